@@ -1,0 +1,24 @@
+"""Tonewright turns high-dynamic-range images into natural photographs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tonewright.errors import FileError, InputError, TonewrightError
+
+if TYPE_CHECKING:
+    from tonewright.io.reading import read
+    from tonewright.io.writing import write
+    from tonewright.pipeline import tonemap
+    from tonewright.scene import Scene
+
+__version__ = "0.1.0"
+__all__ = ["FileError", "InputError", "Scene", "TonewrightError", "read", "tonemap", "write"]
+
+# Imported on first use, so that the command line starts without the image libraries.
+_HOMES = {"Scene": "scene", "read": "io.reading", "tonemap": "pipeline", "write": "io.writing"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from tonewright.cli import main
+
+main()

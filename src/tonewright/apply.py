@@ -1,0 +1,67 @@
+"""The second pass: the tone field, the controls and colour, at full size."""
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats, Pixels
+from tonewright.colour import luminance, reproduce_colour
+from tonewright.controls import Controls
+from tonewright.field import ToneField
+from tonewright.quantise import Quantiser
+from tonewright.reduce import EMPTY_ALPHA
+from tonewright.stretch import Stretched
+from tonewright.strips import for_each_strip
+
+_TABLE_SIZE = 1 << 17
+# Light this far under the curve's toe fades to black, so that zero stays zero.
+_BLACK_BELOW_TOE = 0.02
+# Relative to white. Far above the shoulder, and far enough from overflow.
+_BRIGHTEST = 1e12
+
+
+def apply(
+    rgb: Floats, alpha: Floats | None, field: ToneField, controls: Controls, dtype: np.dtype
+) -> Pixels:
+    """Render finite linear RGB as display RGB; with its premultiplied alpha, as straight RGBA."""
+    height, width = rgb.shape[:2]
+    field = field.with_detail(controls.detail)
+    curve = field.scene.curve
+
+    # The response and every global control become one table, indexed directly by the field.
+    low, high = field.domain
+    table = controls.adjust_luma(field.response(np.linspace(low, high, _TABLE_SIZE)))
+    table = table.astype(np.float32)
+    steps = (_TABLE_SIZE - 1) / (high - low)
+    slope = Stretched(field.slope * steps, field.scene, height, width)
+    offset = Stretched((field.offset - low) * steps + 0.5, field.scene, height, width)
+
+    gains = controls.channel_gains()
+    quantiser = Quantiser(dtype, width)
+    picture = np.empty((height, width, 3 if alpha is None else 4), dtype)
+
+    def render(strip: slice) -> None:
+        relative = _relative_to_white(rgb[strip], curve.white)
+        if alpha is not None:
+            opacity = alpha[strip].astype(np.float32).clip(0, 1)
+            relative /= np.where(opacity > EMPTY_ALPHA, opacity, 1)[..., None]
+        scene_luminance = luminance(relative)
+        index = curve.compress_relative(scene_luminance)
+        index *= slope[strip]
+        index += offset[strip]
+        luma = table.take(index.astype(np.int32), mode="clip")
+        if controls.warmth:
+            relative *= gains
+        black = _BLACK_BELOW_TOE / curve.lam
+        planes = reproduce_colour(
+            cv2.split(relative), scene_luminance, luma, black, controls.saturation
+        )
+        picture[strip] = quantiser(planes if alpha is None else [*planes, opacity], strip)
+
+    for_each_strip(height, width, render)
+    return picture
+
+
+def _relative_to_white(rgb: Floats, white: float) -> Floats:
+    with np.errstate(over="ignore"):
+        relative = np.divide(rgb, np.float32(white), dtype=np.float32, order="C")
+    return np.clip(relative, -_BRIGHTEST, _BRIGHTEST, out=relative)

@@ -1,0 +1,12 @@
+"""Array types shared by the core."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# OpenCV's stubs lose the dtype, so the names carry the intent and mypy checks only "an array".
+Floats = NDArray[Any]
+Pixels = NDArray[Any]
+
+FLOAT_MAX = float(np.finfo(np.float32).max)

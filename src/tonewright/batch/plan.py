@@ -1,0 +1,106 @@
+"""Which files a command reads, and what their outputs are called."""
+
+import itertools
+import os
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tonewright.batch.record import Record
+from tonewright.errors import FileError, InputError
+from tonewright.io.reading import INPUT_SUFFIXES, find_images
+from tonewright.io.writing import DEPTHS
+
+_BESIDE_INPUT = "_toned"
+_FINISHED_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp"})
+_IMAGE_SUFFIXES = INPUT_SUFFIXES | set(DEPTHS) | {".bmp", ".gif"}
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    target: Path
+    named: bool = False
+    """The user named this very target file."""
+
+
+def gather(inputs: Sequence[Path]) -> tuple[list[Path], list[FileError]]:
+    """The files that the arguments stand for, each once, and the folders that gave none."""
+    files: list[Path] = []
+    problems: list[FileError] = []
+    for path in inputs:
+        if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+            files.append(path)
+            continue
+        try:
+            found = [each for each in find_images(path) if not _is_earlier_output(each)]
+        except OSError as error:
+            problems.append(FileError(path, error.strerror))
+            continue
+        files += found
+        if not found:
+            problems.append(FileError(path, "the folder holds no images"))
+    return list({os.path.realpath(file): file for file in files}.values()), problems
+
+
+def names_a_file(output: str) -> bool:
+    """Whether `-o` is an image file rather than a folder."""
+    is_folder = output.endswith(("/", os.sep)) or os.path.isdir(output)  # noqa: PTH112
+    return not is_folder and Path(output).suffix.lower() in _IMAGE_SUFFIXES
+
+
+def output_suffix(output: str | None, extension: str | None, depth: int) -> str:
+    """The suffix of every output, once `-o`, `--format` and `--depth` are found to agree."""
+    asked = None if extension is None else "." + extension.lower().lstrip(".")
+    named = Path(output).suffix.lower() if output is not None and names_a_file(output) else None
+    suffix = named or asked or (".jpg" if depth == 8 else ".png")
+    if suffix not in DEPTHS:
+        raise InputError(f"cannot write {suffix} files; choose from {', '.join(DEPTHS)}")
+    if named and asked and _format_of(named) != _format_of(asked):
+        raise InputError(f"--format {extension} does not match the output's name, {output}")
+    if depth not in DEPTHS[suffix]:
+        raise InputError(f"a {suffix} file cannot hold {depth} bits")
+    return suffix
+
+
+def plan(sources: Sequence[Path], output: str | None, suffix: str) -> list[Job]:
+    """Give every source its own target."""
+    if output is not None and names_a_file(output):
+        if len(sources) > 1:
+            raise InputError(f"there are several inputs, so -o must be a folder, not {output}")
+        return [Job(source, Path(output), named=True) for source in sources]
+
+    targets: dict[Path, Path] = {}
+    taken: set[str] = set()
+    # Among inputs with one stem, the HDR file keeps the plain name and a camera's JPEG gives way.
+    ordered = sorted(sources, key=lambda path: (path.suffix.lower() in _FINISHED_SUFFIXES, path))
+    for plain_names_only in (True, False):
+        for source in (each for each in ordered if each not in targets):
+            folder, mark = (source.parent, _BESIDE_INPUT) if output is None else (Path(output), "")
+            for stem in [source.stem] if plain_names_only else _longer_stems(source):
+                target = folder / f"{stem}{mark}{suffix}"
+                if _spelling(target) not in taken:
+                    taken.add(_spelling(target))
+                    targets[source] = target
+                    break
+    return [Job(source, targets[source]) for source in sources]
+
+
+def _is_earlier_output(path: Path) -> bool:
+    return path.suffix.lower() in DEPTHS and Record.of_output(path) is not None
+
+
+def _format_of(suffix: str) -> str:
+    return {".jpeg": ".jpg", ".tiff": ".tif"}.get(suffix, suffix)
+
+
+def _longer_stems(source: Path) -> Iterator[str]:
+    stem = f"{source.stem}_{source.suffix.lstrip('.').lower()}"
+    yield stem
+    yield from (f"{stem}_{number}" for number in itertools.count(2))
+
+
+def _spelling(path: Path) -> str:
+    """Equal for names that macOS or Windows would take for one file."""
+    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()

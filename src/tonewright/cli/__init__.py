@@ -1,0 +1,42 @@
+"""The command line. Commands import their machinery when they run, so that help is instant."""
+
+from typing import Annotated
+
+import typer
+
+from tonewright import __version__
+from tonewright.cli.console import complain
+from tonewright.cli.map import map_command
+from tonewright.cli.sample import sample_command
+from tonewright.cli.score import score_command
+from tonewright.cli.train import train_command
+from tonewright.errors import TonewrightError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command("map")(map_command)
+app.command("score")(score_command)
+app.command("train")(train_command)
+app.command("sample")(sample_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"tonewright {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _tonewright(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn high-dynamic-range images into natural photographs."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="tonewright")
+    except TonewrightError as error:
+        complain(error)
+        raise SystemExit(1) from None

@@ -1,0 +1,83 @@
+"""`tonewright map`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tonewright.cli.console import checking_usage, complain, note, print_path, progress_bar
+from tonewright.errors import TonewrightError
+
+
+def _control(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Controls")
+
+
+def _output(text: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Output", **limits)
+
+
+def map_command(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(help="Image files or folders.", metavar="INPUT...", readable=False),
+    ],
+    output: Annotated[
+        str | None,
+        _output("A file, or a folder. Default: NAME_toned.jpg beside the input.", "--output", "-o"),
+    ] = None,
+    operator: Annotated[str, typer.Option(help="natural or curve.")] = "natural",
+    model: Annotated[Path | None, typer.Option(help="A model from `tonewright train`.")] = None,
+    panorama: Annotated[
+        bool | None, typer.Option(help="Join the left and right edges. Default: detect.")
+    ] = None,
+    exposure: Annotated[float, _control("Stops, -5 to 5.")] = 0.0,
+    contrast: Annotated[float, _control("Overall contrast, 0.25 to 3.")] = 1.0,
+    detail: Annotated[float, _control("Texture, 0 to 3.")] = 1.0,
+    saturation: Annotated[float, _control("0 (black and white) to 3.")] = 1.0,
+    highlights: Annotated[float, _control("-1 (darker) to 1 (brighter).")] = 0.0,
+    shadows: Annotated[float, _control("-1 (darker) to 1 (brighter).")] = 0.0,
+    warmth: Annotated[float, _control("-1 (bluer) to 1 (more amber).")] = 0.0,
+    size: Annotated[int | None, _output("Shrink to this long side, in pixels.", min=1)] = None,
+    depth: Annotated[int, _output("Bits per channel, 8 or 16.")] = 8,
+    extension: Annotated[
+        str | None, _output("jpg, png or tif. Default: jpg, or png at 16 bits.", "--format")
+    ] = None,
+    quality: Annotated[int, _output("JPEG quality.", min=1, max=100)] = 95,
+    overwrite: Annotated[
+        bool, _output("Replace outputs made from other sources or settings.", "--overwrite")
+    ] = False,
+) -> None:
+    """Tone-map HDR images into ordinary pictures."""
+    from tonewright.batch.mapper import Mapper, Settings
+    from tonewright.batch.plan import gather, output_suffix, plan
+    from tonewright.batch.replacement import Replacement
+    from tonewright.controls import Controls
+
+    with checking_usage():
+        controls = Controls(exposure, contrast, detail, saturation, highlights, shadows, warmth)
+        settings = Settings(operator, model, controls, size, depth, quality, panorama)
+        suffix = output_suffix(output, extension, depth)
+        sources, problems = gather(inputs)
+        jobs = plan(sources, output, suffix)
+        mapper = Mapper(settings, Replacement(sources, overwrite=overwrite))
+
+    tally = Counter(written=0, skipped=0, failed=len(problems))
+    for problem in problems:
+        complain(problem)
+    with progress_bar() as bar:
+        for job in bar.track(jobs, description="Mapping"):
+            try:
+                written = mapper.map_file(job.source, job.target, named=job.named)
+            except TonewrightError as error:
+                complain(error)
+                tally["failed"] += 1
+                continue
+            tally["written" if written else "skipped"] += 1
+            if not written:
+                note(f"{job.target}: already done, skipped")
+            print_path(job.target)
+    if tally.total() > 1:
+        note(", ".join(f"{count} {outcome}" for outcome, count in tally.items()))
+    raise typer.Exit(1 if tally["failed"] else 0)

@@ -1,0 +1,25 @@
+"""`tonewright sample`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tonewright.cli.console import print_path
+from tonewright.errors import FileError
+from tonewright.io.atomic import atomic_path
+
+SAMPLE = Path(__file__).parent.parent / "sample.exr"
+
+
+def sample_command(
+    folder: Annotated[Path, typer.Argument(help="Where to put it.", file_okay=False)] = Path(),
+) -> None:
+    """Save sample.exr, a small HDR render to try `map` on."""
+    target, content = folder / SAMPLE.name, SAMPLE.read_bytes()
+    if not target.exists():
+        with atomic_path(target) as partial:
+            partial.write_bytes(content)
+    elif not target.is_file() or target.read_bytes() != content:
+        raise FileError(target, "exists and is not the sample; choose another folder")
+    print_path(target)

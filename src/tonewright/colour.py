@@ -1,0 +1,83 @@
+"""Colour reproduction: from scene RGB and a display luma to in-gamut display RGB."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats
+
+LUMINANCE_WEIGHTS = np.array([0.2126, 0.7152, 0.0722])
+_WEIGHT_ROW = LUMINANCE_WEIGHTS.astype(np.float32)[None]
+# Chroma is left alone until it uses this share of the room between the luma and white.
+_CHROMA_KNEE = 0.6
+# The share of chroma that does not fit which is kept by darkening, not lost by paling.
+_DARKENING = 0.5
+_TINY = np.float32(1e-12)
+
+Planes = Sequence[Floats]
+
+
+def luminance(rgb: Floats) -> Floats:
+    """Rec. 709 luminance of float32 linear RGB, never negative."""
+    return np.maximum(cv2.transform(rgb, _WEIGHT_ROW), 0)
+
+
+def srgb_to_linear(encoded: Floats) -> Floats:
+    """Decode sRGB values from 0 to 1 (IEC 61966-2-1)."""
+    power = ((np.maximum(encoded, 0) + 0.055) / 1.055) ** 2.4
+    return np.where(encoded <= 0.04045, encoded / 12.92, power)
+
+
+def linear_to_srgb(linear: Floats) -> Floats:
+    """Encode linear values from 0 to 1 as sRGB (IEC 61966-2-1)."""
+    power = 1.055 * np.maximum(linear, 0) ** (1 / 2.4) - 0.055
+    return np.where(linear <= 0.0031308, linear * 12.92, power)
+
+
+def reproduce_colour(
+    scene: Planes, scene_luminance: Floats, luma: Floats, black: float, saturation: float = 1.0
+) -> list[Floats]:
+    """(C / Y)^0.5 times the display luma, rolled off into 0 to 1 at constant hue.
+
+    `scene` holds linear Rec. 709 planes, which are used up. Luminance under `black` fades to 0.
+    """
+    planes = _without_negatives(scene, scene_luminance)
+    gain = np.sqrt(scene_luminance + np.float32(black))
+    np.divide(luma, gain, out=gain)
+    for plane in planes:
+        np.sqrt(plane, out=plane)
+        plane *= gain
+    grey = np.sqrt(scene_luminance)
+    grey *= gain
+    if saturation != 1:
+        planes = [grey + (plane - grey) * np.float32(saturation) for plane in planes]
+        planes = _without_negatives(planes, grey)
+    return _roll_off(planes, grey)
+
+
+def _without_negatives(planes: Planes, grey: Floats) -> list[Floats]:
+    """Move colours with a negative channel straight toward grey until it is zero."""
+    if min(plane.min() for plane in planes) >= 0:
+        return list(planes)
+    lowest = np.minimum(np.minimum(planes[0], planes[1]), np.minimum(planes[2], 0))
+    # Written around the lowest channel so that in-gamut pixels pass through unchanged.
+    kept = (grey + _TINY**2) / (grey - lowest + _TINY**2)
+    return [(plane - lowest) * kept for plane in planes]
+
+
+def _roll_off(planes: list[Floats], grey: Floats) -> list[Floats]:
+    """Fit channels above 1 by one scale and one offset for all three, which keeps the hue."""
+    peak = np.maximum(np.maximum(planes[0], planes[1]), planes[2])
+    chroma = np.maximum(peak - grey, _TINY)
+    room = 1 - grey
+    excess = np.maximum(chroma - _CHROMA_KNEE * room, 0)
+    # The excess approaches the room left above the knee, so gradation never flattens.
+    lost = excess * excess / (excess + (1 - _CHROMA_KNEE) * room + 1e-6)
+    darkened = _DARKENING * lost * grey / (peak + _TINY)
+    scale = 1 - (lost - darkened) / chroma
+    offset = grey * (1 - scale) - darkened
+    for plane in planes:
+        plane *= scale
+        plane += offset
+    return planes

@@ -1,0 +1,29 @@
+"""Optional dependencies, and the line that installs them."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import distribution
+
+from tonewright.errors import TonewrightError
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import inside the block into the command that installs `extra`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        command = shlex.join([sys.executable, "-m", "pip", "install", _requirement(extra)])
+        raise TonewrightError(f"this needs {error.name}; install it with: {command}") from error
+
+
+def _requirement(extra: str) -> str:
+    """Names the place that this copy was installed from (PEP 610)."""
+    origin = json.loads(distribution("tonewright").read_text("direct_url.json") or "{}")
+    if not origin:
+        return f"tonewright[{extra}]"
+    scheme = f"{origin['vcs_info']['vcs']}+" if "vcs_info" in origin else ""
+    return f"tonewright[{extra}] @ {scheme}{origin['url']}"

@@ -1,0 +1,1 @@
+"""Image files. Nothing outside this package knows a file format."""

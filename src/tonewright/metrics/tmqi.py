@@ -1,0 +1,108 @@
+"""The tone-mapped image quality index (Yeganeh and Wang 2013)."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats, Pixels
+from tonewright.colour import LUMINANCE_WEIGHTS
+from tonewright.errors import InputError
+
+_SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
+_SCALE_FREQUENCIES = (16, 8, 4, 2, 1)
+_WINDOW = 11
+# The window must still fit after four halvings.
+MIN_SIDE = (_WINDOW - 1) * 16 + 1
+
+_NORMAL_Z = np.linspace(-8, 8, 16001)
+_NORMAL_CDF = np.array([0.5 * math.erfc(-z / math.sqrt(2)) for z in _NORMAL_Z])
+
+
+class Tmqi(NamedTuple):
+    """The index and its two parts, each from 0 to 1; higher is better."""
+
+    tmqi: float
+    structural_fidelity: float
+    naturalness: float
+
+
+def tmqi(hdr: Floats, ldr: Pixels) -> Tmqi:
+    """Score a picture (uint8, uint16, or float from 0 to 1) against its scene-linear source."""
+    if hdr.shape[:2] != ldr.shape[:2]:
+        raise InputError(f"the sizes differ: {_size(hdr)} and {_size(ldr)}")
+    if min(hdr.shape[:2]) < MIN_SIDE:
+        raise InputError(f"TMQI needs at least {MIN_SIDE} pixels a side, not {_size(hdr)}")
+    full_scale = np.iinfo(ldr.dtype).max if ldr.dtype.kind == "u" else 1
+    picture = _luminance(ldr) * (255 / full_scale)
+    fidelity = _structural_fidelity(_luminance(hdr), picture)
+    naturalness = _naturalness(picture)
+    return Tmqi(0.8012 * fidelity**0.3046 + 0.1988 * naturalness**0.7088, fidelity, naturalness)
+
+
+def block_deviation(luma: Floats) -> float:
+    """The mean deviation of zero-padded 11x11 blocks, weighted by their real pixels."""
+
+    def blocks(plane: Floats) -> Floats:
+        padded = np.pad(plane, [(0, -side % _WINDOW) for side in plane.shape])
+        return padded.reshape(-1, _WINDOW, padded.shape[1] // _WINDOW, _WINDOW)
+
+    real_pixels = blocks(np.ones(luma.shape, np.uint8)).sum(axis=(1, 3))
+    return float(np.average(blocks(luma).std(axis=(1, 3), ddof=1), weights=real_pixels))
+
+
+def _size(image: Pixels) -> str:
+    return f"{image.shape[1]}x{image.shape[0]}"
+
+
+def _luminance(image: Pixels) -> Floats:
+    if image.ndim == 2:
+        return image.astype(np.float64)
+    return np.einsum("hwc,c->hw", image[..., :3], LUMINANCE_WEIGHTS)
+
+
+def _naturalness(picture: Floats) -> float:
+    brightness = math.exp(-0.5 * ((picture.mean() - 115.94) / 27.99) ** 2)
+    a, b = 4.4 - 1, 10.1 - 1
+    mode = a / (a + b)
+    deviation = min(block_deviation(picture) / 64.29, 1.0)
+    return float(brightness * (deviation / mode) ** a * ((1 - deviation) / (1 - mode)) ** b)
+
+
+def _structural_fidelity(scene: Floats, picture: Floats) -> float:
+    scene = scene - scene.min()
+    if (extent := scene.max()) > 0:
+        # The reference rounds this factor, which would make it 0 for a huge range.
+        factor = (2**32 - 1) / extent
+        scene *= round(factor) or factor
+    fidelity = 1.0
+    for weight, frequency in zip(_SCALE_WEIGHTS, _SCALE_FREQUENCIES, strict=True):
+        fidelity *= max(float(_fidelity_map(scene, picture, frequency).mean()), 0.0) ** weight
+        scene, picture = _halve(scene), _halve(picture)
+    return fidelity
+
+
+def _fidelity_map(scene: Floats, picture: Floats, frequency: float) -> Floats:
+    def local_mean(plane: Floats) -> Floats:
+        margin = _WINDOW // 2
+        return cv2.GaussianBlur(plane, (_WINDOW, _WINDOW), 1.5)[margin:-margin, margin:-margin]
+
+    scene_mean, picture_mean = local_mean(scene), local_mean(picture)
+    scene_sd = np.sqrt(np.maximum(local_mean(scene * scene) - scene_mean**2, 0))
+    picture_sd = np.sqrt(np.maximum(local_mean(picture * picture) - picture_mean**2, 0))
+    # Rounding error in flat areas of a scene scaled to 2^32 can break the Cauchy-Schwarz bound.
+    bound = scene_sd * picture_sd
+    covariance = np.clip(local_mean(scene * picture) - scene_mean * picture_mean, -bound, bound)
+
+    sensitivity = 260 * (0.0192 + 0.114 * frequency) * math.exp(-((0.114 * frequency) ** 1.1))
+    threshold = 128 / (1.4 * sensitivity)
+    p1, p2 = (
+        np.interp(3 * (sd / threshold - 1), _NORMAL_Z, _NORMAL_CDF) for sd in (scene_sd, picture_sd)
+    )
+    return (2 * p1 * p2 + 0.01) / (p1**2 + p2**2 + 0.01) * (covariance + 10) / (bound + 10)
+
+
+def _halve(plane: Floats) -> Floats:
+    padded = np.pad(plane, [(0, side % 2) for side in plane.shape], mode="edge")
+    return (padded[::2, ::2] + padded[1::2, ::2] + padded[::2, 1::2] + padded[1::2, 1::2]) / 4

@@ -1,0 +1,25 @@
+"""A decoded image, whatever file it came from."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tonewright.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Finite, scene-linear Rec. 709 pixels. `numpy.asarray(scene)` gives its RGB."""
+
+    rgb: Floats
+    """HxWx3, float32, or float16 where the file holds no more. Premultiplied by any alpha."""
+    alpha: Floats | None = None
+    """HxW, from 0 to 1, or None when the image is opaque."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    panorama: bool | None = None
+    """Whether the file is tagged as a 360 degree panorama; None when it does not say."""
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
+        return np.array(self.rgb, dtype=dtype or np.float32, copy=copy)

@@ -1,0 +1,39 @@
+"""Working-size maps, resampled to the full size one strip at a time."""
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats
+from tonewright.reduce import Reduced
+
+
+class Stretched:
+    """`stretched[rows]` is those rows of the map at the image's size."""
+
+    def __init__(self, plane: Floats, scene: Reduced, height: int, width: int) -> None:
+        rows, columns = range(height)[scene.window[0]], range(width)[scene.window[1]]
+        no_larger = (min(len(columns), plane.shape[1]), min(len(rows), plane.shape[0]))
+        self._plane = cv2.resize(plane, no_larger, interpolation=cv2.INTER_AREA)
+        self._above, self._down = _taps(height, rows, no_larger[1], wraps=False)
+        self._left, self._across = _taps(width, columns, no_larger[0], wraps=scene.wraps)
+        self._to_right = np.roll(self._plane, -1, axis=1) - self._plane
+
+    def __getitem__(self, strip: slice) -> Floats:
+        above = self._above[strip]
+        needed = np.minimum(np.arange(above[0], above[-1] + 2), len(self._plane) - 1)
+        rows = self._to_right[needed].take(self._left, axis=1)
+        rows *= self._across
+        rows += self._plane[needed].take(self._left, axis=1)
+        stretched = np.diff(rows, axis=0)[above - above[0]]
+        stretched *= self._down[strip, None]
+        stretched += rows[above - above[0]]
+        return stretched
+
+
+def _taps(pixels: int, window: range, samples: int, *, wraps: bool) -> tuple[Floats, Floats]:
+    """For each pixel, the sample before it and the fraction of the way to the next."""
+    centres = (np.arange(pixels) - window.start + 0.5) * samples / len(window) - 0.5
+    if not wraps:
+        centres = centres.clip(0, samples - 1)
+    before = np.floor(centres)
+    return before.astype(np.intp) % samples, (centres - before).astype(np.float32)

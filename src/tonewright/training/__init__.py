@@ -1,0 +1,1 @@
+"""Unpaired training. Needs the `train` extra; the core never imports it."""

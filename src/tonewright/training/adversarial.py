@@ -1,0 +1,103 @@
+"""One step of unpaired adversarial training, and the state that it changes."""
+
+import copy
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import send_to_device
+from torch import Tensor, nn
+
+from tonewright.training import losses
+from tonewright.training.data import Batch, Inputs
+from tonewright.training.discriminator import DiscriminatorEnsemble
+from tonewright.training.natural import NaturalGenerator
+from tonewright.training.recipe import Recipe, ScheduleRecipe
+
+_BETAS = (0.5, 0.999)
+_MAX_GRADIENT_NORM = 5.0
+
+
+def learning_rate(schedule: ScheduleRecipe, step: int) -> float:
+    """The generator's rate: constant during pre-training, then halved at even intervals."""
+    halvings = max(step - schedule.pretrain_steps, 0) // schedule.halve_rate_every
+    return schedule.learning_rate * 0.5**halvings
+
+
+class AdversarialTraining:
+    """The generator, its running average, the discriminators and their optimisers."""
+
+    def __init__(self, recipe: Recipe, accelerator: Accelerator) -> None:
+        self._recipe, self._accelerator = recipe, accelerator
+        torch.manual_seed(recipe.seed)
+        generator = NaturalGenerator(recipe.generator.width)
+        discriminator = DiscriminatorEnsemble(recipe.data.view_size)
+        self.average = copy.deepcopy(generator).requires_grad_(False).to(accelerator.device)
+        self.networks = nn.ModuleDict(
+            {"generator": generator, "discriminator": discriminator, "average": self.average}
+        )
+        self._generator, self._discriminator = accelerator.prepare(generator, discriminator)
+        self.optimisers = {
+            name: torch.optim.Adam(self.networks[name].parameters(), betas=_BETAS)
+            for name in ("generator", "discriminator")
+        }
+
+    def step(self, step: int, batch: Batch) -> dict[str, float]:
+        """Train on one batch and return its losses."""
+        batch = send_to_device(batch, self._accelerator.device)
+        schedule = self._recipe.schedule
+        rate = learning_rate(schedule, step)
+        terms: dict[str, Tensor] = {}
+        if step < schedule.pretrain_steps:
+            renditions = batch.scenes.compressed
+        else:
+            inputs = batch.scenes
+            if self._recipe.loss.identity:
+                inputs = Inputs(*map(torch.cat, zip(inputs, batch.easy_scenes, strict=True)))
+            outputs = self._generator(*inputs)
+            renditions = outputs[: schedule.batch_size]
+            terms = self._generator_losses(batch, renditions, outputs[schedule.batch_size :])
+            weighted = [getattr(self._recipe.loss, name) * term for name, term in terms.items()]
+            self._descend("generator", torch.stack(weighted).sum(), rate)
+            self._update_average(step - schedule.pretrain_steps)
+
+        verdicts = self._discriminator(torch.cat([batch.photographs, renditions.detach()]))
+        terms["discriminator"] = losses.discriminator_loss(*verdicts.chunk(2))
+        rate *= schedule.discriminator_rate_factor
+        self._descend("discriminator", terms["discriminator"], rate)
+        return {name: term.item() for name, term in terms.items()}
+
+    def _generator_losses(
+        self, batch: Batch, renditions: Tensor, easy: Tensor
+    ) -> dict[str, Tensor]:
+        # Frozen and unwrapped, so that the processes share no gradient for it here.
+        judge = self.networks["discriminator"].requires_grad_(False)
+        verdicts = judge(renditions)
+        judge.requires_grad_(True)
+        settings = self._recipe.loss
+        added_noise = (batch.scenes.compressed - batch.noiseless) * batch.scenes.span
+        terms = {
+            "adversarial": losses.adversarial_loss(verdicts),
+            "structure": losses.structure_loss(
+                batch.noiseless, renditions, settings.structure_epsilon
+            ),
+            "noise": losses.noise_loss(added_noise, renditions),
+        }
+        if settings.identity:
+            terms["identity"] = (easy - batch.easy_luma).abs().mean()
+        return terms
+
+    def _descend(self, name: str, loss: Tensor, rate: float) -> None:
+        optimiser = self.optimisers[name]
+        optimiser.param_groups[0]["lr"] = rate
+        optimiser.zero_grad()
+        self._accelerator.backward(loss)
+        nn.utils.clip_grad_norm_(self.networks[name].parameters(), _MAX_GRADIENT_NORM)
+        optimiser.step()
+
+    @torch.no_grad()
+    def _update_average(self, updates: int) -> None:
+        # Early on, the full decay would keep mostly the untrained weights.
+        decay = min(self._recipe.schedule.average_decay, (1 + updates) / (10 + updates))
+        current = self.networks["generator"].parameters()
+        for averaged, weight in zip(self.average.parameters(), current, strict=True):
+            averaged.lerp_(weight, 1 - decay)

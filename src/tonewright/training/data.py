@@ -1,0 +1,169 @@
+"""Folders of HDR images and photographs, and the batches drawn from them."""
+
+import hashlib
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from tonewright.arrays import Floats
+from tonewright.colour import linear_to_srgb, luminance, srgb_to_linear
+from tonewright.errors import FileError, InputError
+from tonewright.io.reading import find_images, read
+from tonewright.metrics.tmqi import block_deviation
+from tonewright.reduce import Reduced
+from tonewright.training import views
+from tonewright.training.recipe import Recipe
+
+# Larger images are shrunk as they load, to this many views across the short side.
+_VIEWS_ACROSS = 3.5
+_MAX_VALIDATION_SCENES = 16
+_PHOTO_ATTEMPTS = 2000
+
+OnProgress = Callable[[str, int, int], None]
+"""Takes the stage's name, the work done and the work in all."""
+
+
+class Inputs(NamedTuple):
+    """A generator's arguments."""
+
+    compressed: Tensor
+    coverage: Tensor
+    span: Tensor
+
+
+class Batch(NamedTuple):
+    scenes: Inputs
+    noiseless: Tensor
+    """`scenes.compressed` before noise was added."""
+    photographs: Tensor
+    """The discriminators' real examples."""
+    easy_scenes: Inputs
+    """Linearised photographs, which need no tone mapping."""
+    easy_luma: Tensor
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    recipe: Recipe
+    scenes: list[Floats]
+    """Linear luminance."""
+    photographs: list[Floats]
+    """8-bit luma."""
+    validation: list[Floats]
+    """Linear RGB, never trained on."""
+
+    def batch(self, step: int, process: int = 0) -> Batch:
+        """A function of its arguments and the seed alone, which makes a resumed run exact."""
+        rng = np.random.default_rng([self.recipe.seed, step, process])
+        count = self.recipe.schedule.batch_size
+        clean = [self._scene_view(rng) for _ in range(count)]
+        noisy_share = self.recipe.data.noise_share
+        scenes = self._reduced(
+            [views.with_noise(view, rng) if rng.random() < noisy_share else view for view in clean]
+        )
+        easy = [self._photograph_crop(rng) / 255 for _ in range(max(1, count // 3))]
+        return Batch(
+            _inputs(scenes),
+            _stack([scene.curve(view) for scene, view in zip(scenes, clean, strict=True)]),
+            _stack([self._chosen_photograph(rng) / 255 for _ in range(count)]),
+            _inputs(self._reduced([srgb_to_linear(luma.astype(np.float32)) for luma in easy])),
+            _stack(easy),
+        )
+
+    def digest(self) -> str:
+        """Tells one set of images from another, but not one machine's rounding from another's."""
+        shapes = [image.shape for image in (*self.scenes, *self.photographs)]
+        levels = [round(float(np.log(scene.mean() + 1e-30)), 1) for scene in self.scenes]
+        levels += [round(float(photograph.mean())) for photograph in self.photographs]
+        return hashlib.sha256(repr((shapes, levels)).encode()).hexdigest()
+
+    def _reduced(self, luminances: list[Floats]) -> list[Reduced]:
+        return [Reduced.fit(each, self.recipe.generator.lambda_factor) for each in luminances]
+
+    def _scene_view(self, rng: np.random.Generator) -> Floats:
+        settings = self.recipe.data
+
+        def draw() -> Floats:
+            scene = self.scenes[rng.integers(len(self.scenes))]
+            view = views.random_view(scene, settings.view_size, rng)
+            return (view / (view.mean() or 1)) ** np.float32(rng.uniform(*settings.range_power))
+
+        view = draw()
+        return (
+            views.with_opening(view, draw(), rng) if rng.random() < settings.opening_share else view
+        )
+
+    def _photograph_crop(self, rng: np.random.Generator) -> Floats:
+        photograph = self.photographs[rng.integers(len(self.photographs))]
+        return views.random_crop(photograph, self.recipe.data.view_size, rng)
+
+    def _chosen_photograph(self, rng: np.random.Generator) -> Floats:
+        """The real examples set the look, so the recipe may ask for well exposed, crisp ones."""
+        darkest, brightest = self.recipe.data.photo_mean
+        softest, hardest = self.recipe.data.photo_contrast
+        for _ in range(_PHOTO_ATTEMPTS):
+            crop = self._photograph_crop(rng)
+            if darkest <= crop.mean() <= brightest and softest <= block_deviation(crop) <= hardest:
+                return crop
+        raise InputError(
+            "no photograph fits the recipe's photo_mean and photo_contrast; widen them"
+        )
+
+
+def load_data(
+    recipe: Recipe, hdr_folder: Path, ldr_folder: Path, on_progress: OnProgress
+) -> TrainingData:
+    """Read both folders, with their subfolders, and set some HDR images aside for validation."""
+    hdr_files, ldr_files = _images_in(hdr_folder), _images_in(ldr_folder)
+    counter = itertools.count()
+    short_side = round(_VIEWS_ACROSS * recipe.data.view_size)
+
+    def load(path: Path) -> Floats:
+        on_progress("Reading", next(counter), len(hdr_files) + len(ldr_files))
+        rgb = np.asarray(read(path))
+        height, width = rgb.shape[:2]
+        if (scale := short_side / min(height, width)) >= 1:
+            return rgb
+        smaller = (round(width * scale), round(height * scale))
+        return cv2.resize(rgb, smaller, interpolation=cv2.INTER_AREA)
+
+    wanted = int(np.ceil(recipe.data.validation_share * len(hdr_files)))
+    count = min(wanted, _MAX_VALIDATION_SCENES, len(hdr_files) - 1)
+    aside = [hdr_files[int((index + 0.5) * len(hdr_files) / count)] for index in range(count)]
+    return TrainingData(
+        recipe,
+        [luminance(load(path)) for path in hdr_files if path not in aside],
+        [_photograph_luma(load(path)) for path in ldr_files],
+        [load(path) for path in aside],
+    )
+
+
+def _images_in(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise FileError(folder, "no such folder")
+    if not (files := find_images(folder, recursive=True)):
+        raise FileError(folder, "holds no images")
+    return files
+
+
+def _photograph_luma(linear: Floats) -> Floats:
+    return np.rint(255 * linear_to_srgb(np.minimum(luminance(linear), 1))).astype(np.uint8)
+
+
+def _stack(planes: list[Floats]) -> Tensor:
+    return torch.from_numpy(np.stack(planes).astype(np.float32)).unsqueeze(1)
+
+
+def _inputs(scenes: list[Reduced]) -> Inputs:
+    return Inputs(
+        _stack([scene.compressed for scene in scenes]),
+        _stack([scene.coverage for scene in scenes]),
+        _stack([np.full((1, 1), scene.curve.span) for scene in scenes]),
+    )

@@ -1,0 +1,94 @@
+"""Recipe files: every setting of a training run, as versioned TOML."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tonewright.errors import FileError
+from tonewright.model import MAX_WORKING_SIZE, InputSpec
+from tonewright.reduce import SIDE_MULTIPLE
+
+FORMAT_VERSION = 1
+SHIPPED_RECIPES = Path(__file__).parent.parent / "recipes"
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+Weight = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class GeneratorRecipe(_Section):
+    kind: Literal["natural"] = "natural"
+    width: Count = 24
+    working_size: Annotated[int, Field(ge=SIDE_MULTIPLE, le=MAX_WORKING_SIZE)] = 512
+    lambda_factor: Annotated[float, Field(ge=1, le=1000)] = 25.5
+
+    @property
+    def input_spec(self) -> InputSpec:
+        return InputSpec(self.working_size, self.lambda_factor)
+
+
+class DataRecipe(_Section):
+    view_size: Annotated[int, Field(ge=SIDE_MULTIPLE, multiple_of=SIDE_MULTIPLE)] = 256
+    validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    range_power: tuple[Positive, Positive] = (1.0, 1.0)
+    opening_share: Share = 0.0
+    noise_share: Share = 0.0
+    photo_mean: tuple[Weight, Weight] = (0, 255)
+    photo_contrast: tuple[Weight, Weight] = (0, 255)
+
+
+class LossRecipe(_Section):
+    adversarial: Weight = 1.0
+    structure: Weight = 1.0
+    structure_epsilon: Positive = 1e-5
+    identity: Weight = 0.0
+    noise: Weight = 0.0
+
+
+class ScheduleRecipe(_Section):
+    steps: Count = 3000
+    pretrain_steps: Annotated[int, Field(ge=0)] = 500
+    batch_size: Count = 8
+    learning_rate: Positive = 1e-4
+    discriminator_rate_factor: Positive = 1.5
+    halve_rate_every: Count = 500
+    average_decay: Annotated[float, Field(ge=0, lt=1)] = 0.995
+    checkpoint_every: Count = 100
+    validate_every: Count = 500
+
+
+class Recipe(_Section):
+    format_version: Literal[1]
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    generator: GeneratorRecipe = GeneratorRecipe()
+    data: DataRecipe = DataRecipe()
+    loss: LossRecipe = LossRecipe()
+    schedule: ScheduleRecipe = ScheduleRecipe()
+
+
+def load_recipe(name_or_path: str) -> Recipe:
+    """Read a recipe file, or the shipped recipe of that name."""
+    shipped = {path.stem: path for path in sorted(SHIPPED_RECIPES.glob("*.toml"))}
+    path = shipped.get(name_or_path, Path(name_or_path))
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        cause = f"{error.strerror}; the shipped recipes are: {', '.join(shipped)}"
+        raise FileError(path, cause) from error
+    except ValueError as error:
+        raise FileError(path, f"not a TOML file in UTF-8: {error}") from error
+    version = settings.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise FileError(path, "made for a newer Tonewright; upgrade to open it")
+    try:
+        return Recipe.model_validate(settings)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        raise FileError(path, "; ".join(problems)) from error

@@ -1,0 +1,66 @@
+"""Training views: square cuts of HDR luminance, made as hard as real captures."""
+
+import math
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats
+
+
+def is_panorama(image: Floats) -> bool:
+    return bool(image.shape[1] == 2 * image.shape[0])
+
+
+def perspective_view(panorama: Floats, size: int, yaw: float, pitch: float, fov: float) -> Floats:
+    """A pinhole view of an equirectangular image. Angles are in radians; pitch is upward."""
+    across = ((np.arange(size, dtype=np.float32) + 0.5) * 2 / size - 1) * math.tan(fov / 2)
+    right, down = np.meshgrid(across, across)
+    up = math.sin(pitch) - down * math.cos(pitch)
+    ahead = math.cos(pitch) + down * math.sin(pitch)
+    height, width = panorama.shape[:2]
+    columns = ((np.arctan2(right, ahead) + yaw) / math.tau + 0.5) % 1 * width - 0.5
+    rows = (0.5 - np.arctan2(up, np.hypot(right, ahead)) / math.pi) * height - 0.5
+    rows = rows.clip(0, height - 1)
+    return cv2.remap(panorama, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+
+
+def random_crop(image: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """A square of at least 40 % of the short side, scaled to `size`."""
+    short = min(image.shape[:2])
+    side = int(rng.integers(min(max(size, 0.4 * short), short), short + 1))
+    top, left = (rng.integers(extent - side + 1) for extent in image.shape[:2])
+    square = image[top : top + side, left : left + side]
+    return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def random_view(image: Floats, size: int, rng: np.random.Generator) -> Floats:
+    if is_panorama(image):
+        yaw, pitch, fov = np.radians([rng.uniform(0, 360), rng.normal(0, 12), rng.uniform(55, 105)])
+        view = perspective_view(image, size, float(yaw), float(pitch), float(fov))
+    else:
+        view = random_crop(image, size, rng)
+    return view[:, ::-1] if rng.random() < 0.5 else view
+
+
+def with_opening(room: Floats, outside: Floats, rng: np.random.Generator) -> Floats:
+    """Cut a window into one view and show another through it, much brighter, with lens glare."""
+    size = len(room)
+    height, width = (rng.uniform(0.15, 0.6, 2) * size).astype(int)
+    top, left = rng.integers(size - height), rng.integers(size - width)
+    opening = np.zeros_like(room)
+    opening[top : top + height, left : left + width] = 1
+    ratio = math.exp(rng.uniform(2, 6)) * _typical(room) / _typical(outside)
+    daylight = outside * opening * np.float32(ratio)
+    glare = cv2.GaussianBlur(daylight, (0, 0), size / 50) * np.float32(rng.uniform(0, 0.01))
+    return room * (1 - opening) + daylight + glare
+
+
+def with_noise(view: Floats, rng: np.random.Generator) -> Floats:
+    """Add sensor noise that drowns the darkest part of the view."""
+    deviation = 0.4 * float(np.quantile(view, rng.uniform(0.02, 0.5)))
+    return np.maximum(view + deviation * rng.standard_normal(view.shape, np.float32), 0)
+
+
+def _typical(view: Floats) -> float:
+    return float(np.sqrt(view).mean() ** 2) + 1e-12
