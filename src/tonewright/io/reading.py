@@ -8,6 +8,7 @@ import OpenImageIO as oiio
 
 from tonewright.colour import srgb_to_linear
 from tonewright.errors import FileError
+from tonewright.io.colorspace.encoding import from_name
 from tonewright.repair import finite
 from tonewright.scene import Scene
 
@@ -29,7 +30,14 @@ def find_images(folder: Path, *, recursive: bool = False) -> list[Path]:
     )
 
 
-def read(path: str | PathLike[str]) -> Scene:
+def check_colorspace(name: str) -> None:
+    """Raise InputError, listing the valid names, unless `read` accepts this one."""
+    from_name(name)
+
+
+def read(
+    path: str | PathLike[str], *, layer: str | None = None, colorspace: str | None = None
+) -> Scene:
     """Read an image as finite, scene-linear Rec. 709 RGB."""
     path = Path(path)
     try:

@@ -1,0 +1,1 @@
+"""What a file's numbers mean, and how they become linear Rec. 709."""

@@ -1,0 +1,126 @@
+"""Colour spaces by name, by Color Interop ID and by CICP code points."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tonewright.arrays import Floats
+from tonewright.errors import InputError
+from tonewright.io.colorspace import primaries, transfer
+from tonewright.io.colorspace.transfer import Transfer
+from tonewright.io.refusals import UnknownColorspace
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """Stored values go through `transfer`, and then `matrix`, to become linear Rec. 709."""
+
+    transfer: Transfer
+    matrix: Floats | None = None
+    mixes_channels: bool = False
+    """`transfer` needs whole RGB pixels, so it cannot be tabulated."""
+
+    @property
+    def is_hdr_signal(self) -> bool:
+        return self.transfer in (transfer.pq, transfer.hlg)
+
+
+DeferredEncoding = Callable[[], Encoding]
+"""A file's colour tags are interpreted only when the user does not override them."""
+
+LINEAR = Encoding(transfer.linear)
+SRGB = Encoding(transfer.srgb)
+
+# A Color Interop Forum ID is CURVE_GAMUT_scene or CURVE_GAMUT_display.
+_CURVES = {
+    "lin": transfer.linear,
+    "srgb": transfer.srgb,
+    "srgbe": transfer.srgb,
+    "g18": transfer.power(1.8),
+    "g22": transfer.power(2.2),
+    "g24": transfer.power(2.4),
+    "g26": transfer.power(2.6),
+    "pq": transfer.pq,
+    "hlg": transfer.hlg,
+    "acescct": transfer.acescct,
+}
+_GAMUTS = {
+    "rec709": primaries.REC709,
+    "p3d65": primaries.DISPLAY_P3,
+    "rec2020": primaries.REC2020,
+    "adobergb": primaries.ADOBE_RGB,
+    "prophoto": primaries.PROPHOTO,
+    "ap0": primaries.AP0,
+    "ap1": primaries.AP1,
+    "ciexyzd65": primaries.XYZ,
+}
+NAMES = {
+    "linear": "lin_rec709",
+    "linear-p3": "lin_p3d65",
+    "linear-rec2020": "lin_rec2020",
+    "acescg": "lin_ap1",
+    "aces2065-1": "lin_ap0",
+    "acescct": "acescct_ap1",
+    "xyz": "lin_ciexyzd65",
+    "srgb": "srgb_rec709",
+    "display-p3": "srgb_p3d65",
+    "adobe-rgb": "g22_adobergb",
+    "prophoto": "g18_prophoto",
+    "pq": "pq_rec2020",
+    "hlg": "hlg_rec2020",
+}
+
+# ITU-T H.273. Code 2, "unspecified", is taken as sRGB, and so is libjxl's 0 for grey primaries.
+_CICP_PRIMARIES = {
+    0: primaries.REC709,
+    1: primaries.REC709,
+    2: primaries.REC709,
+    5: (0.64, 0.33, 0.29, 0.60, 0.15, 0.06, *primaries.D65),
+    6: (0.630, 0.340, 0.310, 0.595, 0.155, 0.070, *primaries.D65),
+    7: (0.630, 0.340, 0.310, 0.595, 0.155, 0.070, *primaries.D65),
+    9: primaries.REC2020,
+    10: primaries.XYZ,
+    11: primaries.DCI_P3,
+    12: primaries.DISPLAY_P3,
+}
+_CICP_TRANSFERS = {
+    **dict.fromkeys((1, 6, 14, 15), transfer.rec709),
+    2: transfer.srgb,
+    4: transfer.power(2.2),
+    5: transfer.power(2.8),
+    8: transfer.linear,
+    13: transfer.srgb,
+    16: transfer.pq,
+    17: transfer.power(2.6),
+    18: transfer.hlg,
+}
+CICP_HDR_TRANSFERS = (16, 18)
+
+
+def from_interop_id(interop_id: str) -> Encoding | None:
+    """None for an ID whose curve or gamut is unknown."""
+    name = interop_id.rpartition(":")[2].removesuffix("_scene").removesuffix("_display")
+    curve, _, gamut = name.partition("_")
+    if curve not in _CURVES or gamut not in _GAMUTS:
+        return None
+    return Encoding(_CURVES[curve], primaries.to_rec709(_GAMUTS[gamut]))
+
+
+def from_name(name: str) -> Encoding:
+    """One of NAMES or a Color Interop ID, in any letter case."""
+    encoding = from_interop_id(NAMES.get(name.lower(), name.lower()))
+    if encoding is None:
+        raise InputError(
+            f"unknown colour space {name!r}; choose from {', '.join(NAMES)}, "
+            "or give a Color Interop ID such as lin_ap1_scene"
+        )
+    return encoding
+
+
+def from_cicp(primaries_code: int, transfer_code: int, *, full_range: bool = True) -> Encoding:
+    if primaries_code not in _CICP_PRIMARIES or transfer_code not in _CICP_TRANSFERS:
+        raise UnknownColorspace(f"its CICP tag {primaries_code}/{transfer_code} is not supported")
+    curve = _CICP_TRANSFERS[transfer_code]
+    return Encoding(
+        curve if full_range else transfer.narrow_range(curve),
+        primaries.to_rec709(_CICP_PRIMARIES[primaries_code]),
+    )
