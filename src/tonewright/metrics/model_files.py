@@ -1,0 +1,41 @@
+"""The arrays of a metric's model, from NumPy's or MATLAB's files. Neither runs any code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tonewright.errors import FileError
+
+MAX_MODEL_BYTES = 16 * 2**20
+
+
+@contextmanager
+def model_arrays(path: Path, metric: str) -> Iterator[dict[str, Any]]:
+    """Yield the file's variables. Any failure inside the block means that it is no such model."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_MODEL_BYTES + 1)
+    except OSError as error:
+        raise FileError(path, error.strerror) from error
+    if len(content) > MAX_MODEL_BYTES:
+        raise FileError(path, f"too large for a {metric} model")
+    try:
+        yield _matlab(content) if path.suffix.lower() == ".mat" else _numpy(content)
+    except FileError:
+        raise
+    except Exception as error:  # The two readers' errors share no narrower base.
+        raise FileError(path, f"not a {metric} model, or damaged") from error
+
+
+def _numpy(content: bytes) -> dict[str, Any]:
+    return dict(np.load(BytesIO(content), allow_pickle=False))
+
+
+def _matlab(content: bytes) -> dict[str, Any]:
+    from scipy.io import loadmat
+
+    return loadmat(BytesIO(content), simplify_cells=True)
