@@ -1,0 +1,1 @@
+"""The encoders and metadata behind `writing`."""

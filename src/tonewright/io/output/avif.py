@@ -1,0 +1,46 @@
+"""AVIF files."""
+
+import struct
+from io import BytesIO
+from typing import BinaryIO
+
+import cv2
+
+from tonewright.arrays import Pixels
+from tonewright.io.metadata import Metadata
+from tonewright.io.output import exif, xmp
+from tonewright.io.output.directory import CLASSIC
+
+_MOST_BOXES = 16
+
+
+def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
+    """With no profile given, the file is tagged as sRGB by CICP."""
+    from PIL import Image
+
+    grey = pixels.shape[2] == 1
+    Image.fromarray(pixels[..., 0] if grey else pixels).save(
+        file,
+        "AVIF",
+        quality=quality,
+        subsampling="4:0:0" if grey else "4:4:4",
+        # One thread gives other bytes than several.
+        max_threads=min(max(cv2.getNumberOfCPUs(), 2), 64),
+        # AVIF keeps orientation elsewhere, and Pillow encodes the whole block anew to remove it.
+        exif=exif.block(metadata.exif, pixels.shape, metadata.software, orientation=False),
+        xmp=xmp.serialise(metadata.xmp),
+    )
+
+
+def read_software(file: BinaryIO) -> str:
+    """libavif stores the EXIF block at the start of the media data, which ends the file."""
+    size = file.seek(0, 2)
+    position = 0
+    for _ in range(_MOST_BOXES):
+        file.seek(position)
+        length, kind = struct.unpack(">I4s", file.read(8))
+        position += length
+        if kind == b"mdat" and position == size:
+            _, magic, rest = file.read(1 << 17).partition(CLASSIC.magic)
+            return exif.software_in(BytesIO(magic + rest))
+    return ""

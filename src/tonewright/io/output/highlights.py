@@ -1,0 +1,75 @@
+"""The gain that gives a finished picture back the highlights that tone mapping compressed."""
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats, Pixels
+from tonewright.colour import luminance, srgb_to_linear
+from tonewright.strips import for_each_strip
+
+_LINEAR = srgb_to_linear(np.arange(256) / 255).astype(np.float32)
+# Stops below white. The scene's exposure is matched to the picture around sRGB 0.5.
+_MIDTONE, _MIDTONE_SPREAD = -2.2, 0.6
+# The gain fades in between sRGB 0.55 and 0.9.
+_FADE_START, _FADE_END = -1.93, -0.35
+_PEAK_QUANTILE = 0.999
+_SAMPLES_A_SIDE = 512
+# Steps in the gain smaller than about this, in stops, are noise and are smoothed away.
+_NOISE = 0.1
+_FLOOR = np.float32(1e-9)
+
+
+def gain_map(picture: Pixels, scene: Floats, headroom: float) -> Pixels:
+    """HxW gains for an 8-bit RGB picture of `scene`: 0 is none, and 255 is `headroom` stops.
+
+    The map has the picture's size, since a smaller one would brighten the rims of dark shapes.
+    """
+    height, width = picture.shape[:2]
+    shrunk = None if scene.shape[:2] == (height, width) else _shrunk_root(scene, height, width)
+
+    def stops(rows: slice, columns: slice) -> tuple[Floats, Floats]:
+        """The picture's brightness, and the scene's over it."""
+        shown = luminance(cv2.LUT(np.ascontiguousarray(picture[rows, columns]), _LINEAR))
+        shown = np.log2(shown + _FLOOR)
+        root = _root(scene[rows, columns]) if shrunk is None else shrunk[rows, columns]
+        return shown, 4 * np.log2(root + _FLOOR) - shown
+
+    sampled = (slice(None, None, max(1, side // _SAMPLES_A_SIDE)) for side in (height, width))
+    shown, lost = stops(*sampled)
+    weights = np.exp(-0.5 * ((shown.astype(np.float64) - _MIDTONE) / _MIDTONE_SPREAD) ** 2)
+    # Pixels without light say nothing about exposure.
+    weights = weights * (lost + shown > 4 * np.log2(2 * _FLOOR)) + 1e-300
+    exposure = float(np.average(lost, weights=weights))
+    peak = max(float(np.quantile((lost - exposure) * _fade(shown), _PEAK_QUANTILE)), headroom)
+    gains = np.empty((height, width), np.uint8)
+
+    def fill(strip: slice) -> None:
+        shown, lost = stops(strip, slice(None))
+        lost = np.maximum(lost - exposure, 0)
+        # Small losses come back whole, and the peak comes back as the headroom.
+        given = np.minimum(lost / (1 + lost * (1 / headroom - 1 / peak)), headroom)
+        gains[strip] = cv2.convertScaleAbs(given * _fade(shown), alpha=255 / headroom)
+
+    for_each_strip(height, width, fill)
+    return cv2.bilateralFilter(gains, 5, 255 * _NOISE / headroom, 2)
+
+
+def _fade(shown: Floats) -> Floats:
+    share = np.clip((shown - _FADE_START) / (_FADE_END - _FADE_START), 0, 1)
+    return share * share * (3 - 2 * share)
+
+
+def _root(rgb: Floats) -> Floats:
+    """The fourth root of luminance. Its average, unlike that of light, swells no highlight."""
+    return np.sqrt(np.sqrt(luminance(np.ascontiguousarray(rgb, np.float32))))
+
+
+def _shrunk_root(scene: Floats, height: int, width: int) -> Floats:
+    narrowed = np.empty((len(scene), width), np.float32)
+
+    def narrow(strip: slice) -> None:
+        root = _root(scene[strip])
+        narrowed[strip] = cv2.resize(root, (width, len(root)), interpolation=cv2.INTER_AREA)
+
+    for_each_strip(len(scene), scene.shape[1], narrow)
+    return cv2.resize(narrowed, (width, height), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,92 @@
+"""JPEG files."""
+
+import hashlib
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from io import BytesIO
+from typing import BinaryIO
+
+import imagecodecs
+
+from tonewright.arrays import Pixels
+from tonewright.io.metadata import Metadata
+from tonewright.io.output import exif, xmp
+from tonewright.io.output.icc import srgb_profile
+
+START, _END = b"\xff\xd8", b"\xff\xd9"
+APP0, APP1, APP2 = 0xE0, 0xE1, 0xE2
+_EXIF = b"Exif\0\0"
+_XMP = b"http://ns.adobe.com/xap/1.0/\0"
+_EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
+# A segment's 65533 bytes, less room for its name and for a pointer to extended XMP.
+_XMP_ROOM = 65_000
+# Below this quality, a small file matters more than sharp colour edges.
+_FULL_CHROMA_FROM = 90
+
+
+def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
+    file.writelines([header(pixels.shape, metadata), compress(pixels, quality)])
+
+
+def header(shape: tuple[int, ...], metadata: Metadata) -> bytes:
+    """The start of a file, up to where `compress` goes on."""
+    profile = b"ICC_PROFILE\0\x01\x01" + srgb_profile(grey=shape[2] == 1)
+    return b"".join([
+        START,
+        segment(APP1, _EXIF + exif.block(metadata.exif, shape, metadata.software)),
+        *xmp_segments(metadata.xmp),
+        segment(APP2, profile),
+    ])  # fmt: skip
+
+
+def compress(pixels: Pixels, quality: int) -> memoryview:
+    """A file's tables and pixels, without the JFIF segment, which would compete with EXIF."""
+    subsampling = "444" if quality >= _FULL_CHROMA_FROM or pixels.shape[2] == 1 else "420"
+    data = imagecodecs.jpeg8_encode(pixels, quality, subsampling=subsampling)
+    jfif = 2 + int.from_bytes(data[4:6]) if data[3] == APP0 else 0
+    return memoryview(data)[len(START) + jfif :]
+
+
+def segment(marker: int, payload: bytes) -> bytes:
+    return struct.pack(">BBH", 0xFF, marker, len(payload) + 2) + payload
+
+
+def xmp_segments(packet: xmp.Packet) -> Iterator[bytes]:
+    """The packet's segment. Properties that do not fit follow as extended XMP (XMP part 3)."""
+    whole = xmp.serialise(packet)
+    if len(whole) <= _XMP_ROOM:
+        yield from [segment(APP1, _XMP + whole)] if whole else []
+        return
+    first, rest = [], []
+    room = _XMP_ROOM
+    for each in packet.properties:
+        size = len(xmp.serialise(replace(packet, properties=[each]), wrapped=False))
+        if size <= room:
+            first.append(each)
+            room -= size
+        else:
+            rest.append(each)
+    extension = xmp.serialise(replace(packet, properties=rest), wrapped=False)
+    name = hashlib.md5(extension, usedforsecurity=False).hexdigest().upper()
+    first.append(xmp.simple(xmp.NOTE, "HasExtendedXMP", name))
+    yield segment(APP1, _XMP + xmp.serialise(replace(packet, properties=first)))
+    for start in range(0, len(extension), _XMP_ROOM):
+        place = name.encode() + struct.pack(">II", len(extension), start)
+        yield segment(APP1, _EXTENDED_XMP + place + extension[start : start + _XMP_ROOM])
+
+
+def read_software(file: BinaryIO) -> str:
+    file.seek(-len(_END), 2)
+    if file.read() != _END:
+        return ""
+    file.seek(0)
+    if file.read(2) != START:
+        return ""
+    while True:
+        marker, length = struct.unpack(">HH", file.read(4))
+        if not 0xFFE0 <= marker <= 0xFFEF or length < 2:
+            return ""
+        payload = file.read(length - 2)
+        if payload.startswith(_EXIF):
+            return exif.software_in(BytesIO(payload.removeprefix(_EXIF)))

@@ -1,0 +1,55 @@
+"""Linear light in the two plain formats: Radiance RGBE and PFM."""
+
+from typing import BinaryIO
+
+import imagecodecs
+import numpy as np
+
+from tonewright.arrays import FLOAT_MAX, Floats
+
+_ROWS = 64
+# RGBE's largest value is just under 2^127.
+_BRIGHTEST = 1.69e38
+_SOFTWARE = b"SOFTWARE="
+# Some readers take header lines 128 bytes at a time, so a long record is split.
+_LINE = 100
+
+
+def write_rgbe(file: BinaryIO, light: Floats, software: str) -> None:
+    """RGBE has no sign, so colours outside Rec. 709 lose their negative channel."""
+    height, width = light.shape[:2]
+    record = software.encode()
+    lines = [
+        b"#?RADIANCE",
+        *(_SOFTWARE + record[start : start + _LINE] for start in range(0, len(record), _LINE)),
+        b"PRIMARIES=0.640 0.330 0.300 0.600 0.150 0.060 0.3127 0.3290",
+        b"FORMAT=32-bit_rle_rgbe",
+        b"",
+        f"-Y {height} +X {width}\n".encode(),
+    ]
+    file.write(b"\n".join(lines))
+    for top in range(0, height, _ROWS):
+        rows = as_float32(light[top : top + _ROWS]).clip(0, _BRIGHTEST)
+        rgb = np.ascontiguousarray(np.broadcast_to(rows, (len(rows), width, 3)))
+        file.write(imagecodecs.rgbe_encode(rgb, header=False, rle=True))
+
+
+def write_pfm(file: BinaryIO, light: Floats) -> None:
+    height, width, channels = light.shape
+    file.write(f"{'Pf' if channels == 1 else 'PF'}\n{width} {height}\n-1.0\n".encode())
+    bottom_up = light[::-1]
+    for top in range(0, height, _ROWS):
+        file.write(as_float32(bottom_up[top : top + _ROWS]).astype("<f4").tobytes())
+
+
+def read_rgbe_software(file: BinaryIO) -> str:
+    header, end, _ = file.read(1 << 14).partition(b"\n\n")
+    if not (header.startswith(b"#?") and end):
+        return ""
+    lines = (line for line in header.split(b"\n") if line.startswith(_SOFTWARE))
+    return b"".join(line.removeprefix(_SOFTWARE) for line in lines).decode(errors="replace")
+
+
+def as_float32(light: Floats) -> Floats:
+    """Doubles past float32's range stop at its end, not at infinity."""
+    return (light.clip(-FLOAT_MAX, FLOAT_MAX) if light.itemsize > 4 else light).astype(np.float32)

@@ -1,0 +1,79 @@
+"""TIFF files. They are laid out here because TIFF libraries rewrite or refuse EXIF and GPS tags."""
+
+from typing import BinaryIO
+
+import imagecodecs
+import numpy as np
+
+from tonewright.arrays import Pixels
+from tonewright.io.metadata import Metadata
+from tonewright.io.output import exif, xmp
+from tonewright.io.output.directory import (
+    BIG,
+    BYTE,
+    CLASSIC,
+    LONG,
+    SHORT,
+    UNDEFINED,
+    Directory,
+    Field,
+    serialise,
+)
+from tonewright.io.output.icc import srgb_profile
+
+_STRIP_BYTES = 1 << 18
+_DEFLATE_LEVEL = 3
+_CLASSIC_LIMIT = 1 << 32
+_XMP, _ICC, _EXTRA_SAMPLES = 700, 34675, 338
+_STRAIGHT_ALPHA = 2
+
+
+def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
+    """Deflated strips, then the directory. A file of 4 GB or more becomes a BigTIFF."""
+    rows = min(max(1, _STRIP_BYTES // pixels[0].nbytes), len(pixels))
+    file.write(bytes(len(BIG.header(0))))
+    offsets, lengths = [], []
+    for top in range(0, len(pixels), rows):
+        strip = pixels[top : top + rows]
+        differences = strip.astype(strip.dtype.newbyteorder("<"))
+        np.subtract(strip[:, 1:], strip[:, :-1], out=differences[:, 1:])
+        offsets.append(file.tell())
+        lengths.append(
+            file.write(imagecodecs.deflate_encode(differences.tobytes(), _DEFLATE_LEVEL))
+        )
+    file.write(bytes(file.tell() % 2))
+
+    tags = _tags(pixels, metadata) | {278: Field.of(LONG, rows), 279: Field.of(LONG, *lengths)}
+    position = file.tell()
+    most_bytes = position + len(serialise(tags, 0, BIG)) + 8 * len(offsets) + 20
+    layout = CLASSIC if most_bytes < _CLASSIC_LIMIT else BIG
+    tags[273] = Field.of(layout.offset_kind, *offsets)
+    file.write(serialise(tags, position, layout))
+    file.seek(0)
+    file.write(layout.header(position))
+
+
+def read_software(file: BinaryIO) -> str:
+    return exif.software_in(file)
+
+
+def _tags(pixels: Pixels, metadata: Metadata) -> Directory:
+    height, width, channels = pixels.shape
+    tags = exif.complete(metadata.exif) if metadata.exif else dict(exif.DEFAULT_RESOLUTION)
+    tags |= {
+        256: Field.of(LONG, width),
+        257: Field.of(LONG, height),
+        258: Field.of(SHORT, *[8 * pixels.itemsize] * channels),
+        259: Field.of(SHORT, 8),  # deflate
+        262: Field.of(SHORT, 1 if channels == 1 else 2),  # grey or RGB
+        277: Field.of(SHORT, channels),
+        284: Field.of(SHORT, 1),  # interleaved
+        317: Field.of(SHORT, 2),  # each sample less the one to its left
+        exif.SOFTWARE: Field.of_text(metadata.software),
+        _ICC: Field(UNDEFINED, srgb_profile(grey=channels == 1)),
+    }
+    if channels == 4:
+        tags[_EXTRA_SAMPLES] = Field.of(SHORT, _STRAIGHT_ALPHA)
+    if packet := xmp.serialise(metadata.xmp):
+        tags[_XMP] = Field(BYTE, packet)
+    return tags
