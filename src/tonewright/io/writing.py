@@ -117,9 +117,10 @@ def check_gain_map(suffix: str, headroom: float | None) -> None:
 
 
 def read_software(path: str | PathLike[str]) -> str:
-    """The `software` text of a file that `write` made, or what an editor has put in its place.
+    """The `software` text of a file that `write` made. No pixels are read.
 
-    Empty if the file has none, is cut short or is no such image. No pixels are read.
+    A file that is cut short or is no such image gives "". Another program's gives "" or that
+    program's name.
     """
     path = Path(path)
     if (reader := _SOFTWARE_READERS.get(path.suffix.lower())) is None:

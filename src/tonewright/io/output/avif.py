@@ -10,20 +10,18 @@ from tonewright.arrays import Pixels
 from tonewright.io.metadata import Metadata
 from tonewright.io.output import exif, xmp
 from tonewright.io.output.directory import CLASSIC
+from tonewright.io.output.pixels import as_pillow
 
 _MOST_BOXES = 16
 
 
 def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
     """With no profile given, the file is tagged as sRGB by CICP."""
-    from PIL import Image
-
-    grey = pixels.shape[2] == 1
-    Image.fromarray(pixels[..., 0] if grey else pixels).save(
+    as_pillow(pixels).save(
         file,
         "AVIF",
         quality=quality,
-        subsampling="4:0:0" if grey else "4:4:4",
+        subsampling="4:0:0" if pixels.shape[2] == 1 else "4:4:4",
         # One thread gives other bytes than several.
         max_threads=min(max(cv2.getNumberOfCPUs(), 2), 64),
         # AVIF keeps orientation elsewhere, and Pillow encodes the whole block anew to remove it.

@@ -7,26 +7,24 @@ from dataclasses import replace
 from io import BytesIO
 from typing import BinaryIO
 
-import imagecodecs
-
 from tonewright.arrays import Pixels
 from tonewright.io.metadata import Metadata
 from tonewright.io.output import exif, xmp
 from tonewright.io.output.icc import srgb_profile
+from tonewright.io.output.jpeg_scan import RESTART_INTERVAL, SCAN, compress
 
 START, _END = b"\xff\xd8", b"\xff\xd9"
-APP0, APP1, APP2 = 0xE0, 0xE1, 0xE2
+APP1, APP2 = 0xE1, 0xE2
 _EXIF = b"Exif\0\0"
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
 _EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 # A segment's 65533 bytes, less room for its name and for a pointer to extended XMP.
 _XMP_ROOM = 65_000
-# Below this quality, a small file matters more than sharp colour edges.
-_FULL_CHROMA_FROM = 90
 
 
 def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
-    file.writelines([header(pixels.shape, metadata), compress(pixels, quality)])
+    file.write(header(pixels.shape, metadata))
+    file.writelines(compress(pixels, quality))
 
 
 def header(shape: tuple[int, ...], metadata: Metadata) -> bytes:
@@ -38,14 +36,6 @@ def header(shape: tuple[int, ...], metadata: Metadata) -> bytes:
         *xmp_segments(metadata.xmp),
         segment(APP2, profile),
     ])  # fmt: skip
-
-
-def compress(pixels: Pixels, quality: int) -> memoryview:
-    """A file's tables and pixels, without the JFIF segment, which would compete with EXIF."""
-    subsampling = "444" if quality >= _FULL_CHROMA_FROM or pixels.shape[2] == 1 else "420"
-    data = imagecodecs.jpeg8_encode(pixels, quality, subsampling=subsampling)
-    jfif = 2 + int.from_bytes(data[4:6]) if data[3] == APP0 else 0
-    return memoryview(data)[len(START) + jfif :]
 
 
 def segment(marker: int, payload: bytes) -> bytes:
@@ -77,16 +67,20 @@ def xmp_segments(packet: xmp.Packet) -> Iterator[bytes]:
 
 
 def read_software(file: BinaryIO) -> str:
+    """Some editors copy the tag, but in encoding anew they lose the restart interval."""
     file.seek(-len(_END), 2)
     if file.read() != _END:
         return ""
     file.seek(0)
     if file.read(2) != START:
         return ""
+    software = ""
     while True:
-        marker, length = struct.unpack(">HH", file.read(4))
-        if not 0xFFE0 <= marker <= 0xFFEF or length < 2:
+        lead, marker, length = struct.unpack(">BBH", file.read(4))
+        if lead != 0xFF or marker == SCAN or length < 2:
             return ""
+        if marker == RESTART_INTERVAL:
+            return software
         payload = file.read(length - 2)
-        if payload.startswith(_EXIF):
-            return exif.software_in(BytesIO(payload.removeprefix(_EXIF)))
+        if marker == APP1 and payload.startswith(_EXIF):
+            software = exif.software_in(BytesIO(payload.removeprefix(_EXIF)))

@@ -3,12 +3,15 @@
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from tonewright.arrays import Pixels
 from tonewright.errors import InputError
 from tonewright.quantise import Quantiser
 from tonewright.strips import for_each_strip
 
+# From this quality up, lossy formats spend the bytes that it takes to keep skies from banding.
+KEEPS_DITHER_FROM = 95
 # Resampling overshoots white a little, and is clipped. More is linear light or 0 to 255.
 _MOST_OVERSHOOT = 2.0
 
@@ -21,6 +24,10 @@ def as_image(array: ArrayLike) -> Pixels:
             f"expected an HxW, HxWx3 or HxWx4 array with pixels, not shape {image.shape}"
         )
     return np.atleast_3d(image)
+
+
+def as_pillow(pixels: Pixels) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def stored(picture: Pixels, *, deep: bool, alpha: bool) -> Pixels:

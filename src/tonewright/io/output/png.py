@@ -10,8 +10,8 @@ from tonewright.arrays import Pixels
 from tonewright.io.metadata import Metadata
 from tonewright.io.output import exif, xmp
 
-_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_AFTER_HEADER = len(_SIGNATURE) + 25
+# The signature and the IHDR chunk.
+_AFTER_HEADER = 33
 _SOFTWARE = b"Software\0"
 _XMP = b"XML:com.adobe.xmp\0\0\0\0\0"
 # What the PNG specification puts beside the sRGB chunk, for readers that do not know it.
@@ -21,12 +21,7 @@ _DEFLATE_LEVEL = 3
 
 
 def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
-    chunks = [
-        _chunk(b"sRGB", b"\0"),
-        _chunk(b"gAMA", struct.pack(">I", _GAMMA)),
-        _chunk(b"cHRM", struct.pack(">8I", *_CHROMATICITIES)),
-        _chunk(b"tEXt", _SOFTWARE + metadata.software.encode()),
-    ]
+    chunks = [_colour_chunks(), _chunk(b"tEXt", _SOFTWARE + metadata.software.encode())]
     if metadata.exif:
         chunks.append(_chunk(b"eXIf", exif.block(metadata.exif, pixels.shape, None)))
     if packet := xmp.serialise(metadata.xmp):
@@ -36,21 +31,26 @@ def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> N
 
 
 def read_software(file: BinaryIO) -> str:
-    end = _chunk(b"IEND", b"")
+    """Some editors copy the text, but not to the place where `write` puts it."""
+    end, colour = _chunk(b"IEND", b""), _colour_chunks()
     file.seek(-len(end), 2)
     if file.read() != end:
         return ""
-    file.seek(0)
-    if file.read(len(_SIGNATURE)) != _SIGNATURE:
+    file.seek(_AFTER_HEADER)
+    if file.read(len(colour)) != colour:
         return ""
-    while True:
-        length, kind = struct.unpack(">I4s", file.read(8))
-        following = file.tell() + length + 4
-        if kind == b"IDAT" or not kind.isalpha():
-            return ""
-        if kind == b"tEXt" and (text := file.read(min(length, 1 << 16))).startswith(_SOFTWARE):
-            return text.removeprefix(_SOFTWARE).decode("latin-1")
-        file.seek(following)
+    length, kind = struct.unpack(">I4s", file.read(8))
+    text = file.read(min(length, 1 << 16))
+    found = kind == b"tEXt" and text.startswith(_SOFTWARE)
+    return text.removeprefix(_SOFTWARE).decode("latin-1") if found else ""
+
+
+def _colour_chunks() -> bytes:
+    return (
+        _chunk(b"sRGB", b"\0")
+        + _chunk(b"gAMA", struct.pack(">I", _GAMMA))
+        + _chunk(b"cHRM", struct.pack(">8I", *_CHROMATICITIES))
+    )
 
 
 def _chunk(kind: bytes, payload: bytes) -> bytes:

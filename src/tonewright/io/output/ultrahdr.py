@@ -9,6 +9,7 @@ from tonewright.arrays import Pixels
 from tonewright.io.metadata import Metadata
 from tonewright.io.output import jpeg, xmp
 from tonewright.io.output.directory import LONG, UNDEFINED, Field, to_block
+from tonewright.io.output.jpeg_scan import compress
 
 _MAP_QUALITY = 90
 # The segment's name, then the lowest version that can read it and the writer's.
@@ -28,12 +29,12 @@ def write(
     packet = replace(metadata.xmp, properties=[*announced, *metadata.xmp.properties])
     header = jpeg.header(pixels.shape, replace(metadata, xmp=packet))
     header += jpeg.segment(jpeg.APP2, _ISO)
-    body = jpeg.compress(pixels, quality)
-    first_length = len(header) + len(_index(0, 0, 0)) + len(body)
+    body = list(compress(pixels, quality))
+    first_length = len(header) + len(_index(0, 0, 0)) + sum(map(len, body))
     # Offsets count from the TIFF structure inside the index.
     origin = len(header) + len(jpeg.segment(jpeg.APP2, _INDEX))
     file.writelines(
-        [header, _index(first_length, len(second), first_length - origin), body, second]
+        [header, _index(first_length, len(second), first_length - origin), *body, second]
     )
 
 
@@ -60,7 +61,7 @@ def _gain_map_file(gains: Pixels, headroom: float) -> bytes:
         jpeg.START,
         *jpeg.xmp_segments(packet),
         jpeg.segment(jpeg.APP2, _ISO + bytes([_IN_BASE_COLOUR_SPACE]) + fractions),
-        jpeg.compress(gains[..., None], _MAP_QUALITY),
+        *compress(gains[..., None], _MAP_QUALITY),
     ])  # fmt: skip
 
 

@@ -8,21 +8,21 @@ from tonewright.arrays import Pixels
 from tonewright.io.metadata import Metadata
 from tonewright.io.output import exif, xmp
 from tonewright.io.output.icc import srgb_profile
+from tonewright.io.output.pixels import KEEPS_DITHER_FROM, as_pillow
 
 _MOST_CHUNKS = 16
 
 
 def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
-    """Quality 100 is lossless."""
-    from PIL import Image
-
-    lossless = quality == 100
-    Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
+    """Lossy WebP erases the dither even at its best, so the highest qualities are lossless."""
+    lossless = quality >= KEEPS_DITHER_FROM
+    as_pillow(pixels).save(
         file,
         "WEBP",
         lossless=lossless,
-        # For a lossless file this is the effort.
-        quality=50 if lossless else quality,
+        # For a lossless file, both of these are the effort.
+        quality=25 if lossless else quality,
+        method=1 if lossless else 4,
         icc_profile=srgb_profile(grey=False),
         exif=exif.block(metadata.exif, pixels.shape, metadata.software),
         xmp=xmp.serialise(metadata.xmp),
