@@ -1,6 +1,5 @@
 """Colour spaces by name, by Color Interop ID and by CICP code points."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from tonewright.arrays import Floats
@@ -19,13 +18,6 @@ class Encoding:
     mixes_channels: bool = False
     """`transfer` needs whole RGB pixels, so it cannot be tabulated."""
 
-    @property
-    def is_hdr_signal(self) -> bool:
-        return self.transfer in (transfer.pq, transfer.hlg)
-
-
-DeferredEncoding = Callable[[], Encoding]
-"""A file's colour tags are interpreted only when the user does not override them."""
 
 LINEAR = Encoding(transfer.linear)
 SRGB = Encoding(transfer.srgb)

@@ -1,0 +1,93 @@
+"""ICC profiles, as Little CMS interprets them."""
+
+import struct
+from functools import lru_cache
+
+import numpy as np
+
+from tonewright.arrays import Floats
+from tonewright.colour import srgb_to_linear
+from tonewright.io.colorspace.encoding import CICP_HDR_TRANSFERS, Encoding, from_cicp
+from tonewright.io.colorspace.primaries import REC709
+from tonewright.io.colorspace.transfer import linear, srgb
+from tonewright.io.refusals import UnknownColorspace
+
+_RAMP = np.linspace(0, 1, 4096)
+_PROBES = np.random.default_rng(0).random((64, 3))
+# In linear light. The many sRGB profiles in circulation differ from the standard by less.
+_TOLERANCE = 2e-3
+_RELATIVE_COLORIMETRIC = 1
+
+
+@lru_cache(maxsize=16)
+def from_icc(profile: bytes) -> Encoding:
+    """The profile as curves and a matrix where it is no more than that, which nearly all are."""
+    try:
+        return _hdr_signal(profile) or _measure(profile)
+    except (RuntimeError, ValueError, struct.error) as error:
+        raise UnknownColorspace("its ICC profile is damaged") from error
+
+
+def _hdr_signal(profile: bytes) -> Encoding | None:
+    """PQ and HLG profiles hold a tone-mapped stand-in; their `cicp` tag names the real signal."""
+    (count,) = struct.unpack_from(">I", profile, 128)
+    for index in range(count):
+        name, offset = struct.unpack_from(">4sI", profile, 132 + 12 * index)
+        if name == b"cicp":
+            primaries, curve, _, full_range = struct.unpack_from("4B", profile, offset + 8)
+            if curve in CICP_HDR_TRANSFERS:
+                return from_cicp(primaries, curve, full_range=bool(full_range))
+    return None
+
+
+def _measure(profile: bytes) -> Encoding:
+    def convert(signal: Floats) -> Floats:
+        return _convert(signal, profile)
+
+    if profile[16:20] == b"GRAY":
+        matrix, curves = np.eye(3), np.tile(convert(_RAMP[:, None])[:, 1], (3, 1))
+    else:
+        matrix = convert(np.eye(3)).T.astype(np.float64)
+        curves = np.linalg.solve(matrix, convert(np.tile(_RAMP[:, None], 3)).T)
+    if not np.isfinite(curves).all():
+        raise ValueError("the curves are not finite")
+
+    def tabulated(signal: Floats) -> Floats:
+        signal = np.broadcast_to(signal, (*signal.shape[:-1], 3))
+        return np.stack([np.interp(signal[..., c], _RAMP, curves[c]) for c in range(3)], axis=-1)
+
+    if profile[16:20] != b"GRAY" and not _close(tabulated(_PROBES) @ matrix.T, convert(_PROBES)):
+        return Encoding(convert, mixes_channels=True)
+    gamut = None if _close(matrix, np.eye(3)) else matrix
+    if _close(curves, _RAMP):
+        return Encoding(linear, gamut)
+    if _close(curves, srgb_to_linear(_RAMP)):
+        return Encoding(srgb, gamut)
+    return Encoding(tabulated, gamut)
+
+
+def _close(first: Floats, second: Floats) -> bool:
+    return bool(np.abs(first - second).max() < _TOLERANCE)
+
+
+def _convert(signal: Floats, profile: bytes) -> Floats:
+    """To linear Rec. 709. In floating point, Little CMS does not clip to the gamut."""
+    import imagecodecs
+
+    is_grey = profile[16:20] == b"GRAY"
+    if not is_grey:
+        signal = np.broadcast_to(signal, (*signal.shape[:-1], 3))
+    row = np.array(signal.reshape((1, -1) if is_grey else (1, -1, 3)), np.float32)
+    *chromaticities, white = ((x, y, 1.0) for x, y in np.reshape(REC709, (4, 2)))
+    target = imagecodecs.cms_profile(
+        "rgb", whitepoint=white, primaries=np.ravel(chromaticities).tolist(), gamma=1.0
+    )
+    light = imagecodecs.cms_transform(
+        row,
+        profile,
+        target,
+        colorspace="gray" if is_grey else "rgb",
+        outcolorspace="rgb",
+        intent=_RELATIVE_COLORIMETRIC,
+    )
+    return light.reshape(*signal.shape[:-1], 3)

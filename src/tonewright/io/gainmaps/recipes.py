@@ -1,0 +1,110 @@
+"""The three descriptions of a gain map: ISO 21496-1, Adobe's and Ultra HDR's XMP, and Apple's.
+
+Each gives None when the base picture is the HDR one, so that there is nothing to apply.
+"""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from tonewright.arrays import Floats
+from tonewright.io.colorspace import transfer
+from tonewright.io.gainmaps.gain import Recipe
+from tonewright.io.refusals import Unreadable, UnusableGainMap
+from tonewright.io.tags import exif, xmp
+
+ADOBE_NAMESPACE = "http://ns.adobe.com/hdr-gain-map/1.0/"
+APPLE_NAMESPACE = "http://ns.apple.com/HDRGainMap/1.0/"
+APPLE_URN = "urn:com:apple:photo:2020:aux:hdrgainmap"
+
+_THREE_CHANNELS, _BASE_GAMUT = 0x80, 0x40
+# Flags from the standard's drafts, which libultrahdr still writes.
+_ONE_DENOMINATOR, _BASE_IS_HDR = 0x08, 0x04
+
+
+@contextmanager
+def reading_gain_map() -> Iterator[None]:
+    """Any failure inside the block is the gain map's, and the base picture may still be sound."""
+    try:
+        yield
+    except (UnusableGainMap, MemoryError, ImportError):
+        raise
+    except Unreadable as error:
+        raise UnusableGainMap(error) from error
+    except Exception as error:
+        raise UnusableGainMap("it is damaged") from error
+
+
+def from_iso(block: bytes) -> Recipe | None:
+    """ISO 21496-1's binary metadata."""
+    version, _, flags = struct.unpack_from(">HHB", block)
+    if version != 0:
+        raise UnusableGainMap(f"it needs version {version} of ISO 21496-1")
+    # The two headrooms, then each channel's minimum, maximum, gamma and two offsets.
+    kinds = "II" + "iiIii" * (3 if flags & _THREE_CHANNELS else 1)
+    if flags & _ONE_DENOMINATOR:
+        denominator, *numerators = struct.unpack_from(">I" + kinds, block, 5)
+        values = [numerator / denominator for numerator in numerators]
+    else:
+        pairs = struct.unpack_from(">" + "".join(kind + "I" for kind in kinds), block, 5)
+        values = [top / bottom for top, bottom in zip(pairs[::2], pairs[1::2], strict=True)]
+    if values[0] > values[1] or flags & _BASE_IS_HDR:
+        return None
+    low, high, gamma, base_offset, hdr_offset = np.reshape(values[2:], (-1, 5)).T
+    return _logarithmic(low, high, gamma, base_offset, hdr_offset, bool(flags & _BASE_GAMUT))
+
+
+def from_adobe(packet: bytes) -> Recipe | None:
+    """The `hdrgm` properties of the gain map's own XMP."""
+    found = xmp.properties(packet, ADOBE_NAMESPACE)
+    if found.get("BaseRenditionIsHDR", ["false"])[0].lower() == "true":
+        return None
+    if "GainMapMax" not in found:
+        raise UnusableGainMap("its XMP has no GainMapMax")
+
+    def channels(name: str, default: float = 0) -> Floats:
+        return np.broadcast_to(np.array(found.get(name, default), np.float64), 3)
+
+    return _logarithmic(
+        channels("GainMapMin"),
+        channels("GainMapMax"),
+        channels("Gamma", 1),
+        channels("OffsetSDR", 1 / 64),
+        channels("OffsetHDR", 1 / 64),
+    )
+
+
+def from_apple(packet: bytes | None, base_exif: bytes | None) -> Recipe:
+    """As in Apple's "Applying Apple HDR effect to your photos"."""
+    stated = xmp.properties(packet, APPLE_NAMESPACE).get("HDRGainMapHeadroom")
+    headroom = max(float(stated[0]) if stated else 2 ** _apple_stops(base_exif), 1)
+    return Recipe(lambda value: 1 + (headroom - 1) * transfer.rec709(value))
+
+
+def _apple_stops(base_exif: bytes | None) -> float:
+    note = exif.apple_maker_note(base_exif)
+    if 33 not in note:
+        raise UnusableGainMap("Apple's headroom tags are missing")
+    maker33, maker48 = float(note[33]), float(note.get(48, 0))
+    if maker33 < 1:
+        return 1.8 - 20 * maker48 if maker48 <= 0.01 else 1.601 - 0.101 * maker48
+    return 3 - 70 * maker48 if maker48 <= 0.01 else 2.303 - 0.303 * maker48
+
+
+def _logarithmic(
+    low: Floats,
+    high: Floats,
+    gamma: Floats,
+    base_offset: Floats,
+    hdr_offset: Floats,
+    in_base_gamut: bool = True,
+) -> Recipe:
+    if not (gamma > 0).all():
+        raise UnusableGainMap("its gamma is not positive")
+
+    def gain(value: Floats) -> Floats:
+        return np.exp2(low + (high - low) * value ** (1 / gamma))
+
+    return Recipe(gain, base_offset, hdr_offset, in_base_gamut)

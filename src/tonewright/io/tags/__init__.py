@@ -1,0 +1,1 @@
+"""Reading EXIF and XMP. Damage in either never stops the pixels from being read."""
