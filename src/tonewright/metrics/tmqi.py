@@ -1,20 +1,25 @@
 """The tone-mapped image quality index (Yeganeh and Wang 2013)."""
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.colour import LUMINANCE_WEIGHTS
 from tonewright.errors import InputError
+from tonewright.metrics.levels import check_layout, grey_levels, size_text, weighted_sum
 
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
 _SCALE_FREQUENCIES = (16, 8, 4, 2, 1)
 _WINDOW = 11
 # The window must still fit after four halvings.
 MIN_SIDE = (_WINDOW - 1) * 16 + 1
+# A map is made in bands, which keeps its dozen intermediate planes small.
+_BAND_ROWS = 256
 
 _NORMAL_Z = np.linspace(-8, 8, 16001)
 _NORMAL_CDF = np.array([0.5 * math.erfc(-z / math.sqrt(2)) for z in _NORMAL_Z])
@@ -28,17 +33,31 @@ class Tmqi(NamedTuple):
     naturalness: float
 
 
-def tmqi(hdr: Floats, ldr: Pixels) -> Tmqi:
+def tmqi(hdr: ArrayLike, ldr: Pixels) -> Tmqi:
     """Score a picture (uint8, uint16, or float from 0 to 1) against its scene-linear source."""
-    if hdr.shape[:2] != ldr.shape[:2]:
-        raise InputError(f"the sizes differ: {_size(hdr)} and {_size(ldr)}")
-    if min(hdr.shape[:2]) < MIN_SIDE:
-        raise InputError(f"TMQI needs at least {MIN_SIDE} pixels a side, not {_size(hdr)}")
-    full_scale = np.iinfo(ldr.dtype).max if ldr.dtype.kind == "u" else 1
-    picture = _luminance(ldr) * (255 / full_scale)
-    fidelity = _structural_fidelity(_luminance(hdr), picture)
-    naturalness = _naturalness(picture)
-    return Tmqi(0.8012 * fidelity**0.3046 + 0.1988 * naturalness**0.7088, fidelity, naturalness)
+    scene, picture = _luminances(np.asarray(hdr), ldr)
+    return _index(_fidelity_maps(scene, picture), picture)
+
+
+def tmqi_with_map(hdr: ArrayLike, ldr: Pixels) -> tuple[Tmqi, Floats]:
+    """`tmqi`, and each pixel's structural fidelity from 0 to 1: the five scales' weighted mean."""
+    scene, picture = _luminances(np.asarray(hdr), ldr)
+    maps = list(_fidelity_maps(scene, picture))
+    height, width = picture.shape
+    combined = np.zeros((height, width), np.float32)
+    for level, (weight, local) in enumerate(zip(_SCALE_WEIGHTS, maps, strict=True)):
+        whole = np.pad(local.clip(0).astype(np.float32), _WINDOW // 2, "edge")
+        combined += weight * cv2.resize(whole, None, fx=2**level, fy=2**level)[:height, :width]
+    return _index(maps, picture), combined.clip(0, 1)
+
+
+def naturalness(luminance: Floats) -> float:
+    """How usual a picture's brightness and contrast are, from its luminance in 0 to 255."""
+    brightness = math.exp(-0.5 * ((luminance.mean() - 115.94) / 27.99) ** 2)
+    a, b = 4.4 - 1, 10.1 - 1
+    mode = a / (a + b)
+    deviation = min(block_deviation(luminance) / 64.29, 1.0)
+    return float(brightness * (deviation / mode) ** a * ((1 - deviation) / (1 - mode)) ** b)
 
 
 def block_deviation(luma: Floats) -> float:
@@ -52,35 +71,40 @@ def block_deviation(luma: Floats) -> float:
     return float(np.average(blocks(luma).std(axis=(1, 3), ddof=1), weights=real_pixels))
 
 
-def _size(image: Pixels) -> str:
-    return f"{image.shape[1]}x{image.shape[0]}"
-
-
-def _luminance(image: Pixels) -> Floats:
-    if image.ndim == 2:
-        return image.astype(np.float64)
-    return np.einsum("hwc,c->hw", image[..., :3], LUMINANCE_WEIGHTS)
-
-
-def _naturalness(picture: Floats) -> float:
-    brightness = math.exp(-0.5 * ((picture.mean() - 115.94) / 27.99) ** 2)
-    a, b = 4.4 - 1, 10.1 - 1
-    mode = a / (a + b)
-    deviation = min(block_deviation(picture) / 64.29, 1.0)
-    return float(brightness * (deviation / mode) ** a * ((1 - deviation) / (1 - mode)) ** b)
-
-
-def _structural_fidelity(scene: Floats, picture: Floats) -> float:
-    scene = scene - scene.min()
+def _luminances(hdr: Floats, ldr: Pixels) -> tuple[Floats, Floats]:
+    """The scene's luminance from 0 to about 2^32, and the picture's from 0 to 255."""
+    check_layout(hdr)
+    picture = grey_levels(ldr, LUMINANCE_WEIGHTS)
+    if hdr.shape[:2] != ldr.shape[:2]:
+        raise InputError(f"the picture is {size_text(ldr)}, but its source is {size_text(hdr)}")
+    if min(hdr.shape[:2]) < MIN_SIDE:
+        raise InputError(f"TMQI needs at least {MIN_SIDE} pixels a side, not {size_text(hdr)}")
+    scene = weighted_sum(hdr, LUMINANCE_WEIGHTS)
+    if not np.isfinite(scene).all():
+        raise InputError("the HDR image holds NaN or infinite values")
+    scene -= scene.min()
     if (extent := scene.max()) > 0:
         # The reference rounds this factor, which would make it 0 for a huge range.
         factor = (2**32 - 1) / extent
-        scene *= round(factor) or factor
-    fidelity = 1.0
-    for weight, frequency in zip(_SCALE_WEIGHTS, _SCALE_FREQUENCIES, strict=True):
-        fidelity *= max(float(_fidelity_map(scene, picture, frequency).mean()), 0.0) ** weight
+        scene *= np.round(factor) or factor
+    return scene, picture
+
+
+def _index(maps: Iterable[Floats], picture: Floats) -> Tmqi:
+    fidelity = math.prod(
+        max(float(local.mean()), 0.0) ** weight
+        for weight, local in zip(_SCALE_WEIGHTS, maps, strict=True)
+    )
+    natural = naturalness(picture)
+    return Tmqi(0.8012 * fidelity**0.3046 + 0.1988 * natural**0.7088, fidelity, natural)
+
+
+def _fidelity_maps(scene: Floats, picture: Floats) -> Iterator[Floats]:
+    for frequency in _SCALE_FREQUENCIES:
+        tops = range(0, len(scene) - _WINDOW + 1, _BAND_ROWS)
+        bands = (slice(top, top + _BAND_ROWS + _WINDOW - 1) for top in tops)
+        yield np.vstack([_fidelity_map(scene[band], picture[band], frequency) for band in bands])
         scene, picture = _halve(scene), _halve(picture)
-    return fidelity
 
 
 def _fidelity_map(scene: Floats, picture: Floats, frequency: float) -> Floats:
