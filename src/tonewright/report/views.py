@@ -1,0 +1,80 @@
+"""The images inside a page: previews, 100 % crops and fidelity maps, as data URLs."""
+
+import base64
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats, Pixels
+from tonewright.colour import LUMINANCE_WEIGHTS
+from tonewright.metrics.levels import full_scale, weighted_sum
+
+CROP = 160
+
+_JPEG = (
+    *(cv2.IMWRITE_JPEG_QUALITY, 92),
+    *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
+)
+# Crops are chosen on a grid of this many cells to a crop's side.
+_CELLS = 8
+
+
+@dataclass(frozen=True)
+class Crop:
+    label: str
+    top: int
+    left: int
+
+
+def choose_crops(rgb: Floats) -> list[Crop]:
+    """The brightest and the darkest detail, and the strongest edge. Only the scene decides."""
+    light = weighted_sum(rgb, LUMINANCE_WEIGHTS).clip(0)
+    floor = 1e-3 * (light[light > 0].mean() if light.any() else 1)
+    stops = np.log2(light + floor)
+    cell = CROP // _CELLS
+    rows, columns = (side // cell for side in stops.shape)
+    if min(rows, columns) < _CELLS:
+        return [Crop("Corner", 0, 0)]
+    cells = stops[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell)
+    windows = np.lib.stride_tricks.sliding_window_view(cells.mean(axis=(1, 3)), (_CELLS, _CELLS))
+    level, spread = windows.mean(axis=(2, 3)), windows.std(axis=(2, 3))
+    # The spread draws a crop away from a bare sky or an empty backdrop.
+    merits = {"Highlights": level + spread, "Shadows": spread / 2 - level, "Edge": spread}
+    crops, taken = [], np.zeros(level.shape)
+    for label, merit in merits.items():
+        row, column = map(int, np.unravel_index(np.argmax(merit - 1000 * taken), merit.shape))
+        crops.append(Crop(label, row * cell, column * cell))
+        near = (slice(max(at - _CELLS // 2, 0), at + _CELLS // 2 + 1) for at in (row, column))
+        taken[tuple(near)] = 1
+    return crops
+
+
+def preview(picture: Pixels, long_side: int) -> str:
+    return _data_url(_bgr(_shrink(picture, long_side)), "jpeg", _JPEG)
+
+
+def crop(picture: Pixels, place: Crop) -> str:
+    """Lossless, so that any artefact in it is the method's own."""
+    window = picture[place.top : place.top + CROP, place.left : place.left + CROP]
+    return _data_url(_bgr(window), "png", (cv2.IMWRITE_PNG_COMPRESSION, 6))
+
+
+def fidelity_preview(fidelity: Floats, long_side: int) -> str:
+    """White where the scene's structure is kept, black where it is lost or invented."""
+    return _data_url(cv2.convertScaleAbs(_shrink(fidelity, long_side), alpha=255), "jpeg", _JPEG)
+
+
+def _shrink(image: Pixels, long_side: int) -> Pixels:
+    scale = min(long_side / max(image.shape[:2]), 1)
+    height, width = (max(1, round(side * scale)) for side in image.shape[:2])
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _bgr(picture: Pixels) -> Pixels:
+    return cv2.convertScaleAbs(picture[..., ::-1], alpha=255 / full_scale(picture))
+
+
+def _data_url(image: Pixels, kind: str, options: tuple[int, ...]) -> str:
+    encoded = cv2.imencode(f".{kind}", image, options)[1]
+    return f"data:image/{kind};base64,{base64.b64encode(encoded.tobytes()).decode()}"
