@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from tonewright import __version__
+from tonewright.cli.compare import compare_command
 from tonewright.cli.console import complain
 from tonewright.cli.map import map_command
 from tonewright.cli.sample import sample_command
@@ -15,6 +16,7 @@ from tonewright.errors import TonewrightError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("map")(map_command)
 app.command("score")(score_command)
+app.command("compare")(compare_command)
 app.command("train")(train_command)
 app.command("sample")(sample_command)
 
