@@ -14,14 +14,14 @@ from tonewright.io.stored import Request, Stored
 from tonewright.io.tags.xmp import is_full_panorama
 from tonewright.scene import Scene
 
-RAW_SUFFIXES = frozenset(
-    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf "
-    ".rw2 .rwl .sr2 .srf .srw".split()
-)
-INPUT_SUFFIXES = RAW_SUFFIXES | frozenset(
-    ".exr .sxr .hdr .pic .rgbe .xyze .pfm .tif .tiff .png .jpg .jpeg .webp .avif .heic .heif .hif "
-    ".jxl".split()
-)
+RAW_SUFFIXES = frozenset({
+    ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos",
+    ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srf", ".srw",
+})  # fmt: skip
+INPUT_SUFFIXES = RAW_SUFFIXES | {
+    ".exr", ".sxr", ".hdr", ".pic", ".rgbe", ".xyze", ".pfm", ".tif", ".tiff",
+    ".png", ".jpg", ".jpeg", ".webp", ".avif", ".heic", ".heif", ".hif", ".jxl",
+}  # fmt: skip
 
 # How each reader's files begin. A reader is imported when a file needs it.
 _SIGNATURES = {

@@ -44,7 +44,7 @@ def read(path: Path, request: Request) -> Stored:
 
 def _pixels(data: bytes, picture: Picture) -> Pixels:
     """Only simplejpeg tells of libjpeg's warnings, but it stops at the harmless ones too."""
-    stream = memoryview(data)[picture.start : picture.end]
+    stream = data[picture.start : picture.end]
     try:
         return simplejpeg.decode_jpeg(stream, "GRAY" if picture.components == 1 else "RGB")
     except ValueError as warning:
@@ -59,7 +59,7 @@ def _pixels(data: bytes, picture: Picture) -> Pixels:
 def _encoding(picture: Picture) -> Encoding:
     if picture.icc:
         return from_icc(picture.icc)
-    return from_name("adobe-rgb") if exif.declares_adobe_rgb(picture.exif) else SRGB
+    return from_name("adobe-rgb") if exif.declares_adobe_rgb(picture.exif or b"") else SRGB
 
 
 def _gain_map(data: bytes, base: Picture) -> GainMap | None:

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tonewright.io.output.directory import read_first
 from tonewright.io.refusals import Damaged, Unreadable, check_size
 from tonewright.io.tags import exif
 
@@ -56,8 +57,8 @@ class Picture:
     def further_types(self) -> list[int]:
         """The type codes of the other pictures that the multi-picture index lists (CIPA DC-007)."""
         for index in self._find(_APP2, b"MPF\0"):
-            entries = exif.directory(io.BytesIO(index)).get(_MP_ENTRIES)
-            if isinstance(entries, bytes) and len(entries) % 16 == 0:
+            entries = exif.content(read_first(io.BytesIO(index)), _MP_ENTRIES)
+            if len(entries) % 16 == 0:
                 layout = "<I12x" if index.startswith(b"II") else ">I12x"
                 return [flags & 0xFFFFFF for (flags,) in struct.iter_unpack(layout, entries)][1:]
         return []

@@ -6,7 +6,7 @@ from pathlib import Path
 from tonewright.io.colorspace.encoding import SRGB, Encoding, from_cicp
 from tonewright.io.colorspace.icc import from_icc
 from tonewright.io.formats.boxes import Box
-from tonewright.io.formats.openimageio import opened, read_pixels
+from tonewright.io.formats.openimageio import icc_profile, opened, read_pixels
 from tonewright.io.refusals import BASE_LAYER, UnusableGainMap, check_size
 from tonewright.io.stored import Request, Stored, split_alpha
 from tonewright.io.tags import exif
@@ -24,9 +24,7 @@ def read(path: Path, request: Request) -> Stored:
     with opened(path, "jpegxl") as source:
         spec = source.spec()
         colour, alpha = split_alpha(read_pixels(source))
-        encoding = request.encoding or _encoding(
-            spec.getattribute("CICP"), spec.getattribute("ICCProfile")
-        )
+        encoding = request.encoding or _encoding(spec.getattribute("CICP"), icc_profile(spec))
     if b"jhgm" in boxes and request.layer != BASE_LAYER:
         raise UnusableGainMap("gain maps in JPEG XL are not supported")
     block = boxes.get(b"Exif", b"")
@@ -35,10 +33,10 @@ def read(path: Path, request: Request) -> Stored:
     return Stored(colour, alpha, encoding, exif=block, xmp=boxes.get(b"xml "))
 
 
-def _encoding(cicp: object, profile: object) -> Encoding:
+def _encoding(cicp: object, profile: bytes) -> Encoding:
     if isinstance(cicp, tuple):
         return from_cicp(cicp[0], cicp[1])
-    return SRGB if profile is None else from_icc(bytes(profile))  # type: ignore[call-overload]
+    return from_icc(profile) if profile else SRGB
 
 
 def _boxes(data: bytes) -> dict[bytes, bytes]:
@@ -49,9 +47,9 @@ def _boxes(data: bytes) -> dict[bytes, bytes]:
             import imagecodecs
 
             with suppress(imagecodecs.BrotliError):
-                packed = content[4:]
-                kind, content = content[:4], imagecodecs.brotli_decode(packed, out=_LARGEST_BLOCK)
-        boxes.setdefault(kind, bytes(content))
+                unpacked = imagecodecs.brotli_decode(content[4:], out=_LARGEST_BLOCK)
+                kind, content = content[:4], bytes(unpacked)
+        boxes.setdefault(kind, content)
     return boxes
 
 

@@ -52,14 +52,14 @@ def bands(
     """Each band's first row, counted from the top of the data, and its pixels."""
     spec, kind = source.spec(part), _TYPES[np.dtype(dtype).name]
     step = spec.tile_height * -(-_BAND_ROWS // spec.tile_height) if spec.tile_width else _BAND_ROWS
-    wanted = (channels.start, channels.stop, kind)
+    first, stop, right = channels.start, channels.stop, spec.x + spec.width
     _collect_error(source)
     for top in range(0, spec.height, step):
-        rows = (spec.y + top, spec.y + min(top + step, spec.height))
+        begin, end = spec.y + top, spec.y + min(top + step, spec.height)
         if spec.tile_width:
-            band = source.read_tiles(part, 0, spec.x, spec.x + spec.width, *rows, 0, 1, *wanted)
+            band = source.read_tiles(part, 0, spec.x, right, begin, end, 0, 1, first, stop, kind)
         else:
-            band = source.read_scanlines(part, 0, *rows, 0, *wanted)
+            band = source.read_scanlines(part, 0, begin, end, 0, first, stop, kind)
         if _collect_error(source) or band is None:
             raise Damaged("some of the pixels cannot be decoded")
         yield top, band.reshape(-1, spec.width, len(channels))
@@ -76,6 +76,11 @@ def read_pixels(source: oiio.ImageInput) -> Pixels:
     for top, band in bands(source, range(count), dtype):
         pixels[top : top + len(band)] = band
     return pixels
+
+
+def icc_profile(spec: oiio.ImageSpec) -> bytes:
+    profile = spec.getattribute("ICCProfile")
+    return b"" if profile is None else np.asarray(profile, np.uint8).tobytes()
 
 
 def _collect_error(source: oiio.ImageInput) -> bool:

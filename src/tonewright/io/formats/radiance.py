@@ -35,7 +35,7 @@ def read(path: Path, request: Request) -> Stored:
         raise Damaged("the header gives no size")
     scanlines, length = int(line[2]), int(line[4])
     check_size(length, scanlines)
-    body = memoryview(data)[line.end() :]
+    body = data[line.end() :]
     if scanlines * length > _MOST_PIXELS_PER_BYTE * len(body):
         raise Damaged("the pixels end early")
     pixels = np.empty((scanlines, length, 3), np.float32)

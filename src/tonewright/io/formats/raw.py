@@ -11,8 +11,10 @@ from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import Encoding
 from tonewright.io.formats.raw_tags import tags_of
 from tonewright.io.formats.stderr import intercepted
+from tonewright.io.output.directory import SHORT, Field
 from tonewright.io.refusals import Damaged, Unreadable, check_size, decoding
 from tonewright.io.stored import Request, Stored
+from tonewright.io.tags import exif
 
 _FULL = 65535
 # Many sensors saturate under their nominal white level, though never under this share of it.
@@ -26,10 +28,13 @@ def read(path: Path, request: Request) -> Stored:
     data = path.read_bytes()
     with decoding(), rawpy.RawPy() as raw:
         _unpack(raw, data)
-        exif, xmp = tags_of(data, raw)
+        tags = tags_of(data)
+        # Some makers record the ISO only in their own tags. The camera tag, if any, overrules it.
+        if 1 <= raw.other.iso_speed <= _FULL:
+            tags.setdefault(exif.ISO, Field.of(SHORT, round(raw.other.iso_speed)))
         light = _develop(raw)
     encoding = Encoding(transfer.linear, primaries.to_rec709(primaries.PROPHOTO))
-    return Stored(light, None, encoding, exif=exif, xmp=xmp)
+    return Stored(light, None, encoding, exif=exif.build(tags), xmp=exif.xmp_packet(tags))
 
 
 def _unpack(raw: rawpy.RawPy, data: bytes) -> None:
@@ -54,7 +59,7 @@ def _develop(raw: rawpy.RawPy) -> Floats:
     saturation = _saturation(raw, white, black)
     codes = raw.postprocess(
         # With no balance on record LibRaw would guess one for each file; daylight is steadier.
-        use_camera_wb=min(raw.camera_whitebalance[:3]) > 0,
+        use_camera_wb=min((raw.camera_whitebalance or [0])[:3]) > 0,
         no_auto_bright=True,
         adjust_maximum_thr=0,
         user_sat=saturation - black,

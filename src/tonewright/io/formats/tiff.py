@@ -2,34 +2,36 @@
 
 from pathlib import Path
 
-from PIL.ExifTags import Base
+import OpenImageIO as oiio
 
 from tonewright.arrays import Pixels
 from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import LINEAR, SRGB, Encoding
 from tonewright.io.colorspace.icc import from_icc
-from tonewright.io.formats.openimageio import opened, read_pixels
+from tonewright.io.formats.openimageio import icc_profile, opened, read_pixels
+from tonewright.io.output.directory import read_first
 from tonewright.io.refusals import Unreadable, check_size, decoding
 from tonewright.io.stored import Request, Stored, split_alpha
 from tonewright.io.tags import exif
 
+_WIDTH, _HEIGHT, _PHOTOMETRIC, _DNG_VERSION = 0x0100, 0x0101, 0x0106, 0xC612
 _LOG_LUMINANCE = (32844, 32845)
 _RAW = (32803, 34892)
-_UNSUPPORTED = {5: "CMYK", 8: "Lab", 9: "Lab", 10: "Lab"}
+_UNSUPPORTED: dict[float | None, str] = {5: "CMYK", 8: "Lab", 9: "Lab", 10: "Lab"}
 _SIGNAL_PEAK = 1.01
 
 
 def read(path: Path, request: Request) -> Stored:
     with path.open("rb") as file:
-        main, camera, gps = exif.directories(file)
-    model = main.get(Base.PhotometricInterpretation)
-    if Base.DNGVersion in main or model in _RAW:
+        tags = read_first(file)
+    model = exif.number(tags, _PHOTOMETRIC)
+    if _DNG_VERSION in tags or model in _RAW:
         from tonewright.io.formats import raw
 
         return raw.read(path, request)
     if model in _UNSUPPORTED:
         raise Unreadable(f"{_UNSUPPORTED[model]} TIFF is not supported; convert it to RGB")
-    width, height = main.get(Base.ImageWidth), main.get(Base.ImageLength)
+    width, height = exif.number(tags, _WIDTH), exif.number(tags, _HEIGHT)
     if isinstance(width, int) and isinstance(height, int):
         check_size(width, height)
 
@@ -42,22 +44,21 @@ def read(path: Path, request: Request) -> Stored:
             )
         else:
             colour, alpha = split_alpha(read_pixels(source))
-            profile = main.get(Base.InterColorProfile)
-            encoding = request.encoding or _encoding(profile, colour, spec.format.basetype.name)
+            encoding = request.encoding or _encoding(spec, colour)
         return Stored(
             colour,
             alpha,
             encoding,
             premultiplied=not spec.get_int_attribute("tiff:UnassociatedAlpha"),
             orientation=spec.get_int_attribute("Orientation", 1),
-            exif=exif.build(main, camera, gps),
-            xmp=exif.xmp_packet(main),
+            exif=exif.build(tags),
+            xmp=exif.xmp_packet(tags),
         )
 
 
-def _encoding(profile: object, colour: Pixels, sample_type: str) -> Encoding:
-    is_float = sample_type in ("HALF", "FLOAT", "DOUBLE")
-    if not isinstance(profile, bytes):
+def _encoding(spec: oiio.ImageSpec, colour: Pixels) -> Encoding:
+    is_float = spec.format in (oiio.HALF, oiio.FLOAT, oiio.DOUBLE)
+    if not (profile := icc_profile(spec)):
         return LINEAR if is_float else SRGB
     encoding = from_icc(profile)
     # A profile's curve ends at 1. HDR tools copy the photographs' profile onto linear light.

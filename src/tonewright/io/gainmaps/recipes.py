@@ -85,9 +85,10 @@ def from_apple(packet: bytes | None, base_exif: bytes | None) -> Recipe:
 
 def _apple_stops(base_exif: bytes | None) -> float:
     note = exif.apple_maker_note(base_exif)
-    if 33 not in note:
+    # Some iPhone files have no tag 48.
+    maker33, maker48 = exif.number(note, 33), exif.number(note, 48) or 0
+    if maker33 is None:
         raise UnusableGainMap("Apple's headroom tags are missing")
-    maker33, maker48 = float(note[33]), float(note.get(48, 0))
     if maker33 < 1:
         return 1.8 - 20 * maker48 if maker48 <= 0.01 else 1.601 - 0.101 * maker48
     return 3 - 70 * maker48 if maker48 <= 0.01 else 2.303 - 0.303 * maker48

@@ -1,135 +1,80 @@
 """Look up EXIF tags, and build a block for sources that hold none."""
 
-import io
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import IO, Any
+import struct
+from io import BytesIO
 
-from PIL import Image
-from PIL.ExifTags import IFD, Base
-from PIL.TiffImagePlugin import ImageFileDirectory_v2
-
-Tags = dict[int, Any]
+from tonewright.io.output.directory import (
+    EXIF_POINTER,
+    GPS_POINTER,
+    Directory,
+    Field,
+    read_first,
+    to_block,
+)
+from tonewright.io.output.exif import ORIENTATION, fields, parse
 
 PREFIX = b"Exif\0\0"
-_DESCRIPTIVE = (
-    Base.ImageDescription,
-    Base.Make,
-    Base.Model,
-    Base.Software,
-    Base.DateTime,
-    Base.Artist,
-    Base.Copyright,
-    Base.Rating,
-    Base.XPTitle,
-    Base.XPComment,
-    Base.XPAuthor,
-    Base.XPKeywords,
-    Base.XPSubject,
-)
-# TIFF/EP, and so some raw files, keep these among the main tags.
-_EXPOSURE = (
-    Base.ExposureTime,
-    Base.FNumber,
-    Base.ISOSpeedRatings,
-    Base.DateTimeOriginal,
-    Base.FocalLength,
-)
-# These point into the source file, and would point at nothing in a copy.
-_POINTERS = (Base.MakerNote, IFD.Interop)
+DESCRIPTION, MAKE, MODEL, SOFTWARE = 0x010E, 0x010F, 0x0110, 0x0131
+DATE, ARTIST, COPYRIGHT = 0x0132, 0x013B, 0x8298
+EXPOSURE_TIME, F_NUMBER, ISO, DATE_TAKEN, FOCAL_LENGTH = 0x829A, 0x829D, 0x8827, 0x9003, 0x920A
+LENS_MAKE, LENS_MODEL = 0xA433, 0xA434
+_XMP, _MAKER_NOTE, _COLOUR_SPACE, _INTEROPERABILITY = 0x02BC, 0x927C, 0xA001, 0xA005
+_WINDOWS_TAGS = (0x4746, 0x4749, *range(0x9C9B, 0x9CA0))
+_DESCRIPTIVE = {DESCRIPTION, MAKE, MODEL, SOFTWARE, DATE, ARTIST, COPYRIGHT, *_WINDOWS_TAGS}
+# TIFF/EP, and so some raw files, keep these in the first directory.
+_OF_THE_SHOT = {EXPOSURE_TIME, F_NUMBER, ISO, DATE_TAKEN, *range(0x9201, FOCAL_LENGTH + 1)}
 
 
-@contextmanager
-def _forgiving() -> Iterator[None]:
-    """Pillow warns or raises in many ways about damaged tags; what was read until then stands."""
-    with warnings.catch_warnings(action="ignore"), suppress(Exception):
-        yield
+def number(tags: Directory, tag: int) -> float | None:
+    field = tags.get(tag)
+    return field.numbers[0] if isinstance(field, Field) else None
 
 
-def directory(file: IO[bytes], offset: int | None = None) -> Tags:
-    """The directory at `offset` in a TIFF structure, or its first."""
-    tags: Tags = {}
-    with _forgiving():
-        file.seek(0)
-        header = file.read(16)
-        if header[:4] != b"II+\0":
-            # Olympus and Panasonic raw files differ from TIFF only in the magic number.
-            header = header[:2] + (b"*\0" if header[:2] == b"II" else b"\0*") + header[4:8]
-        entries = ImageFileDirectory_v2(header)
-        file.seek(entries.next if offset is None else offset)
-        entries.load(file)
-        for tag in entries:
-            with suppress(Exception):
-                tags[tag] = entries[tag]
-    return tags
+def content(tags: Directory, tag: int) -> bytes:
+    field = tags.get(tag)
+    return field.data if isinstance(field, Field) else b""
 
 
 def orientation(block: bytes | None) -> int:
-    value = directory(io.BytesIO(block or b"")).get(Base.Orientation)
+    value = number(parse(block or b""), ORIENTATION)
     return value if isinstance(value, int) else 1
 
 
-def declares_adobe_rgb(block: bytes | None) -> bool:
+def xmp_packet(tags: Directory) -> bytes:
+    return content(tags, _XMP)
+
+
+def declares_adobe_rgb(block: bytes) -> bool:
     """Cameras embed no profile for Adobe RGB, and mark it as DCF's option file instead."""
-    file = io.BytesIO(block or b"")
-    camera = _child(file, directory(file), IFD.Exif)
-    return camera.get(Base.ColorSpace) != 1 and _child(file, camera, IFD.Interop).get(1) == "R03"
+    shot = _shot(parse(block))
+    offset = number(shot, _INTEROPERABILITY)
+    if number(shot, _COLOUR_SPACE) == 1 or not isinstance(offset, int):
+        return False
+    return content(_directory_at(block, block[:2], offset), 1).startswith(b"R03")
 
 
-def apple_maker_note(block: bytes | None) -> Tags:
-    file = io.BytesIO(block or b"")
-    note = _child(file, directory(file), IFD.Exif).get(Base.MakerNote)
-    if not isinstance(note, bytes) or not note.startswith(b"Apple iOS"):
-        return {}
-    # Its offsets count from the start of the note, whose directory follows 14 bytes of header.
-    return directory(io.BytesIO(note[12:14] + note[2:]), 14)
+def apple_maker_note(block: bytes | None) -> Directory:
+    note = content(_shot(parse(block or b"")), _MAKER_NOTE)
+    return _directory_at(note, note[12:14], 14) if note.startswith(b"Apple iOS") else {}
 
 
-def directories(file: IO[bytes]) -> tuple[Tags, Tags, Tags]:
-    """The main, camera and GPS tags of a TIFF structure."""
-    main = directory(file)
-    camera = {tag: main[tag] for tag in map(int, _EXPOSURE) if tag in main}
-    return main, camera | _child(file, main, IFD.Exif), _child(file, main, IFD.GPSInfo)
-
-
-def xmp_packet(main: Tags) -> bytes | None:
-    """The XMP among a TIFF's main tags, whichever type it was given."""
-    packet = main.get(Base.XMLPacket)
-    if isinstance(packet, tuple) and len(packet) == 1:
-        (packet,) = packet
-    if isinstance(packet, str):
-        packet = packet.encode("latin-1")
-    return packet if isinstance(packet, bytes) else None
-
-
-def build(main: Tags, camera: Tags, gps: Tags) -> bytes | None:
+def build(tags: Directory) -> bytes | None:
     """A block of the tags that describe the photograph and not the file; None if there are none."""
-    block = Image.Exif()
-    block.update(_writable({tag: main[tag] for tag in map(int, _DESCRIPTIVE) if tag in main}))
-    camera = {tag: value for tag, value in camera.items() if tag not in _POINTERS}
-    for group, tags in ((IFD.Exif, camera), (IFD.GPSInfo, gps)):
-        if kept := _writable(tags, group):
-            block[group] = kept
-    with _forgiving():
-        return block.tobytes().removeprefix(PREFIX) if block else None
-    return None
+    shot: Directory = {tag: tags[tag] for tag in _OF_THE_SHOT & tags.keys()} | _shot(tags)
+    # These point into the source file, and would point at nothing in a copy.
+    shot = {tag: shot[tag] for tag in shot.keys() - {_MAKER_NOTE, _INTEROPERABILITY}}
+    kept: Directory = {tag: tags[tag] for tag in _DESCRIPTIVE & tags.keys()}
+    for pointer, nested in ((EXIF_POINTER, shot), (GPS_POINTER, tags.get(GPS_POINTER))):
+        if nested:
+            kept[pointer] = nested
+    return to_block(kept) if kept else None
 
 
-def _child(file: IO[bytes], parent: Tags, pointer: int) -> Tags:
-    offset = parent.get(pointer)
-    return directory(file, offset) if isinstance(offset, int) else {}
+def _shot(tags: Directory) -> Directory:
+    return {**fields(tags, EXIF_POINTER)}
 
 
-def _writable(tags: Mapping[int, Any], group: int | None = None) -> Tags:
-    """Without the tags whose values do not fit their type, so that one cannot spoil the rest."""
-    kept = {}
-    for tag, value in tags.items():
-        with _forgiving():
-            # Pillow decodes text as Latin-1 and encodes it as ASCII; bytes pass through unharmed.
-            intact = value.encode("latin-1") if isinstance(value, str) else value
-            trial = ImageFileDirectory_v2(group=group)
-            trial[tag] = intact
-            trial.tobytes()
-            kept[tag] = intact
-    return kept
+def _directory_at(block: bytes, byte_order: bytes, offset: int) -> Directory:
+    """Any directory whose offsets count from the block's start, read as if it were the first."""
+    layout = "<2sHI" if byte_order == b"II" else ">2sHI"
+    return read_first(BytesIO(struct.pack(layout, byte_order, 42, offset % 2**32) + block[8:]))
