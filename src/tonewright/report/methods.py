@@ -12,7 +12,7 @@ from tonewright.arrays import Pixels
 from tonewright.batch.plan import gather
 from tonewright.controls import Controls
 from tonewright.errors import FileError, InputError
-from tonewright.io.reading import HDR_SUFFIXES, find_images
+from tonewright.io.reading import find_images
 from tonewright.metrics.levels import size_text
 from tonewright.metrics.pictures import read_picture
 from tonewright.operators import OPERATORS, load_operator, model_path
@@ -23,6 +23,7 @@ from tonewright.scene import Scene
 DEFAULT_OPERATORS = tuple(name for name in OPERATORS if name != "diffusion")
 NO_OPERATOR = "none"
 _SEPARATORS = "_-. "
+_FINISHED_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 
 
 class Method(Protocol):
@@ -122,7 +123,7 @@ def find_scenes(folder: Path) -> list[Path]:
     found, problems = gather([folder])
     if problems:
         raise problems[0]
-    hdr = [path for path in found if path.suffix.lower() in HDR_SUFFIXES]
+    hdr = [path for path in found if path.suffix.lower() not in _FINISHED_SUFFIXES]
     stems = set(map(_stem, hdr))
     return sorted({*hdr, *(path for path in found if _stem(path) not in stems)})
 
