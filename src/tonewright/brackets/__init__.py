@@ -1,0 +1,1 @@
+"""Merging exposure brackets into radiance."""

@@ -1,0 +1,220 @@
+"""Undo the camera's movement between frames: shift, rotation and perspective."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats, Pixels
+from tonewright.brackets.frame import Frame, levels
+
+# A warp is a 3x3 matrix from a pixel of the reference frame to the same spot in another frame.
+STILL = np.eye(3)
+
+_SMALLEST_SIDE = 64
+_FEWEST_POINTS = 12
+_TRACKING_WINDOW = (21, 21)
+# In preview pixels.
+_MATCH_TOLERANCE, _TRACK_TOLERANCE, _STILL_TOLERANCE = 3.0, 0.7, 0.12
+_LEAST_AGREEMENT = 0.2
+_QUANTILES = np.linspace(0, 1, 513)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A frame's preview as seen from the reference frame's position."""
+
+    codes: Pixels
+    covered: Pixels
+    """False where the frame did not see this part of the scene."""
+
+    @classmethod
+    def of(cls, frame: Frame, warp: Floats) -> "View":
+        scale = _preview_to_frame(frame)
+        small = np.linalg.inv(scale) @ warp @ scale
+        covered = _resample(frame.opaque * np.uint8(255), small, cv2.BORDER_CONSTANT) > 250
+        return cls(_resample(frame.preview, small), covered)
+
+
+def find_warps(frames: Sequence[Frame], reference: int, white: float) -> list[Floats]:
+    """A warp for each frame. They are in order of exposure, since neighbours look most alike."""
+    scale = _preview_to_frame(frames[reference])
+    warps = [STILL] * len(frames)
+    for index in (*range(reference - 1, -1, -1), *range(reference + 1, len(frames))):
+        nearer = index + 1 if index < reference else index - 1
+        step = _motion(*_alike(frames[nearer].preview, frames[index].preview, white))
+        warps[index] = scale @ step @ np.linalg.inv(scale) @ warps[nearer]
+    return warps
+
+
+def show_one_view(first: View, second: View, white: float) -> bool:
+    """False if the frames differ nearly everywhere, and not only where something moved."""
+    seen = first.covered & second.covered
+    if not seen.any():
+        return False
+    greys = _alike(first.codes, second.codes, white)
+    if _agreement(*greys) > _LEAST_AGREEMENT:
+        return True
+    side = 1 + max(seen.shape) // 50
+    one, other = (cv2.blur(grey, (side, side))[seen].astype(np.float32) for grey in greys)
+    spread = one.std()
+    return bool(spread < 8 or np.median(np.abs(one - other)) < 0.35 * spread)
+
+
+def warped_rows(codes: Pixels, warp: Floats, rows: slice) -> Pixels:
+    """Some rows of a full-size frame, as seen from the reference frame's position."""
+    if np.allclose(warp, STILL):
+        return codes[rows]
+    from_strip = warp @ np.array([[1, 0, 0], [0, 1, rows.start], [0, 0, 1]])
+    return cv2.warpPerspective(
+        codes,
+        from_strip,
+        (codes.shape[1], rows.stop - rows.start),
+        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+
+
+def _preview_to_frame(frame: Frame) -> Floats:
+    down, across = np.divide(frame.codes.shape[:2], frame.preview.shape[:2])
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+
+
+def _resample(image: Pixels, warp: Floats, border: int = cv2.BORDER_REPLICATE) -> Pixels:
+    size = image.shape[1], image.shape[0]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(image, warp, size, flags=flags, borderMode=border)
+
+
+def _alike(first: Pixels, second: Pixels, white: float) -> list[Pixels]:
+    """Grey versions with one histogram, flat wherever either frame is black or clipped."""
+    greys = [levels(codes).mean(axis=2) / white for codes in (first, second)]
+    tones = [np.quantile(grey[::2, ::2], _QUANTILES) for grey in greys]
+    shared = (np.minimum(*tones) > 0.02) & (np.maximum(*tones) < 0.98)
+    if shared.sum() < 2:
+        return [np.zeros(grey.shape, np.uint8) for grey in greys]
+    common = np.sqrt(tones[0] * tones[1], where=shared, out=np.zeros(shared.shape))[shared]
+    return [
+        np.interp(grey, tone[shared], common * 255).round().astype(np.uint8)
+        for grey, tone in zip(greys, tones, strict=True)
+    ]
+
+
+def _motion(fixed: Pixels, moved: Pixels) -> Floats:
+    """Match features for a rough warp, then track corners to a fraction of a pixel."""
+    if min(fixed.shape) < _SMALLEST_SIDE:
+        return STILL
+    spacing = max(fixed.shape) / 80
+    corners = cv2.goodFeaturesToTrack(fixed, 2000, 0.005, spacing, blockSize=7)
+    if corners is None:
+        return STILL
+    corners = corners.reshape(-1, 2)
+    # Features can lock on to a moving subject, so a camera at rest gets its own hearing.
+    resting, found = _track(fixed, moved, corners, STILL)
+    at_rest = np.linalg.norm(found - resting, axis=1) < _STILL_TOLERANCE
+    warp = _rough_motion(fixed, moved)
+    for _ in range(2):
+        starts, ends = _track(fixed, moved, corners, warp)
+        if (fitted := _fit(starts, ends, fixed.size)) is None:
+            return STILL
+        warp = fitted
+    explained = _misses(warp, starts, ends) < _STILL_TOLERANCE
+    # Under a slight turn, only the points near its centre seem to rest.
+    surrounded = _area(resting[at_rest]) >= 0.7 * _area(starts[explained])
+    if surrounded and at_rest.sum() >= 0.5 * explained.sum() > 0:
+        return STILL
+    # In a featureless scene, a few specks of noise can agree by chance.
+    before, after = (_agreement(fixed, each) for each in (moved, _resample(moved, warp)))
+    return warp if after > max(before, _LEAST_AGREEMENT) else STILL
+
+
+def _rough_motion(fixed: Pixels, moved: Pixels) -> Floats:
+    orb = cv2.ORB.create(2000, nlevels=3, fastThreshold=7)
+    (starts, first), (ends, second) = (orb.detectAndCompute(each, None) for each in (fixed, moved))
+    if min(len(starts), len(ends)) < _FEWEST_POINTS:
+        return STILL
+    matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(first, second)
+    pairs = np.array([(starts[m.queryIdx].pt, ends[m.trainIdx].pt) for m in matches], np.float32)
+    similarity = _similarity(pairs[:, 0].copy(), pairs[:, 1].copy(), _MATCH_TOLERANCE)
+    return STILL if similarity is None else similarity
+
+
+def _track(fixed: Pixels, moved: Pixels, corners: Floats, guess: Floats) -> tuple[Floats, Floats]:
+    """The corners that can be followed there and back (Lucas-Kanade), and where they went."""
+
+    def follow(source: Pixels, target: Pixels, points: Floats) -> tuple[Floats, Pixels]:
+        ends, found, _ = cv2.calcOpticalFlowPyrLK(
+            source, target, points, points.copy(), winSize=_TRACKING_WINDOW, maxLevel=2
+        )
+        return ends, found.ravel() == 1
+
+    here, there = _texture(fixed), _texture(_resample(moved, guess))
+    ends, went = follow(here, there, corners)
+    back, returned = follow(there, here, ends)
+    ends = _project(guess, ends)
+    inside = ((ends >= 0) & (ends < moved.shape[::-1])).all(axis=1)
+    kept = went & returned & inside & (np.linalg.norm(back - corners, axis=1) < 0.3)
+    return corners[kept], ends[kept]
+
+
+def _detail(grey: Pixels) -> Floats:
+    plane = grey.astype(np.float32)
+    return cv2.GaussianBlur(plane, (0, 0), 0.8) - cv2.GaussianBlur(plane, (0, 0), 5)
+
+
+def _agreement(first: Pixels, second: Pixels) -> float:
+    """The correlation of two images' detail."""
+    return float(cv2.matchTemplate(_detail(first), _detail(second), cv2.TM_CCORR_NORMED)[0, 0])
+
+
+def _texture(grey: Pixels) -> Pixels:
+    """Local contrast alone, since tracking reads any change in brightness as movement."""
+    detail = _detail(grey)
+    spread = np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), 5) + 4)
+    return (128 + 45 * detail / spread).clip(0, 255).round().astype(np.uint8)
+
+
+def _fit(starts: Floats, ends: Floats, image_area: int) -> Floats | None:
+    """A homography where the points are spread widely enough to fix one, else a similarity."""
+    similarity = _similarity(starts, ends, 2 * _TRACK_TOLERANCE)
+    if similarity is None:
+        return None
+    homography, _ = cv2.findHomography(starts, ends, cv2.RANSAC, _TRACK_TOLERANCE)
+    agreeing = np.zeros(len(starts), bool)
+    if homography is not None:
+        agreeing = _misses(homography, starts, ends) < _TRACK_TOLERANCE
+    general = agreeing.sum() >= 3 * _FEWEST_POINTS and _area(starts[agreeing]) > 0.25 * image_area
+    warp = homography if general else similarity
+    # Slow movers, such as leaves and ripples, pass the tolerance but would still pull the fit.
+    for _ in range(2):
+        misses = _misses(warp, starts, ends)
+        close = misses <= 2 * np.median(misses[misses < 2 * _TRACK_TOLERANCE])
+        if general:
+            refined, _ = cv2.findHomography(starts[close], ends[close])
+        else:
+            refined = _similarity(starts[close], ends[close], _TRACK_TOLERANCE)
+        warp = warp if refined is None else refined
+    return warp
+
+
+def _similarity(starts: Floats, ends: Floats, tolerance: float) -> Floats | None:
+    """Shift, turn and scale, or None unless enough points agree on a plausible one."""
+    if len(starts) < _FEWEST_POINTS:
+        return None
+    matrix, agreeing = cv2.estimateAffinePartial2D(starts, ends, ransacReprojThreshold=tolerance)
+    if matrix is None or agreeing.sum() < _FEWEST_POINTS:
+        return None
+    return np.vstack([matrix, [0, 0, 1]]) if 0.8 < np.hypot(*matrix[0, :2]) < 1.25 else None
+
+
+def _project(warp: Floats, points: Floats) -> Floats:
+    return cv2.perspectiveTransform(points[None], warp)[0]
+
+
+def _misses(warp: Floats, starts: Floats, ends: Floats) -> Floats:
+    return np.linalg.norm(_project(warp, starts) - ends, axis=1)
+
+
+def _area(points: Floats) -> float:
+    return cv2.contourArea(cv2.convexHull(points)) if len(points) > 2 else 0.0

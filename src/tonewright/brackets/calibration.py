@@ -1,0 +1,146 @@
+"""Recover the camera's response and the frames' exposures together, by least squares.
+
+As in Debevec and Malik (1997), the unknown is the logarithm of the light behind each level. Here it
+is a smooth correction to sRGB, shared by the three channels so that grey stays grey.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats, Pixels
+from tonewright.brackets.frame import LEVELS, LIGHT, Frame
+from tonewright.brackets.tones import Tones
+from tonewright.colour import srgb_to_linear
+from tonewright.errors import InputError
+
+_KNOTS = 32
+_LOWEST, _HIGHEST = 0.02, 0.98
+_MID_GREY = 0.46
+# Without EXIF the overall contrast is unknowable, so between these levels it is taken to be sRGB's.
+# There gamma 2.2 and the S-shaped curves of cameras come closest to that.
+_MIDTONES = np.array([_MID_GREY, 0.82])
+
+# How far each kind of equation is expected to miss, in natural-log units.
+_EXIF_ERROR = 0.04
+_BEND_ERROR = 0.05
+_SLOPE_ERROR = 1.0
+_EXACT = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    light: Floats
+    """The light behind each code, in a frame whose exposure is 1."""
+    exposures: Floats
+    """Nx3: each frame's in each channel, relative to the reference frame's."""
+    white: float
+    """The level at which the frames clip."""
+
+    def radiance(self, codes: Pixels, index: int) -> Floats:
+        return cv2.transform(self.light.take(codes), np.diag(1 / self.exposures[index]))
+
+
+def calibrate(
+    frames: Sequence[Frame], tones: Sequence[Tones], reference: int, white: float
+) -> Calibration:
+    """`frames` are in order of exposure, and `tones` relate each to the next."""
+    linear = all(frame.linear for frame in frames)
+    recorded = _recorded_exposures(frames, tones, white)
+    if recorded is None:
+        for pair, darker, brighter in zip(tones, frames, frames[1:], strict=False):
+            if pair.samples.size == 0:
+                raise InputError(
+                    f"cannot tell how much brighter {brighter.name} is than {darker.name}: "
+                    "EXIF does not say, and nothing is well exposed in both"
+                )
+    correction, logs = _solve(tones, recorded, white, linear=linear)
+    gain = np.exp(np.interp(_position(np.abs(LEVELS) / white), np.arange(_KNOTS), correction))
+    light = LIGHT * gain
+    light[LEVELS >= 0] = np.maximum.accumulate(light[LEVELS >= 0])
+    exposures = np.exp(logs - logs[reference])[:, None].repeat(3, axis=1)
+    return Calibration(light.astype(np.float32), exposures.astype(np.float32), white)
+
+
+def _recorded_exposures(
+    frames: Sequence[Frame], tones: Sequence[Tones], white: float
+) -> Floats | None:
+    """The logarithms of the EXIF exposures, unless some are missing or the pixels belie them."""
+    exposures = [frame.exposure for frame in frames if frame.exposure is not None]
+    if len(exposures) < len(frames):
+        return None
+    logs = np.log(exposures)
+    for step, pair in zip(np.diff(logs), tones, strict=True):
+        if pair.samples.size:
+            seen = np.average(_srgb_steps(pair, white), weights=_weights(pair) ** 2)
+            # No tone curve changes contrast by more than this.
+            if not seen / 3 - 0.05 < step < seen * 2.5 + 0.1:
+                return None
+    return logs
+
+
+def _solve(
+    tones: Sequence[Tones], recorded: Floats | None, white: float, *, linear: bool
+) -> tuple[Floats, Floats]:
+    """The correction at each knot, and each frame's log exposure."""
+    unknowns = np.eye(_KNOTS + len(tones) + 1)
+    knots, exposures = unknowns[:_KNOTS], unknowns[_KNOTS:]
+
+    def curve(level: Floats) -> Floats:
+        return np.maximum(1 - np.abs(_position(level)[:, None] - np.arange(_KNOTS)), 0) @ knots
+
+    def expect(rows: Floats, values: Floats | float, weight: Floats | float) -> Floats:
+        equations = np.column_stack([rows, np.broadcast_to(values, len(rows))])
+        return equations * np.reshape(weight, (-1, 1))
+
+    priors = [
+        expect(np.diff(knots, 2, axis=0), 0, 1 / _BEND_ERROR),
+        expect(np.diff(knots, axis=0), 0, 1 / (_EXACT if linear else _SLOPE_ERROR)),
+        expect(curve(np.array([_MID_GREY])), 0, 1 / _EXACT),
+    ]
+    if recorded is None:
+        priors.append(expect(exposures[:1], 0, 1 / _EXACT))
+        priors.append(expect(np.diff(curve(_MIDTONES), axis=0), 0, 1 / _EXACT))
+    else:
+        # Only a prior, since EXIF is rounded: "1/60" and "1/125" are 1/64 and 1/128.
+        priors.append(expect(exposures, recorded, 1 / _EXIF_ERROR))
+    measured = np.vstack([
+        expect(
+            exposures[index + 1] - exposures[index] + curve(pair.darker) - curve(pair.brighter),
+            _srgb_steps(pair, white),
+            _weights(pair),
+        )
+        for index, pair in enumerate(tones)
+    ])  # fmt: skip
+
+    belief = np.ones(len(measured))
+    for _ in range(5):
+        system = np.vstack([measured * belief[:, None], *priors])
+        solution = np.linalg.lstsq(system[:, :-1], system[:, -1])[0]
+        belief = 1 / np.hypot(1, measured[:, :-1] @ solution - measured[:, -1])
+    return solution[:_KNOTS], solution[_KNOTS:]
+
+
+def _position(level: Floats) -> Floats:
+    """Where a level lies among the knots, which crowd toward the toe and the shoulder."""
+
+    def spread(each: Floats | float) -> Floats:
+        return np.log((each + 0.05) / (1.05 - each))
+
+    share = (spread(level.clip(_LOWEST, _HIGHEST)) - spread(_LOWEST)) / (
+        spread(_HIGHEST) - spread(_LOWEST)
+    )
+    return share * (_KNOTS - 1)
+
+
+def _srgb_steps(pair: Tones, white: float) -> Floats:
+    """The log exposure ratio that each match would mean if the response were sRGB."""
+    return np.log(srgb_to_linear(pair.brighter * white) / srgb_to_linear(pair.darker * white))
+
+
+def _weights(pair: Tones) -> Floats:
+    """One over each match's expected error, which grows toward black, white and rare tones."""
+    error = 0.01 + 0.002 / pair.darker + 0.001 / (1 - pair.brighter)
+    return np.sqrt(pair.samples / (pair.samples + 50)) / error

@@ -1,0 +1,40 @@
+"""Merge one bracket after another into files, with the same settings."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from tonewright.batch.mapper import Mapper, Settings
+from tonewright.batch.record import Record, digest
+from tonewright.batch.replacement import Replacement
+from tonewright.brackets.merging import merge
+from tonewright.errors import FileError
+from tonewright.io.writing import RADIANCE_SUFFIXES, write
+
+
+class Merger(Mapper):
+    def __init__(
+        self, settings: Settings, replacement: Replacement, *, align: bool, deghost: bool
+    ) -> None:
+        super().__init__(settings, replacement)
+        self._switches = {"align": align, "deghost": deghost}
+        self._recorded |= self._switches
+
+    def merge_bracket(self, frames: Sequence[Path], target: Path, *, named: bool) -> bool:
+        """Write `target` from `frames`. False if that was already done."""
+        load = partial(merge, frames, **self._switches)
+        if target.suffix.lower() not in RADIANCE_SUFFIXES:
+            return self.map_scene(frames, load, target, named=named)
+
+        strip = self._settings.strip_metadata
+        recorded: dict[str, object] = {**self._switches, "strip_metadata": strip}
+        record = Record(digest(frames), recorded, "" if strip else frames[0].name)
+        if not self._replacement.needs_writing(target, record, named=named):
+            return False
+        scene = load()
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise FileError(target.parent, f"cannot make the folder: {error.strerror}") from error
+        write(target, scene, strip_metadata=strip, software=str(record))
+        return True

@@ -1,0 +1,71 @@
+"""Which level in one frame stands for which in the next.
+
+Pairing equal quantiles (Grossberg and Nayar 2003) withstands noise and movement, which bias a
+regression between pixels.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats
+from tonewright.brackets.alignment import View
+from tonewright.brackets.frame import highest_channel, levels
+
+_MOST_SAMPLES = 100_000
+_FEWEST_SAMPLES = 16
+_BINS = 64
+_BLACK, _WHITE = 0.02, 0.985
+
+
+@dataclass(frozen=True, eq=False)
+class Tones:
+    """Matching levels of two frames, as fractions of white. Empty if they share none."""
+
+    darker: Floats
+    brighter: Floats
+    samples: Floats
+    """How many values stand behind each match."""
+
+
+def match_tones(darker: View, brighter: View, white: float) -> Tones:
+    first, second = (levels(view.codes) / white for view in (darker, brighter))
+    # One clipped channel upsets the other two in a camera's colour processing.
+    shared = darker.covered & brighter.covered & (highest_channel(second) < _WHITE)
+    shared &= _is_smooth(first, second)
+    stride = max(1, int(shared.sum()) // _MOST_SAMPLES)
+    first, second = first[shared][::stride], second[shared][::stride]
+    # A vivid colour's weak channels are mostly the work of the camera's colour matrix.
+    strong = first + second >= 0.5 * highest_channel(first + second)[:, None]
+    first, second = first[strong], second[strong]
+    if first.size < _FEWEST_SAMPLES:
+        return Tones(np.empty(0), np.empty(0), np.empty(0))
+
+    steady = _is_steady(first, second)
+    first, second = np.sort(first[steady]), np.sort(second[steady])
+    bins = (second * _BINS).astype(int).clip(0)
+    samples = np.bincount(bins)
+    low, high = (np.bincount(bins, each) / np.maximum(samples, 1) for each in (first, second))
+    known = (samples > 0) & (np.minimum(low, high) > _BLACK)
+    return Tones(low[known], high[known], samples[known])
+
+
+def _is_smooth(first: Floats, second: Floats) -> Floats:
+    """The flatter half of each tone's pixels. At an edge, a pixel is a mix of unlike tones."""
+    grey = (first + second).mean(axis=2)
+    roughness = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    bins = (grey * 16).astype(int).clip(0)
+    typical = np.bincount(bins.ravel(), roughness.ravel()) / np.maximum(
+        np.bincount(bins.ravel()), 1
+    )
+    return roughness <= typical[bins] + 1e-6
+
+
+def _is_steady(first: Floats, second: Floats) -> Floats:
+    """False for values far from the usual relation between the frames: something moved there."""
+    bins = (second * _BINS).astype(int).clip(0)
+    groups = [bins == each for each in np.unique(bins)]
+    centres = np.array([(np.median(second[each]), np.median(first[each])) for each in groups])
+    misses = np.abs(first - np.interp(second, *centres.T))
+    return misses <= 5 * np.median(misses) + 0.02 * first + 0.005

@@ -1,0 +1,104 @@
+"""`tonewright merge`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tonewright.cli.console import checking_usage, complain, note, print_path, progress_bar
+from tonewright.errors import InputError, TonewrightError
+
+# A .pfm file has no room for the record of what made it.
+_RADIANCE_SUFFIXES = (".exr", ".hdr")
+
+
+def merge_command(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(
+            help="One bracket's frames in any order, or the folder of a whole shoot.",
+            metavar="FRAME...",
+            readable=False,
+        ),
+    ],
+    output: Annotated[
+        str,
+        typer.Option("--output", "-o", help="A file, or a folder. EXR and HDR keep the radiance."),
+    ],
+    align: Annotated[bool, typer.Option(help="Undo the camera's movement.")] = True,
+    deghost: Annotated[bool, typer.Option(help="Take what moved from one frame.")] = True,
+    extension: Annotated[
+        str | None,
+        typer.Option("--format", help="exr, hdr, jpg, png, tif, webp or avif. Default: jpg."),
+    ] = None,
+    size: Annotated[
+        int | None, typer.Option(help="Shrink a picture to this long side, in pixels.", min=1)
+    ] = None,
+    depth: Annotated[int, typer.Option(help="A picture's bits per channel, 8 or 16.")] = 8,
+    quality: Annotated[int, typer.Option(help="JPEG, WebP and AVIF quality.", min=1, max=100)] = 95,
+    strip_metadata: Annotated[
+        bool, typer.Option("--strip-metadata", help="Leave out EXIF and XMP, GPS included.")
+    ] = False,
+    overwrite: Annotated[
+        bool,
+        typer.Option("--overwrite", help="Replace outputs made from other frames or settings."),
+    ] = False,
+) -> None:
+    """Merge exposure brackets into HDR images or finished pictures."""
+    from tonewright.batch.mapper import Settings
+    from tonewright.batch.plan import names_a_file, output_suffix, plan
+    from tonewright.batch.replacement import Replacement
+    from tonewright.brackets.merger import Merger
+    from tonewright.brackets.shoot import find_brackets
+
+    with checking_usage():
+        one_output = names_a_file(output)
+        suffix = _radiance_suffix(output if one_output else None, extension)
+        if suffix and (size is not None or depth != 8):
+            raise InputError(f"--size and --depth are for pictures; {suffix} keeps the radiance")
+        suffix = suffix or output_suffix(output, extension, depth)
+        shoot = find_brackets(inputs, one_output=one_output)
+        if one_output and len(shoot.brackets) > 1:
+            raise InputError(
+                f"there are {len(shoot.brackets)} brackets, so -o must be a folder, not {output}"
+            )
+        jobs = plan([frames[0] for frames in shoot.brackets], output, suffix)
+        settings = Settings(size=size, depth=depth, quality=quality, strip_metadata=strip_metadata)
+        replacement = Replacement(shoot.photographs, overwrite=overwrite)
+        merger = Merger(settings, replacement, align=align, deghost=deghost)
+
+    tally = Counter(written=0, skipped=0, failed=len(shoot.problems))
+    for problem in shoot.problems:
+        complain(problem)
+    for single in shoot.singles:
+        note(f"{single}: in no bracket, left out")
+    work = list(zip(shoot.brackets, jobs, strict=True))
+    with progress_bar() as bar:
+        for frames, job in bar.track(work, description="Merging"):
+            try:
+                written = merger.merge_bracket(frames, job.target, named=job.named)
+            except TonewrightError as error:
+                complain(error)
+                tally["failed"] += 1
+                continue
+            tally["written" if written else "skipped"] += 1
+            if not written:
+                note(f"{job.target}: already done, skipped")
+            elif frames[0] not in inputs:
+                note(f"{job.target}: from {', '.join(frame.name for frame in frames)}")
+            print_path(job.target)
+    if tally.total() > 1:
+        note(", ".join(f"{count} {outcome}" for outcome, count in tally.items()))
+    raise typer.Exit(1 if tally["failed"] else 0)
+
+
+def _radiance_suffix(file: str | None, extension: str | None) -> str | None:
+    """The suffix that `-o` and `--format` agree on, or None if neither asks for radiance."""
+    asked = {Path(file).suffix.lower()} if file else set()
+    asked |= {"." + extension.lower().lstrip(".")} if extension else set()
+    if asked.isdisjoint(_RADIANCE_SUFFIXES):
+        return None
+    if len(asked) > 1:
+        raise InputError(f"--format {extension} does not match the output's name, {file}")
+    return asked.pop()
