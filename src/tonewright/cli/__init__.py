@@ -8,6 +8,7 @@ from tonewright import __version__
 from tonewright.cli.compare import compare_command
 from tonewright.cli.console import complain
 from tonewright.cli.map import map_command
+from tonewright.cli.merge import merge_command
 from tonewright.cli.sample import sample_command
 from tonewright.cli.score import score_command
 from tonewright.cli.train import train_command
@@ -15,6 +16,7 @@ from tonewright.errors import TonewrightError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("map")(map_command)
+app.command("merge")(merge_command)
 app.command("score")(score_command)
 app.command("compare")(compare_command)
 app.command("train")(train_command)
