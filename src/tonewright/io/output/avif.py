@@ -1,7 +1,6 @@
 """AVIF files."""
 
 import struct
-from io import BytesIO
 from typing import BinaryIO
 
 import cv2
@@ -17,11 +16,13 @@ _MOST_BOXES = 16
 
 def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
     """With no profile given, the file is tagged as sRGB by CICP."""
-    as_pillow(pixels).save(
+    grey = pixels.shape[2] == 1
+    # libavif converts three channels by a shortcut that leaves a green cast. It omits opaque alpha.
+    as_pillow(pixels).convert("L" if grey else "RGBA").save(
         file,
         "AVIF",
         quality=quality,
-        subsampling="4:0:0" if pixels.shape[2] == 1 else "4:4:4",
+        subsampling="4:0:0" if grey else "4:4:4",
         # One thread gives other bytes than several.
         max_threads=min(max(cv2.getNumberOfCPUs(), 2), 64),
         # AVIF keeps orientation elsewhere, and Pillow encodes the whole block anew to remove it.
@@ -40,5 +41,5 @@ def read_software(file: BinaryIO) -> str:
         position += length
         if kind == b"mdat" and position == size:
             _, magic, rest = file.read(1 << 17).partition(CLASSIC.magic)
-            return exif.software_in(BytesIO(magic + rest))
+            return exif.software_in(exif.parse(magic + rest))
     return ""

@@ -103,11 +103,8 @@ def serialise(directory: Directory, position: int, layout: Layout = CLASSIC) -> 
     return table + bytes(room) + values
 
 
-def read_first(file: BinaryIO, only: int | None = None) -> Directory:
-    """The first directory with its EXIF and GPS directories, or `only` one tag of it.
-
-    Whatever is damaged is left out.
-    """
+def read_first(file: BinaryIO) -> Directory:
+    """The first directory with its EXIF and GPS directories. Whatever is damaged is left out."""
     size = file.seek(0, 2)
     allowance = _MOST_BYTES_READ
 
@@ -134,7 +131,7 @@ def read_first(file: BinaryIO, only: int | None = None) -> Directory:
         entries = min(integer(span(offset, count_size)), max(size - start, 0) // entry.size)
         found: Directory = {}
         for tag, kind, count, inline in entry.iter_unpack(span(start, entries * entry.size)):
-            if kind not in _NUMBERS or only not in (None, tag):
+            if kind not in _NUMBERS:
                 continue
             length = count * _value_size(kind)
             data = inline[:length] if length <= room else span(integer(inline), length)
@@ -157,7 +154,7 @@ def _little_endian(kind: int, data: bytes, order: str) -> Field:
     def swapped(part: bytes, code: str) -> bytes:
         return np.frombuffer(part, order + code).astype(f"<{code}").tobytes()
 
-    if kind == UNDEFINED and data.startswith(_UTF16_MARK) and len(data) % 2 == 0:
-        return Field(kind, _UTF16_MARK + swapped(data.removeprefix(_UTF16_MARK), "u2"))
+    if kind in (UNDEFINED, BYTE) and data.startswith(_UTF16_MARK) and len(data) % 2 == 0:
+        return Field(UNDEFINED, _UTF16_MARK + swapped(data.removeprefix(_UTF16_MARK), "u2"))
     # Readers older than EXIF 3 skip its UTF-8 type, but take the same bytes as ASCII.
     return Field(ASCII if kind == _UTF8 else kind, swapped(data, _NUMBERS[kind]))

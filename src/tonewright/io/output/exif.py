@@ -1,7 +1,6 @@
 """Which EXIF tags outlive tone mapping, and which every output has."""
 
 from io import BytesIO
-from typing import BinaryIO
 
 from tonewright.io.output.directory import (
     BYTE,
@@ -126,7 +125,6 @@ def block(
     return to_block(first)
 
 
-def software_in(structure: BinaryIO) -> str:
-    """The Software tag of a TIFF file or an EXIF block."""
-    found = fields(read_first(structure, only=SOFTWARE))
-    return found[SOFTWARE].text if found else ""
+def software_in(tags: Directory) -> str:
+    found = tags.get(SOFTWARE)
+    return found.text if isinstance(found, Field) else ""

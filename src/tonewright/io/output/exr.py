@@ -59,13 +59,15 @@ def write(path: Path, light: Floats, alpha: Floats | None, metadata: Metadata) -
     output = oiio.ImageOutput.create("openexr")
     assert output is not None
     try:
-        written = output.open(str(path), spec) and all(
-            output.write_scanlines(top, min(top + _ROWS, height), 0, rows_from(top))
-            for top in range(0, height, _ROWS)
-        )
+        written = output.open(str(path), spec)
+        for top in range(0, height, _ROWS):
+            bottom = min(top + _ROWS, height)
+            written = written and output.write_scanlines(top, bottom, 0, rows_from(top))
     finally:
         output.close()
         output.geterror()
+        # An environment map stays open for smaller levels until its writer is gone.
+        del output
     # OpenEXR says nothing when its last writes fail, and gives no cause when earlier ones do.
     with path.open("rb+") as file:
         if not (written and _is_whole(file, _attributes(file))):

@@ -4,7 +4,6 @@ import hashlib
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
-from io import BytesIO
 from typing import BinaryIO
 
 from tonewright.arrays import Pixels
@@ -83,4 +82,4 @@ def read_software(file: BinaryIO) -> str:
             return software
         payload = file.read(length - 2)
         if marker == APP1 and payload.startswith(_EXIF):
-            software = exif.software_in(BytesIO(payload.removeprefix(_EXIF)))
+            software = exif.software_in(exif.parse(payload))

@@ -47,7 +47,8 @@ def stored(picture: Pixels, *, deep: bool, alpha: bool) -> Pixels:
     dtype = np.dtype(np.uint16 if deep and picture.dtype != np.uint8 else np.uint8)
     flatten = channels == 4 and not alpha
     if picture.dtype == dtype and not flatten:
-        return np.ascontiguousarray(picture)
+        # Unlike ascontiguousarray, this also resets the stride of a side of one pixel.
+        return picture.ravel().reshape(picture.shape)
 
     white = np.float32(1 if is_float else np.iinfo(picture.dtype).max)
     quantiser = Quantiser(dtype, width)

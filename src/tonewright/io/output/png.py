@@ -26,7 +26,9 @@ def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> N
         chunks.append(_chunk(b"eXIf", exif.block(metadata.exif, pixels.shape, None)))
     if packet := xmp.serialise(metadata.xmp):
         chunks.append(_chunk(b"iTXt", _XMP + packet))
-    data = memoryview(imagecodecs.png_encode(pixels, _DEFLATE_LEVEL))
+    # The library's own guess is too small for narrow pictures.
+    room = (pixels.nbytes + len(pixels)) * 9 // 8 + 1024
+    data = memoryview(imagecodecs.png_encode(pixels, _DEFLATE_LEVEL, out=room))
     file.writelines([data[:_AFTER_HEADER], *chunks, data[_AFTER_HEADER:]])
 
 

@@ -31,7 +31,8 @@ def write_rgbe(file: BinaryIO, light: Floats, software: str) -> None:
     for top in range(0, height, _ROWS):
         rows = as_float32(light[top : top + _ROWS]).clip(0, _BRIGHTEST)
         rgb = np.ascontiguousarray(np.broadcast_to(rows, (len(rows), width, 3)))
-        file.write(imagecodecs.rgbe_encode(rgb, header=False, rle=True))
+        # The library's own guess at the room is too small for rows without runs.
+        file.write(imagecodecs.rgbe_encode(rgb, header=False, rle=True, out=rgb.nbytes + 64))
 
 
 def write_pfm(file: BinaryIO, light: Floats) -> None:

@@ -17,6 +17,7 @@ from tonewright.io.output.directory import (
     UNDEFINED,
     Directory,
     Field,
+    read_first,
     serialise,
 )
 from tonewright.io.output.icc import srgb_profile
@@ -54,7 +55,9 @@ def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> N
 
 
 def read_software(file: BinaryIO) -> str:
-    return exif.software_in(file)
+    """The profile is stored late, so a file that is cut short has none."""
+    tags = read_first(file)
+    return exif.software_in(tags) if _ICC in tags else ""
 
 
 def _tags(pixels: Pixels, metadata: Metadata) -> Directory:

@@ -1,7 +1,6 @@
 """WebP files."""
 
 import struct
-from io import BytesIO
 from typing import BinaryIO
 
 from tonewright.arrays import Pixels
@@ -37,6 +36,6 @@ def read_software(file: BinaryIO) -> str:
     for _ in range(_MOST_CHUNKS):
         kind, length = struct.unpack("<4sI", file.read(8))
         if kind == b"EXIF":
-            return exif.software_in(BytesIO(file.read(min(length, 1 << 16))))
+            return exif.software_in(exif.parse(file.read(min(length, 1 << 16))))
         file.seek(length + length % 2, 1)
     return ""

@@ -92,7 +92,7 @@ def parse(data: bytes) -> Packet:
         return path[-2:] == top
 
     with suppress(ParseError, LookupError, ValueError):
-        parser.feed(data)
+        parser.feed(data.lstrip())
         for event, item in parser.read_events():  # type: ignore[misc]
             if isinstance(item, tuple):
                 prefixes.setdefault(item[1], item[0])
