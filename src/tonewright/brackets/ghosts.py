@@ -90,12 +90,18 @@ def avoid_ghosts(views: Sequence[View], reference: int, calibration: Calibration
 def _disagreement(first: _Reading, second: _Reading) -> Pixels:
     """Where two readings differ by more than clipping and noise explain."""
     ceiling = np.minimum(first.ceiling, second.ceiling)[..., None]
-    one, other = (
-        cv2.GaussianBlur(np.minimum(each.radiance, ceiling), (0, 0), 1) for each in (first, second)
+    floor = np.maximum(first.floor, second.floor)[..., None]
+
+    def smooth(radiance: Floats) -> Floats:
+        return cv2.GaussianBlur(np.minimum(radiance, ceiling), (0, 0), 1)
+
+    one, other = smooth(first.radiance), smooth(second.radiance)
+    excess = np.maximum(
+        smooth(first.radiance - floor) - other, smooth(second.radiance - floor) - one
     )
-    floor = np.maximum(first.floor, second.floor)
-    excess = highest_channel(np.abs(one - other)) - floor
-    difference = excess / np.maximum(highest_channel(np.maximum(one, other)), floor)
+    difference = highest_channel(excess) / highest_channel(
+        np.maximum(np.maximum(one, other), floor)
+    )
     count, patches = cv2.connectedComponents((difference > _FAINT).astype(np.uint8))
     return (np.bincount(patches[difference > _CLEAR], minlength=count) > 0)[patches]
 

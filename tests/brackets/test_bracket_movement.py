@@ -1,0 +1,99 @@
+import cv2
+import numpy as np
+import pytest
+from bracket_camera import errors, frame, scene, shoot, turned
+
+from tonewright.brackets.alignment import STILL, find_warps
+from tonewright.brackets.stack import merge_frames
+from tonewright.errors import InputError
+
+TRUTH = scene()
+EXPOSURES = [1 / 4, 1, 4]
+
+
+def frames_of(moments, exposures=EXPOSURES):
+    return [frame(shoot(m, e, "contrasty"), e) for m, e in zip(moments, exposures, strict=True)]
+
+
+def corner_miss(warp, truth, height, width):
+    corners = np.float32([[[0, 0], [width, 0], [0, height], [width, height]]])
+    found, wanted = (cv2.perspectiveTransform(corners, each) for each in (warp, truth))
+    return np.linalg.norm(found - wanted, axis=2).max()
+
+
+def with_patch(background, left, light, top=100):
+    moment = background.copy()
+    moment[top : top + 40, left : left + 24] = light
+    return moment
+
+
+@pytest.mark.parametrize("move", [(0, 0.5, 0), (0.5, 3, -2), (3, 14, -9), (10, 20, 15)])
+def test_shift_and_rotation_are_found(move):
+    (first, there), (last, back) = turned(TRUTH, *move), turned(TRUTH, *np.negative(move))
+    warps = find_warps(frames_of([first, TRUTH, last]), 1, 1.0)
+    assert corner_miss(warps[0], there, 240, 320) < 0.4
+    assert corner_miss(warps[2], back, 240, 320) < 0.4
+
+
+def test_perspective_is_found():
+    tilt = np.array([[1, 0, 4], [0, 1, -3], [6e-5, -4e-5, 1]])
+    tilted = cv2.warpPerspective(TRUTH, tilt, (320, 240), borderMode=cv2.BORDER_REFLECT)
+    warps = find_warps(frames_of([tilted, TRUTH, TRUTH]), 1, 1.0)
+    assert corner_miss(warps[0], tilt, 240, 320) < 0.4
+
+
+def test_frames_larger_than_the_preview_are_aligned_at_full_size():
+    truth = scene(height=260, width=1601)
+    frames = frames_of([turned(truth, 0.6, 5, -3)[0], truth, turned(truth, -0.4, -7, 2)[0]])
+    aligned, unaligned = (
+        np.quantile(errors(merge_frames(frames, align=align, deghost=False)[0], truth), 0.9)
+        for align in (True, False)
+    )
+    assert aligned < 0.05 < 0.2 < unaligned
+
+
+def test_a_tripod_is_not_dragged_by_a_large_subject():
+    subject = scene(5, stops=0)[:150, :130]
+    moments = [TRUTH.copy() for _ in EXPOSURES]
+    for index, moment in enumerate(moments):
+        moment[50:200, 80 + 9 * index : 210 + 9 * index] = subject
+    assert np.allclose(find_warps(frames_of(moments), 1, 1.0), STILL)
+
+
+def test_a_featureless_scene_stays_put():
+    ramp = np.tile(np.geomspace(0.003, 8, 256)[:, None], (64, 1, 3))
+    assert np.allclose(find_warps(frames_of([ramp] * 3), 1, 1.0), STILL)
+
+
+@pytest.mark.parametrize("light", [0.005, (0.2, 0.02, 0.02), 0.5])
+def test_a_moving_subject_appears_once_as_in_the_middle_frame(light):
+    moments = [with_patch(TRUTH, left, light) for left in (70, 100, 130)]
+    frames = frames_of(moments)
+    clean, haunted = (
+        np.mean(errors(merge_frames(frames, deghost=on)[0], moments[1])[100:140, 70:154] > 0.25)
+        for on in (True, False)
+    )
+    assert clean < 0.02
+    assert haunted > 0.2
+
+
+@pytest.mark.parametrize(("background", "light"), [(0.1, 2.5), (2.0, 0.2)])
+def test_movement_that_the_middle_frame_clipped_comes_whole_from_a_shorter_one(background, light):
+    backdrop = TRUTH.copy()
+    backdrop[80:160, 40:200] = background
+    moments = [with_patch(backdrop, left, light) for left in (70, 110, 150)]
+    radiance, _ = merge_frames(frames_of(moments))
+    assert np.mean(errors(radiance, moments[0])[80:160, 40:200] > 0.25) < 0.01
+
+
+@pytest.mark.parametrize("visited", [0, 2])
+@pytest.mark.parametrize("light", [0.003, 3.0])
+def test_a_passer_by_in_one_outer_frame_vanishes(visited, light):
+    moments = [with_patch(TRUTH, 140, light) if i == visited else TRUTH for i in range(3)]
+    radiance, _ = merge_frames(frames_of(moments))
+    assert errors(radiance, TRUTH)[90:150, 130:174].max() < 0.15
+
+
+def test_frames_of_different_views_are_refused():
+    with pytest.raises(InputError, match="do not show the same view"):
+        merge_frames(frames_of([TRUTH, TRUTH, scene(1)[:, ::-1]]))

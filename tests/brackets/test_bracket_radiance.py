@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+from bracket_camera import errors, frame, save, save_dng, scene, shoot
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tonewright.brackets.frame import Frame
+from tonewright.brackets.merging import merge
+from tonewright.brackets.stack import merge_frames
+from tonewright.colour import srgb_to_linear
+from tonewright.errors import InputError
+from tonewright.io.reading import read
+from tonewright.io.writing import write
+from tonewright.scene import Scene
+
+TRUTH = scene()
+EXPOSURES = [1 / 16, 1 / 4, 1, 4, 16]
+
+
+@pytest.mark.parametrize(
+    ("response", "exif"),
+    [("srgb", True), ("gamma", True), ("contrasty", True), ("srgb", False), ("gamma", False)],
+)
+def test_jpeg_frames_give_the_radiance_back(tmp_path, response, exif):
+    paths = [
+        save(
+            tmp_path / f"{index}.jpg",
+            shoot(TRUTH, exposure, response),
+            **({"ExposureTime": exposure / 64} if exif else {}),
+        )
+        for index, exposure in enumerate(EXPOSURES)
+    ]
+    assert np.median(errors(merge(paths), TRUTH)) < 0.03
+
+
+def test_time_aperture_and_iso_all_count(tmp_path):
+    dials = [(1 / 4, 1 / 50, 8.0, 100), (1, 1 / 50, 4.0, 100), (4, 1 / 100, 4.0, 800)]
+    paths = [
+        save(
+            tmp_path / f"{exposure}.tif",
+            shoot(TRUTH, exposure, "contrasty"),
+            ExposureTime=seconds,
+            FNumber=f_number,
+            ISOSpeedRatings=iso,
+        )
+        for exposure, seconds, f_number, iso in dials
+    ]
+    assert np.median(errors(merge(paths), TRUTH)) < 0.015
+
+
+@pytest.mark.parametrize("response", ["srgb", "linear"])
+def test_sixteen_bit_tiffs(tmp_path, response):
+    paths = [tmp_path / f"{exposure}.tif" for exposure in EXPOSURES]
+    for path, exposure in zip(paths, EXPOSURES, strict=True):
+        tagged = save(tmp_path / "tags.jpg", shoot(TRUTH[:8], 1), ExposureTime=exposure / 64)
+        source = Scene(TRUTH, metadata=read(tagged).metadata)
+        write(path, shoot(TRUTH, exposure, response, depth=16), source=source)
+    assert np.median(errors(merge(paths), TRUTH)) < 0.015
+
+
+@pytest.mark.parametrize("saturation", [1.0, 0.8])
+def test_raw_frames_with_rounded_times_and_drifting_balance(tmp_path, saturation):
+    shots = [(1 / 8, 1 / 500, (1.8, 1.6)), (1, 1 / 60, (2.0, 1.5)), (8, 1 / 8, (2.2, 1.4))]
+    paths = [
+        save_dng(tmp_path / f"{exposure}.dng", TRUTH, exposure, seconds, saturation, balance)
+        for exposure, seconds, balance in shots
+    ]
+    ratio = merge(paths).rgb / TRUTH
+    by_brightness = [np.median(part, axis=(0, 1)) for part in np.split(ratio, 8, axis=1)]
+    np.testing.assert_allclose(by_brightness, np.median(ratio), rtol=0.015)
+
+
+@pytest.mark.parametrize("recorded", [[1, 1, 1], [4, 1, 1 / 4], [1 / 4, None, 4]])
+def test_exif_that_the_pixels_belie_is_ignored(recorded):
+    frames = [frame(shoot(TRUTH, e), said) for e, said in zip([1 / 4, 1, 4], recorded, strict=True)]
+    assert np.median(errors(merge_frames(frames)[0], TRUTH)) < 0.015
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 99), st.floats(1, 3), st.sampled_from(["srgb", "gamma", "contrasty"]))
+def test_any_scene_and_spacing(seed, stops, response):
+    truth = scene(seed, 90, 120, stops=7)
+    frames = [frame(shoot(truth, e, response), e) for e in (2**-stops, 1, 2**stops)]
+    assert np.median(errors(merge_frames(frames)[0], truth)) < 0.03
+
+
+def test_highlights_keep_their_hue_and_burnt_ones_are_white():
+    truth = TRUTH.copy()
+    truth[20:60, 20:60], truth[100:140, 20:60] = (3, 1.2, 0.3), (90, 70, 50)
+    radiance, _ = merge_frames([frame(shoot(truth, e, "contrasty"), e) for e in (1 / 4, 1, 4)])
+    amber, burnt = (radiance[rows, 25:55].mean((0, 1)) for rows in (np.s_[25:55], np.s_[105:135]))
+    np.testing.assert_allclose(amber / amber[0], (1, 0.4, 0.1), rtol=0.04)
+    np.testing.assert_allclose(burnt, radiance[120, 40].max(), rtol=0.001)
+    assert burnt[0] > amber[0]
+
+
+def test_frames_that_clip_under_white():
+    frames = [frame(shoot(TRUTH, e).clip(0, 235), e) for e in EXPOSURES]
+    assert np.quantile(errors(merge_frames(frames)[0], TRUTH), 0.95) < 0.03
+
+
+def test_colours_outside_rec709_survive():
+    truth = TRUTH.copy()
+    truth[20:60, 20:60] = -0.02, 0.2, 0.05
+    frames = [Frame.of(Scene(np.minimum(truth * e, 1)), "", e) for e in (1 / 4, 1, 4)]
+    np.testing.assert_allclose(merge_frames(frames)[0][40, 40], truth[40, 40], rtol=0.03)
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.06])
+def test_shadows_are_as_clean_as_the_longest_frame(noise):
+    codes = {e: shoot(TRUTH, e, noise=noise) for e in (1 / 4, 1, 4)}
+    radiance, _ = merge_frames([frame(each, e) for e, each in codes.items()])
+    merged, longest = (
+        np.mean(errors(each[:, :100], TRUTH[:, :100]) ** 2) ** 0.5
+        for each in (radiance, srgb_to_linear(codes[4] / 255))
+    )
+    assert merged < 1.05 * longest
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 90), (70, 70)])
+@pytest.mark.parametrize("codes", [(0, 0), (255, 255), (0, 255), (60, 120)])
+def test_constant_and_tiny_frames(shape, codes):
+    frames = [
+        frame(np.full((*shape, 3), code, np.uint8), e)
+        for code, e in zip(codes, (1, 4), strict=True)
+    ]
+    radiance, _ = merge_frames(frames)
+    assert radiance.shape == (*shape, 3)
+    assert np.isfinite(radiance).all()
+    assert np.ptp(radiance) <= 1e-4 * radiance.max()
+
+
+def test_frames_with_nothing_in_common_need_exif():
+    with pytest.raises(InputError, match="EXIF does not say"):
+        merge_frames([frame(shoot(TRUTH, e)) for e in (1e-5, 1e3)])
