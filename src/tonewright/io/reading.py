@@ -6,6 +6,8 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from tonewright.errors import FileError
 from tonewright.io.colorspace.encoding import from_name
 from tonewright.io.linearise import linearise
@@ -66,7 +68,9 @@ def read(
     request = Request(layer, None if colorspace is None else from_name(colorspace))
     try:
         stored = _read_stored(path, request)
-        rgb, alpha = linearise(stored)
+        # Arithmetic on a signalling NaN warns, even while it is being repaired.
+        with np.errstate(invalid="ignore"):
+            rgb, alpha = linearise(stored)
     except Unreadable as error:
         raise FileError(path, error) from error
     except OSError as error:

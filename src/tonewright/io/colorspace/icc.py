@@ -48,7 +48,7 @@ def _measure(profile: bytes) -> Encoding:
         matrix, curves = np.eye(3), np.tile(convert(_RAMP[:, None])[:, 1], (3, 1))
     else:
         matrix = convert(np.eye(3)).T.astype(np.float64)
-        curves = np.linalg.solve(matrix, convert(np.tile(_RAMP[:, None], 3)).T)
+        curves = np.linalg.pinv(matrix) @ convert(np.tile(_RAMP[:, None], 3)).T
     if not np.isfinite(curves).all():
         raise ValueError("the curves are not finite")
 

@@ -32,15 +32,15 @@ def to_rec709(chromaticities: Sequence[float]) -> Floats | None:
     """The matrix, with Bradford adaptation of the white to D65. None when nothing would change."""
     if np.allclose(chromaticities, REC709, rtol=0, atol=_SAME):
         return None
-    from_xyz = np.linalg.inv(_to_xyz(REC709))
+    from_xyz = np.linalg.inv(to_xyz(REC709))
     if np.allclose(chromaticities, XYZ, rtol=0, atol=_SAME):
         # The equal-energy "white" only says that the channels are X, Y and Z: it is no illuminant.
         return from_xyz
     try:
         with np.errstate(all="raise"):
-            to_xyz = _to_xyz(chromaticities)
-            cones = (_BRADFORD @ _to_xyz(REC709).sum(axis=1)) / (_BRADFORD @ to_xyz.sum(axis=1))
-            matrix = from_xyz @ np.linalg.inv(_BRADFORD) @ np.diag(cones) @ _BRADFORD @ to_xyz
+            source = to_xyz(chromaticities)
+            cones = (_BRADFORD @ to_xyz(REC709).sum(axis=1)) / (_BRADFORD @ source.sum(axis=1))
+            matrix = from_xyz @ np.linalg.inv(_BRADFORD) @ np.diag(cones) @ _BRADFORD @ source
         if np.abs(matrix).max() < 1e3:
             return matrix
     except (np.linalg.LinAlgError, FloatingPointError):
@@ -48,7 +48,7 @@ def to_rec709(chromaticities: Sequence[float]) -> Floats | None:
     raise UnknownColorspace("its chromaticities describe no colour space")
 
 
-def _to_xyz(chromaticities: Sequence[float]) -> Floats:
+def to_xyz(chromaticities: Sequence[float]) -> Floats:
     x, y = np.reshape(np.asarray(chromaticities, np.float64), (4, 2)).T
     xyz = np.array([x, y, 1 - x - y])
     return xyz[:, :3] * np.linalg.solve(xyz[:, :3], xyz[:, 3] / y[3])

@@ -1,5 +1,9 @@
 """OpenEXR."""
 
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +14,22 @@ from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import LINEAR, Encoding, from_interop_id
 from tonewright.io.formats.exr_layers import Layer, choose, layers_of
 from tonewright.io.formats.exr_tags import exif_of
-from tonewright.io.formats.openimageio import bands, opened
+from tonewright.io.formats.openimageio import checked, opened
+from tonewright.io.formats.stderr import intercepted
 from tonewright.io.linearise import changes_nothing
 from tonewright.io.refusals import UnknownColorspace, Unreadable, check_size
 from tonewright.io.stored import Request, Stored
 
+# The tallest block that any compression uses.
+_BAND_ROWS = 256
+_HEADER_BYTES = 1 << 18
+_WINDOW = re.compile(rb"(?:data|display)Window\0box2i\0\x10\0\0\0(.{16})", re.S)
+_CHROMA_CHANNEL = re.compile(rb"BY\0.{8}\x02\0\0\0\x02\0\0\0", re.S)
 _NO_COLOUR_SPACE = ("", "unknown", "data")
 
 
 def read(path: Path, request: Request) -> Stored:
-    with opened(path, "openexr") as source:
+    with _opened(path) as source:
         count = source.spec().get_int_attribute("oiio:subimages", 1)
         parts = [source.spec(part) for part in range(count)]
         layers = layers_of(parts)
@@ -41,6 +51,23 @@ def read(path: Path, request: Request) -> Stored:
             exif=exif_of(spec) or exif_of(parts[0]),
             panorama=spec.get_string_attribute("textureformat") == "LatLong Environment",
         )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[oiio.ImageInput]:
+    with path.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+    # OpenEXR sizes its tables by the windows as it opens the file.
+    for window in _WINDOW.findall(header):
+        left, top, right, bottom = struct.unpack("<4i", window)
+        check_size(right - left + 1, bottom - top + 1)
+    if _CHROMA_CHANNEL.search(header):
+        # Only the older reader decodes luminance/chroma, and it prints its errors.
+        with intercepted(rb".*\(EXR_ERR_.*\n"), opened(path, "openexr", older_exr=True) as source:
+            yield source
+    else:
+        with opened(path, "openexr") as source:
+            yield source
 
 
 def _encoding(spec: oiio.ImageSpec) -> Encoding | None:
@@ -73,12 +100,28 @@ def _display_window(
 
     channels = range(min(used), max(used) + 1)
     columns, data_columns = _overlap(spec.x - spec.full_x, spec.width, spec.full_width)
-    for top, band in bands(source, channels, dtype, layer.part):
+    for top, band in _bands(source, layer.part, channels, is_half):
         rows, band_rows = _overlap(spec.y + top - spec.full_y, len(band), spec.full_height)
         for plane, index in zip(planes, indices, strict=True):
             if plane is not None and index is not None:
                 plane[rows, columns] = band[band_rows, data_columns, index - channels.start]
     return colour, alpha
+
+
+def _bands(
+    source: oiio.ImageInput, part: int, channels: range, is_half: bool
+) -> Iterator[tuple[int, Floats]]:
+    """Each band's first row, counted from the top of the data, and its pixels."""
+    spec, kind = source.spec(part), oiio.HALF if is_half else oiio.FLOAT
+    step = spec.tile_height * -(-_BAND_ROWS // spec.tile_height) if spec.tile_width else _BAND_ROWS
+    first, stop, right = channels.start, channels.stop, spec.x + spec.width
+    for top in range(0, spec.height, step):
+        begin, end = spec.y + top, spec.y + min(top + step, spec.height)
+        if spec.tile_width:
+            band = source.read_tiles(part, 0, spec.x, right, begin, end, 0, 1, first, stop, kind)
+        else:
+            band = source.read_scanlines(part, 0, begin, end, 0, first, stop, kind)
+        yield top, checked(source, band).reshape(-1, spec.width, len(channels))
 
 
 def _overlap(start: int, length: int, window: int) -> tuple[slice, slice]:

@@ -1,28 +1,25 @@
-"""Decode through OpenImageIO a band at a time, so that damage is met before memory is spent."""
+"""Decode through OpenImageIO, turning its errors into refusals."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import OpenImageIO as oiio
-from numpy.typing import DTypeLike
 
 from tonewright.arrays import Pixels
-from tonewright.io.refusals import Damaged, check_size, decoding
+from tonewright.io.refusals import Damaged, Unreadable, check_size, decoding
 
-# The tallest block that any EXR compression uses.
-_BAND_ROWS = 256
-_TYPES = {"uint8": oiio.UINT8, "uint16": oiio.UINT16, "float16": oiio.HALF, "float32": oiio.FLOAT}
+_KEPT_TYPES = (np.uint8, np.uint16, np.float16, np.float32)
+_CHOOSING_READER = threading.Lock()
 
-# The newer EXR reader cannot decode luminance/chroma files.
-oiio.attribute("openexr:core", 0)
 # This limit counts every layer, read or not. The pixel limit takes its place.
 oiio.attribute("limits:imagesize_MB", 0)
 
 
 @contextmanager
-def opened(path: Path, format_name: str) -> Iterator[oiio.ImageInput]:
+def opened(path: Path, format_name: str, *, older_exr: bool = False) -> Iterator[oiio.ImageInput]:
     config = oiio.ImageSpec()
     config["oiio:UnassociatedAlpha"] = 1
     with path.open("rb") as file, decoding():
@@ -30,7 +27,9 @@ def opened(path: Path, format_name: str) -> Iterator[oiio.ImageInput]:
         name = str(path)
         if not name.isprintable() and Path("/dev/fd").exists():
             name = f"/dev/fd/{file.fileno()}"
-        source = oiio.ImageInput.open(name, config)
+        with _CHOOSING_READER:
+            oiio.attribute("openexr:core", int(not older_exr))
+            source = oiio.ImageInput.open(name, config)
         if source is None or source.format_name() != format_name:
             with suppress(UnicodeDecodeError):
                 oiio.geterror()
@@ -43,38 +42,28 @@ def opened(path: Path, format_name: str) -> Iterator[oiio.ImageInput]:
             _collect_error(source)
 
 
-def bands(
-    source: oiio.ImageInput,
-    channels: range,
-    dtype: DTypeLike,
-    part: int = 0,
-) -> Iterator[tuple[int, Pixels]]:
-    """Each band's first row, counted from the top of the data, and its pixels."""
-    spec, kind = source.spec(part), _TYPES[np.dtype(dtype).name]
-    step = spec.tile_height * -(-_BAND_ROWS // spec.tile_height) if spec.tile_width else _BAND_ROWS
-    first, stop, right = channels.start, channels.stop, spec.x + spec.width
-    _collect_error(source)
-    for top in range(0, spec.height, step):
-        begin, end = spec.y + top, spec.y + min(top + step, spec.height)
-        if spec.tile_width:
-            band = source.read_tiles(part, 0, spec.x, right, begin, end, 0, 1, first, stop, kind)
-        else:
-            band = source.read_scanlines(part, 0, begin, end, 0, first, stop, kind)
-        if _collect_error(source) or band is None:
-            raise Damaged("some of the pixels cannot be decoded")
-        yield top, band.reshape(-1, spec.width, len(channels))
-
-
 def read_pixels(source: oiio.ImageInput) -> Pixels:
     """Grey or RGB, and any alpha, as 8- or 16-bit codes where the file has those, else floats."""
     spec = source.spec()
     check_size(spec.width, spec.height)
     colours = 3 if spec.nchannels >= 3 else 1
     count = colours + (spec.alpha_channel == colours)
-    dtype = next((name for name, kind in _TYPES.items() if spec.format == kind), "float32")
-    pixels = np.empty((spec.height, spec.width, count), dtype)
-    for top, band in bands(source, range(count), dtype):
-        pixels[top : top + len(band)] = band
+    if spec.depth > 1:
+        raise Unreadable("a volume, not a picture")
+    _collect_error(source)
+    # Asked to narrow a tiled file's samples, OpenImageIO scrambles them.
+    pixels = checked(source, source.read_image(0, 0, 0, count, spec.format))
+    if pixels.dtype in _KEPT_TYPES:
+        return pixels
+    white = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+    with np.errstate(all="ignore"):
+        return np.divide(pixels, white, dtype=np.float32)
+
+
+def checked(source: oiio.ImageInput, pixels: Pixels | None) -> Pixels:
+    """What a read gave, unless it failed in any part."""
+    if _collect_error(source) or pixels is None:
+        raise Damaged("some of the pixels cannot be decoded")
     return pixels
 
 

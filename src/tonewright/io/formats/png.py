@@ -1,14 +1,16 @@
 """PNG."""
 
+import logging
 import struct
 import zlib
 from contextlib import suppress
 from pathlib import Path
 
+import imagecodecs
+
 from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import SRGB, Encoding, from_cicp
 from tonewright.io.colorspace.icc import from_icc
-from tonewright.io.formats.openimageio import opened, read_pixels
 from tonewright.io.refusals import (
     BASE_LAYER,
     Damaged,
@@ -20,6 +22,9 @@ from tonewright.io.refusals import (
 from tonewright.io.stored import Request, Stored, split_alpha
 from tonewright.io.tags import exif
 
+# libpng's warnings are about tags, which are read here instead.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+
 _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
 _LARGEST_BLOCK = 64 << 20
 _UNIT = 100_000
@@ -28,13 +33,13 @@ Chunks = dict[bytes, bytes]
 
 
 def read(path: Path, request: Request) -> Stored:
+    data = path.read_bytes()
     with decoding():
-        chunks = _chunks(path)
+        chunks = _chunks(data)
+        colour, alpha = split_alpha(imagecodecs.png_decode(data))
         encoding = request.encoding or _encoding(chunks)
     if b"gdAT" in chunks and request.layer != BASE_LAYER:
         raise UnusableGainMap("gain maps in PNG are not supported")
-    with opened(path, "png") as source:
-        colour, alpha = split_alpha(read_pixels(source))
     block = chunks.get(b"eXIf") or _legacy_exif(chunks)
     block = block and block.removeprefix(exif.PREFIX)
     return Stored(
@@ -47,26 +52,23 @@ def read(path: Path, request: Request) -> Stored:
     )
 
 
-def _chunks(path: Path) -> Chunks:
+def _chunks(data: bytes) -> Chunks:
     """Every chunk but the pixels, by type; text by its keyword."""
     chunks: Chunks = {}
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        file.seek(8)
-        while b"IEND" not in chunks:
-            length, kind = struct.unpack(">I4s", file.read(8).ljust(8, b"\xff"))
-            end = file.tell() + length + 4
-            if end > size:
-                raise Damaged("the file ends early")
-            body = b"" if kind == b"IDAT" else file.read(length)
-            if kind == b"IHDR":
-                check_size(*struct.unpack_from(">II", body))
-            if kind in _TEXT_CHUNKS:
-                with suppress(zlib.error, ValueError):
-                    chunks.setdefault(*_text(kind, body))
-            else:
-                chunks.setdefault(kind, body)
-            file.seek(end)
+    position = 8
+    while b"IEND" not in chunks:
+        start, kind = position + 8, data[position + 4 : position + 8]
+        position = start + int.from_bytes(data[position : position + 4]) + 4
+        if position > len(data):
+            raise Damaged("the file ends early")
+        body = b"" if kind == b"IDAT" else data[start : position - 4]
+        if kind == b"IHDR":
+            check_size(*struct.unpack_from(">II", body))
+        if kind in _TEXT_CHUNKS:
+            with suppress(zlib.error, ValueError):
+                chunks.setdefault(*_text(kind, body))
+        else:
+            chunks.setdefault(kind, body)
     return chunks
 
 

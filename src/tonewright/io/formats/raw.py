@@ -17,6 +17,7 @@ from tonewright.io.stored import Request, Stored
 from tonewright.io.tags import exif
 
 _FULL = 65535
+_FLOAT_SAMPLES = 3
 # Many sensors saturate under their nominal white level, though never under this share of it.
 _LOWEST_SATURATION = 0.75
 # Saturation shows as a pile of samples at the top; a lone bright pixel is not one.
@@ -26,9 +27,19 @@ _PILE_WIDTH, _PILE_SAMPLES = 0.002, 16
 def read(path: Path, request: Request) -> Stored:
     """The camera's data has no colour space to override, so the request changes nothing."""
     data = path.read_bytes()
+    tags = tags_of(data)
+    if exif.DNG_VERSION in tags:
+        from tonewright.io.formats import dng
+
+        with decoding(), np.errstate(all="raise", under="ignore"):
+            page = dng.sensor_page(data)
+            if page is not None and page.sampleformat == _FLOAT_SAMPLES:
+                light, encoding = dng.develop(page)
+                turn = exif.orientation_in(tags)
+                block, xmp = exif.build(tags), exif.xmp_packet(tags)
+                return Stored(light, None, encoding, orientation=turn, exif=block, xmp=xmp)
     with decoding(), rawpy.RawPy() as raw:
         _unpack(raw, data)
-        tags = tags_of(data)
         # Some makers record the ISO only in their own tags. The camera tag, if any, overrules it.
         if 1 <= raw.other.iso_speed <= _FULL:
             tags.setdefault(exif.ISO, Field.of(SHORT, round(raw.other.iso_speed)))
@@ -40,11 +51,11 @@ def read(path: Path, request: Request) -> Stored:
 def _unpack(raw: rawpy.RawPy, data: bytes) -> None:
     try:
         # LibRaw reports corrupt data only by printing, and then carries on.
-        with intercepted(b"unknown file: ") as complaints:
+        with intercepted(rb"unknown file: .*\n") as complaints:
             raw.open_buffer(io.BytesIO(data))
             raw.unpack()
     except rawpy.LibRawFileUnsupportedError as error:
-        raise Unreadable("not a raw file that LibRaw knows, or its header is damaged") from error
+        raise Unreadable("not a raw file that LibRaw can decode, or a damaged one") from error
     except rawpy.LibRawError as error:
         raise Damaged("the sensor data cannot be decoded") from error
     if complaints:
@@ -69,7 +80,7 @@ def _develop(raw: rawpy.RawPy) -> Floats:
         output_bps=16,
     )
     # To leave room for blending, LibRaw scales the strongest multiplier to 1, not the weakest.
-    weakest = min(gain for gain in raw.auto_whitebalance[: raw.num_colors] if gain > 0)
+    weakest = min(gain for gain in (raw.auto_whitebalance or [1])[: raw.num_colors] if gain > 0)
     scale = (saturation - black) / (white - black) / weakest / _FULL
     return np.multiply(codes, scale, dtype=np.float32)
 

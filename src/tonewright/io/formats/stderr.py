@@ -1,6 +1,7 @@
 """Catch what a C library prints, when it offers no other way to hear of an error."""
 
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -11,20 +12,18 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 @contextmanager
-def intercepted(prefix: bytes) -> Iterator[list[bytes]]:
-    """Collect the block's lines that contain `prefix`. Other threads' output is passed on."""
-    lines: list[bytes] = []
+def intercepted(pattern: bytes) -> Iterator[list[bytes]]:
+    """Collect the block's messages that match `pattern`. Other threads' output is passed on."""
+    messages: list[bytes] = []
     with _ONE_AT_A_TIME, tempfile.TemporaryFile() as capture:
         original = os.dup(_STDERR)
         os.dup2(capture.fileno(), _STDERR)
         try:
-            yield lines
+            yield messages
         finally:
             os.dup2(original, _STDERR)
             os.close(original)
             capture.seek(0)
-            for line in capture:
-                others, found, ours = line.partition(prefix)
-                os.write(_STDERR, others)
-                if found:
-                    lines.append(ours)
+            printed = capture.read()
+            messages += re.findall(pattern, printed)
+            os.write(_STDERR, re.sub(pattern, b"", printed))

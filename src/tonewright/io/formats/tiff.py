@@ -14,7 +14,7 @@ from tonewright.io.refusals import Unreadable, check_size, decoding
 from tonewright.io.stored import Request, Stored, split_alpha
 from tonewright.io.tags import exif
 
-_WIDTH, _HEIGHT, _PHOTOMETRIC, _DNG_VERSION = 0x0100, 0x0101, 0x0106, 0xC612
+_WIDTH, _HEIGHT, _PHOTOMETRIC = 0x0100, 0x0101, 0x0106
 _LOG_LUMINANCE = (32844, 32845)
 _RAW = (32803, 34892)
 _UNSUPPORTED: dict[float | None, str] = {5: "CMYK", 8: "Lab", 9: "Lab", 10: "Lab"}
@@ -25,7 +25,7 @@ def read(path: Path, request: Request) -> Stored:
     with path.open("rb") as file:
         tags = read_first(file)
     model = exif.number(tags, _PHOTOMETRIC)
-    if _DNG_VERSION in tags or model in _RAW:
+    if exif.DNG_VERSION in tags or model in _RAW:
         from tonewright.io.formats import raw
 
         return raw.read(path, request)

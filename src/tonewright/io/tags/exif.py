@@ -17,7 +17,7 @@ PREFIX = b"Exif\0\0"
 DESCRIPTION, MAKE, MODEL, SOFTWARE = 0x010E, 0x010F, 0x0110, 0x0131
 DATE, ARTIST, COPYRIGHT = 0x0132, 0x013B, 0x8298
 EXPOSURE_TIME, F_NUMBER, ISO, DATE_TAKEN, FOCAL_LENGTH = 0x829A, 0x829D, 0x8827, 0x9003, 0x920A
-LENS_MAKE, LENS_MODEL = 0xA433, 0xA434
+LENS_MAKE, LENS_MODEL, DNG_VERSION = 0xA433, 0xA434, 0xC612
 _XMP, _MAKER_NOTE, _COLOUR_SPACE, _INTEROPERABILITY = 0x02BC, 0x927C, 0xA001, 0xA005
 _WINDOWS_TAGS = (0x4746, 0x4749, *range(0x9C9B, 0x9CA0))
 _DESCRIPTIVE = {DESCRIPTION, MAKE, MODEL, SOFTWARE, DATE, ARTIST, COPYRIGHT, *_WINDOWS_TAGS}
@@ -36,7 +36,11 @@ def content(tags: Directory, tag: int) -> bytes:
 
 
 def orientation(block: bytes | None) -> int:
-    value = number(parse(block or b""), ORIENTATION)
+    return orientation_in(parse(block or b""))
+
+
+def orientation_in(tags: Directory) -> int:
+    value = number(tags, ORIENTATION)
     return value if isinstance(value, int) else 1
 
 
