@@ -58,7 +58,10 @@ def enfuse(rgb: Floats, target: Path) -> None:
             exposed = rgb * (2 ** (_BRACKET_STOPS * step) / highlights)
             frames.append(Path(scratch, f"{step}.png"))
             _write_png(frames[-1], linear_to_srgb(exposed.clip(0, 1))[..., ::-1], np.uint16)
-        _run("enfuse", "--depth=8", f"--output={target}", *frames)
+        fused = Path(scratch, "fused.png")
+        _run("enfuse", "--depth=8", f"--output={fused}", *frames)
+        # Enfuse adds an alpha channel that it leaves at 0 in an 8-bit PNG.
+        _write_png(target, cv2.imread(str(fused), cv2.IMREAD_COLOR) / 255, np.uint8)
 
 
 PEERS: dict[str, Peer] = {

@@ -45,8 +45,9 @@ def test_the_benchmark_runs_the_peers_once_and_rewrites_only_its_table(make_fold
     assert [means[peer] for peer in PEERS] == pytest.approx(np.mean(scores, axis=1), abs=5e-4)
     best = np.max(scores, axis=0).mean()
     assert means["Best peer for each image"] == pytest.approx(best, abs=5e-4)
-    # Without its gamma, or on negative input, this operator's picture is dark or black.
-    assert all(read_picture(each).mean() > 90 * 257 for each in pictures["lischinski"])
+    # A missing gamma, negative input or a stray alpha channel makes a picture dark or black.
+    for picture in pictures["lischinski"] + pictures["enfuse"]:
+        assert read_picture(picture).mean() > 90 * 257
 
     made = pictures["enfuse"][0].stat().st_mtime_ns
     assert run("--write", page) == table
