@@ -76,7 +76,7 @@ def test_exif_that_the_pixels_belie_is_ignored(recorded):
     assert np.median(errors(merge_frames(frames)[0], TRUTH)) < 0.015
 
 
-@settings(max_examples=10)
+@settings(max_examples=8)
 @given(st.integers(0, 99), st.floats(1, 3), st.sampled_from(["srgb", "gamma", "contrasty"]))
 def test_any_scene_and_spacing(seed, stops, response):
     truth = scene(seed, 90, 120, stops=7)

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from bracket_camera import errors, save, save_bracket, scene, shoot
 
+from tonewright.batch.mapper import Settings
+from tonewright.batch.replacement import Replacement
+from tonewright.brackets.merger import Merger
 from tonewright.brackets.merging import merge
 from tonewright.errors import TonewrightError
 from tonewright.io.reading import read
@@ -17,7 +20,7 @@ def frames(tmp_path):
     return save_bracket(tmp_path, TRUTH)
 
 
-@pytest.mark.parametrize("suffix", [".exr", ".hdr", ".jpg"])
+@pytest.mark.parametrize("suffix", [".exr", ".jpg"])
 def test_the_order_of_the_frames_changes_no_byte(cli, frames, tmp_path, suffix):
     first, second = tmp_path / f"first{suffix}", tmp_path / f"second{suffix}"
     result = cli("merge", *frames, "-o", first)
@@ -31,25 +34,31 @@ def test_the_order_of_the_frames_changes_no_byte(cli, frames, tmp_path, suffix):
 
 
 def test_picture_options(cli, frames, tmp_path):
-    options = "--size", 80, "--depth", 16, "--strip-metadata"
+    options = "--no-align", "--no-deghost", "--size", 80, "--depth", 16, "--strip-metadata"
     assert cli("merge", *frames, "-o", tmp_path / "out", *options).returncode == 0
     data = (tmp_path / "out/a0.png").read_bytes()
     assert read(tmp_path / "out/a0.png").rgb.shape == (60, 80, 3)
     assert data[24] == 16
+    assert b'"align":false,"deghost":false' in data
     assert b"Pinhole" not in data
     assert b"a0.jpg" not in data
 
 
 @pytest.mark.parametrize("suffix", [".exr", ".jpg"])
-def test_an_output_is_skipped_when_done_and_kept_when_it_differs(cli, frames, tmp_path, suffix):
+def test_an_output_is_skipped_when_done_and_kept_when_it_differs(frames, tmp_path, suffix):
     target = tmp_path / f"out{suffix}"
-    command = "merge", *frames, "-o", target
-    cli(*command)
+
+    def run(deghost=True, overwrite=False):
+        replacement = Replacement(frames, overwrite=overwrite)
+        merger = Merger(Settings("curve"), replacement, align=True, deghost=deghost)
+        return merger.merge_bracket(frames, target, named=True)
+
+    assert (run(), run()) == (True, False)
     before = target.read_bytes()
-    assert "already done" in cli(*command).stderr
-    refused = cli(*command, "--no-deghost")
-    assert (refused.returncode, target.read_bytes()) == (1, before)
-    assert cli(*command, "--no-deghost", "--overwrite").returncode == 0
+    with pytest.raises(TonewrightError, match="--overwrite"):
+        run(deghost=False)
+    assert target.read_bytes() == before
+    assert run(deghost=False, overwrite=True)
     assert target.read_bytes() != before
 
 
@@ -80,8 +89,8 @@ def test_a_folder_without_exif_is_one_bracket_only_for_one_output(cli, tmp_path)
         save(tmp_path / f"{exposure}.png", shoot(TRUTH, exposure))
     refused = cli("merge", tmp_path, "-o", tmp_path / "out")
     assert (refused.returncode, refused.stderr.count("EXIF shows no bracket")) == (1, 1)
-    assert cli("merge", tmp_path, "-o", tmp_path / "out.exr").returncode == 0
-    assert np.median(errors(read(tmp_path / "out.exr"), TRUTH)) < 0.03
+    assert cli("merge", tmp_path, "-o", tmp_path / "out.hdr").returncode == 0
+    assert np.median(errors(read(tmp_path / "out.hdr"), TRUTH)) < 0.03
 
 
 @pytest.mark.parametrize(
@@ -132,6 +141,7 @@ def test_the_sample_stacks_are_found_in_one_folder(cli, data, tmp_path):
     assert [line.count(",") + 1 for line in result.stderr.splitlines()[:3]] == [3, 3, 7]
 
     room = read(tmp_path / "out/stack_room_exp_0.exr").rgb
+    assert room.min() >= 0
     assert room.max() / np.quantile(room[..., 1], 0.01) > 2**14
     # The darkest corner is black noise in most frames, and must come from the longest.
     corner = room[10:120, 580:].reshape(-1, 3)

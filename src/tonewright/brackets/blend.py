@@ -20,6 +20,8 @@ def blend(
     height, width = frames[0].codes.shape[:2]
     believable = unclipped(LEVELS, calibration.white)
     merit = _merit(calibration.white, linear=frames[0].linear)
+    # Interpolation overshoots at edges, and must not invent negative light.
+    bounds = [(frame.codes.min(), frame.codes.max()) for frame in frames]
     radiance = np.empty((height, width, 3), np.float32)
 
     def blend_strip(rows: slice) -> None:
@@ -27,7 +29,7 @@ def blend(
         # `owed` is the share of each pixel that its leading frame clipped, and none has yet shown.
         weights, owed = np.zeros((2, *total.shape[:2]), np.float32)
         for index in reversed(range(len(frames))):
-            codes = warped_rows(frames[index].codes, warps[index], rows)
+            codes = warped_rows(frames[index].codes, warps[index], rows).clip(*bounds[index])
             light = calibration.radiance(codes, index)
             if index == 0:
                 _whiten_clipped(light, codes, believable)
