@@ -139,6 +139,16 @@ def tiff(pixels, **options):
     return file.getvalue()
 
 
+def tiff24(pixels):
+    """24-bit floats, written as three times as many bytes and then labelled."""
+    packed = np.frombuffer(imagecodecs.float24_encode(pixels), np.int8)
+    file = io.BytesIO(tiff(packed.reshape(len(pixels), -1, 3)))
+    with tifffile.TiffFile(file) as opened:
+        for tag, value in {256: pixels.shape[1], 258: (24,) * 3, 339: (3,) * 3}.items():
+            opened.pages.first.tags[tag].overwrite(value)
+    return file.getvalue()
+
+
 def logluv(pixels):
     options = [cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_COMPRESSION_SGILOG]
     return cv2.imencode(".tif", pixels[..., ::-1], options)[1].tobytes()

@@ -36,6 +36,7 @@ SAMPLES = {
     "a.pfm": lambda _: files.pfm(LIGHT),
     "float.tif": lambda _: files.tiff(LIGHT, iccprofile=files.icc(gamma=1)),
     "tiled.tif": lambda _: files.tiff(CODES, tile=(32, 32), compression="zlib"),
+    "24-bit.tif": lambda _: files.tiff24(LIGHT),
     "logluv.tif": lambda _: files.logluv(LIGHT),
     "a.png": lambda _: files.pillow(CODES, "PNG", exif=TAGS, icc_profile=files.icc()),
     "a.jpg": lambda _: files.pillow(CODES, exif=TAGS, icc_profile=files.icc()),

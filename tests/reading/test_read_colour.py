@@ -198,3 +198,12 @@ def test_curves_meet_their_published_points():
     assert transfer.hlg(np.array(1.0)) == pytest.approx(3.7741, abs=1e-3)
     assert transfer.acescct(np.array(0.4135884)) == pytest.approx(0.18, abs=1e-5)
     assert transfer.rec709(np.array(0.409)) == pytest.approx(0.18, abs=1e-3)
+
+
+def test_the_command_takes_a_layer_and_a_colorspace(tmp_path, cli):
+    channels = [f"{layer}.{each}" for layer in ("beauty", "diffuse") for each in "RGB"]
+    path = image(tmp_path / "a.exr", np.dstack([LIGHT[::-1], LIGHT @ TO_ACESCG.T]), channels)
+    options = ["--layer", "diffuse", "--colorspace", "acescg", "--operator", "curve"]
+    assert cli("map", path, "-o", tmp_path / "a.png", *options).returncode == 0
+    picture = imagecodecs.png_decode((tmp_path / "a.png").read_bytes())
+    assert np.abs(picture.astype(int) - tonemap(LIGHT, "curve")).max() <= 1

@@ -61,9 +61,14 @@ def test_tiled_tiff_with_spare_channels(tmp_path):
     assert_array_equal(read(saved(tmp_path / "a.tif", data)).rgb, LIGHT)
 
 
-def test_planar_tiff(tmp_path):
-    data = files.tiff(np.moveaxis(LIGHT, 2, 0), planarconfig="separate")
+@pytest.mark.parametrize(("dtype", "tile"), [("f4", None), ("f4", (32, 32)), ("f8", (32, 32))])
+def test_planar_tiff(tmp_path, dtype, tile):
+    data = files.tiff(np.moveaxis(LIGHT, 2, 0).astype(dtype), planarconfig="separate", tile=tile)
     assert_array_equal(read(saved(tmp_path / "a.tif", data)).rgb, LIGHT)
+
+
+def test_24_bit_float_tiff(tmp_path):
+    assert_allclose(read(saved(tmp_path / "a.tif", files.tiff24(LIGHT))).rgb, LIGHT, rtol=1e-4)
 
 
 def test_logluv_tiff_keeps_its_range(tmp_path):

@@ -51,9 +51,8 @@ def test_blocks_come_back_unedited(tmp_path, kind):
 
 
 def test_tiff_gives_its_descriptive_tags_only(tmp_path):
-    tags = Image.Exif()
-    tags.update({0x010F: "Maker", 0x013B: "Zoë".encode(), 700: XMP, 0x8769: SHOT, 0x8825: {1: "S"}})
-    metadata = read(saved(tmp_path / "a.tif", files.pillow(CODES, "TIFF", exif=tags))).metadata
+    tags = {0x010F: "Maker", 0x013B: "Zoë".encode(), 700: XMP, 0x8769: SHOT, 0x8825: {1: "S"}}
+    metadata = read(saved(tmp_path / "a.tif", files.pillow(CODES, "TIFF", tiffinfo=tags))).metadata
     found = parsed(metadata["exif"])
     assert set(found) == {0x010F, 0x013B, 0x8769, 0x8825}
     assert (found.get_ifd(0x8769), found.get_ifd(0x8825)) == (SHOT, {1: "S"})
@@ -92,15 +91,23 @@ def test_exr_attributes_become_exif(tmp_path):
     assert found.get_ifd(0x8825) == {1: "S", 2: (33, 30, 0), 3: "E", 4: (151, 15, 0)}
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "JXL"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "AVIF", "HEIC", "JXL"])
 def test_damaged_blocks_do_not_stop_the_pixels(tmp_path, kind, capfd):
-    clean = read(saved(tmp_path / "a", tagged(kind))).rgb
+    data = tagged(kind)
+    clean = read(saved(tmp_path / "a", data)).rgb
+    assert EXIF[6:] in data
     random = np.random.default_rng(0)
-    for keep in range(6, len(EXIF), 7):
+    for keep in range(6, len(EXIF), 11):
         broken = EXIF[:keep] + random.bytes(len(EXIF) - keep)
-        scene = read(saved(tmp_path / "a", tagged(kind, broken, XMP[:-keep])))
+        damaged = data.replace(EXIF[6:], broken[6:]).replace(XMP[keep:], bytes(len(XMP) - keep))
+        scene = read(saved(tmp_path / "a", damaged))
         assert_array_equal(scene.rgb, clean)
     assert capfd.readouterr().err == ""
+
+
+def test_a_heic_item_of_a_garbled_type(tmp_path):
+    data = tagged("HEIC").replace(b"\0\0Exif\0", b"\0\0Exi\xff\0", 1)
+    assert set(read(saved(tmp_path / "a.heic", data)).metadata) == {"xmp"}
 
 
 def test_a_tiff_with_a_stray_exif_pointer(tmp_path):

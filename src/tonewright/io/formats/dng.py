@@ -1,9 +1,7 @@
 """Floating-point DNG, as HDR merges are saved. LibRaw would round its shadows to 14 bits."""
 
-import logging
 import struct
 from collections.abc import Iterator
-from io import BytesIO
 from typing import Any
 
 import cv2
@@ -13,10 +11,9 @@ import tifffile
 from tonewright.arrays import Floats
 from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import Encoding
+from tonewright.io.formats.tiff_pages import first_page, float_samples
 from tonewright.io.refusals import Damaged, Unreadable, check_size
 from tonewright.repair import finite
-
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _MOSAIC, _LINEAR_RAW = 32803, 34892
 _RATIONALS = (5, 10)
@@ -28,27 +25,32 @@ _TENT = np.array([1, 2, 3, 2, 1], np.float32)
 _FADE = 0.05
 
 
-def sensor_page(data: bytes) -> tifffile.TiffPage | None:
+def sensor_page(data: bytes) -> tifffile.TiffPage:
     """The full-size sensor image, once its size is found to be within the limit."""
-    first = tifffile.TiffFile(BytesIO(data)).pages.first
+    first = first_page(data)
     for page in (first, *(first.pages or ())):
         page = page.aspage()
         if page.photometric in (_MOSAIC, _LINEAR_RAW) and not page.is_reduced:
             check_size(page.imagewidth, page.imagelength)
-            return page
-    return None
+            # DNG deflates only floats, and LibRaw spends gigabytes before it finds that out.
+            if page.compression != tifffile.COMPRESSION.ADOBE_DEFLATE or is_float(page):
+                return page
+    raise Damaged("it holds no sensor data that can be decoded")
+
+
+def is_float(page: tifffile.TiffPage) -> bool:
+    return page.sampleformat == tifffile.SAMPLEFORMAT.IEEEFP
 
 
 def develop(page: tifffile.TiffPage) -> tuple[Floats, Encoding]:
     """Balanced camera RGB, in which green's white level is 1, and its colour space."""
     if _CURVE_OPCODES & set(_opcodes(page.tags.valueof("OpcodeList2") or bytes(4))):
         raise Unreadable("lossy floating-point DNG is not supported; export it as 32-bit TIFF")
-    _check_complete(page)
     first = page.parent.pages.first
     top, left, bottom, right = map(int, _numbers(page, "ActiveArea", (0, 0, *page.shape[:2])))
-    samples = page.asarray(maxworkers=1)[top:bottom, left:right].astype(np.float32)
+    samples = finite(float_samples(page)[top:bottom, left:right])
     black, white = _numbers(page, "BlackLevel", 0).mean(), _numbers(page, "WhiteLevel", 1).min()
-    samples = finite((samples - np.float32(black)) / np.float32(white - black))
+    samples = (samples - np.float32(black)) / np.float32(white - black)
     neutral = _numbers(first, "AsShotNeutral", (1, 1, 1))
     gains = (neutral.max() / neutral).astype(np.float32)
     if page.photometric == _MOSAIC:
@@ -62,13 +64,6 @@ def develop(page: tifffile.TiffPage) -> tuple[Floats, Encoding]:
         share = ((level[clipped] - 1) / _FADE + 1).clip(0, 1)[:, None]
         light[clipped] += share * (light[clipped].max(axis=1, keepdims=True) - light[clipped])
     return light, Encoding(transfer.linear, _to_rec709(first))
-
-
-def _check_complete(page: tifffile.TiffPage) -> None:
-    """tifffile fills missing tiles with zeros."""
-    ends = np.add(page.dataoffsets, page.databytecounts)
-    if len(ends) < np.prod(page.chunked) or ends.max() > page.parent.filehandle.size:
-        raise Damaged("the sensor data ends early")
 
 
 def _demosaic(mosaic: Floats, page: tifffile.TiffPage, gains: Floats) -> Floats:

@@ -66,7 +66,6 @@ def _xmp(container: Container, item: Item) -> bytes | None:
 
 
 def _gain_map(container: Container, base: Item, block: bytes | None) -> GainMap | None:
-    # Recent iPhones describe one map both ways. Their pixels are in Apple's own encoding.
     for item in container.referring(b"auxl", base):
         if recipes.APPLE_URN.encode() in (item.find(b"auxC") or b""):
             return _decode(container, base, item, recipes.from_apple(_xmp(container, item), block))

@@ -34,6 +34,7 @@ class Container:
         self.items = {item.number: item for item in _items(boxes[b"iinf"])}
         self._locate(boxes[b"iloc"], boxes[b"idat"].position if b"idat" in boxes else 0)
         self._describe(boxes[b"iprp"])
+        self._metadata_links: list[int] = []
         if b"iref" in boxes:
             self._link(boxes[b"iref"])
         pitm = boxes[b"pitm"]
@@ -59,12 +60,15 @@ class Container:
         ]
 
     def showing(self, item: Item) -> bytes:
-        """The file with `item` as its visible, primary picture: the one that a decoder decodes."""
-        if item is self.primary:
-            return self.data
+        """The file with `item` as its visible, primary picture: the one that a decoder decodes.
+
+        Metadata is detached, since damage in it stops libavif and can crash pi-heif.
+        """
         data, place = bytearray(self.data), self._primary_at
         data[place] = item.number.to_bytes(place.stop - place.start)
         data[item.flags_at] = 0
+        for position in self._metadata_links:
+            data[position - 4 : position] = b"free"
         return bytes(data)
 
     def _locate(self, iloc: Box, idat_at: int) -> None:
@@ -100,6 +104,8 @@ class Container:
     def _link(self, iref: Box) -> None:
         size = 4 if iref.version_and_flags()[0] else 2
         for box in iref.children():
+            if box.kind == b"cdsc":
+                self._metadata_links.append(box.position)
             item = self.items.get(box.number(size))
             targets = [box.number(size) for _ in range(box.number(2))]
             if item is not None:

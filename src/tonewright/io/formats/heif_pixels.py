@@ -53,7 +53,7 @@ def _hevc(container: Container, item: Item) -> tuple[Pixels, int, bool]:
     import pi_heif
 
     is_auxiliary = b"auxl" in item.references
-    data = container.data if is_auxiliary else container.showing(item)
+    data = container.showing(container.item(item.references[b"auxl"][0]) if is_auxiliary else item)
     file = pi_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
     picture = file.get_aux_image(item.number) if is_auxiliary else file[file.primary_index]
     # The decoded bytes are freed with `picture`, even under a view of them.

@@ -11,7 +11,7 @@ import OpenImageIO as oiio
 from tonewright.arrays import Pixels
 from tonewright.io.refusals import Damaged, Unreadable, check_size, decoding
 
-_KEPT_TYPES = (np.uint8, np.uint16, np.float16, np.float32)
+_KEPT_TYPES = (oiio.UINT8, oiio.UINT16, oiio.HALF)
 _CHOOSING_READER = threading.Lock()
 
 # This limit counts every layer, read or not. The pixel limit takes its place.
@@ -46,18 +46,17 @@ def read_pixels(source: oiio.ImageInput) -> Pixels:
     """Grey or RGB, and any alpha, as 8- or 16-bit codes where the file has those, else floats."""
     spec = source.spec()
     check_size(spec.width, spec.height)
-    colours = 3 if spec.nchannels >= 3 else 1
-    count = colours + (spec.alpha_channel == colours)
     if spec.depth > 1:
         raise Unreadable("a volume, not a picture")
     _collect_error(source)
-    # Asked to narrow a tiled file's samples, OpenImageIO scrambles them.
-    pixels = checked(source, source.read_image(0, 0, 0, count, spec.format))
-    if pixels.dtype in _KEPT_TYPES:
-        return pixels
-    white = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
-    with np.errstate(all="ignore"):
-        return np.divide(pixels, white, dtype=np.float32)
+    kind = spec.format if spec.format in _KEPT_TYPES else oiio.FLOAT
+    return checked(source, source.read_image(0, 0, 0, shown_channels(spec), kind))
+
+
+def shown_channels(spec: oiio.ImageSpec) -> int:
+    """How many channels, from the first, are colour and alpha."""
+    colours = 3 if spec.nchannels >= 3 else 1
+    return colours + (spec.alpha_channel == colours)
 
 
 def checked(source: oiio.ImageInput, pixels: Pixels | None) -> Pixels:

@@ -17,8 +17,7 @@ from tonewright.io.stored import Request, Stored
 from tonewright.io.tags import exif
 
 _FULL = 65535
-_FLOAT_SAMPLES = 3
-# Many sensors saturate under their nominal white level, though never under this share of it.
+# Some sensors saturate under their nominal white level. LibRaw also looks no lower than this.
 _LOWEST_SATURATION = 0.75
 # Saturation shows as a pile of samples at the top; a lone bright pixel is not one.
 _PILE_WIDTH, _PILE_SAMPLES = 0.002, 16
@@ -33,14 +32,14 @@ def read(path: Path, request: Request) -> Stored:
 
         with decoding(), np.errstate(all="raise", under="ignore"):
             page = dng.sensor_page(data)
-            if page is not None and page.sampleformat == _FLOAT_SAMPLES:
+            if dng.is_float(page):
                 light, encoding = dng.develop(page)
                 turn = exif.orientation_in(tags)
                 block, xmp = exif.build(tags), exif.xmp_packet(tags)
                 return Stored(light, None, encoding, orientation=turn, exif=block, xmp=xmp)
     with decoding(), rawpy.RawPy() as raw:
         _unpack(raw, data)
-        # Some makers record the ISO only in their own tags. The camera tag, if any, overrules it.
+        # Some makers record the ISO only in their own tags.
         if 1 <= raw.other.iso_speed <= _FULL:
             tags.setdefault(exif.ISO, Field.of(SHORT, round(raw.other.iso_speed)))
         light = _develop(raw)

@@ -2,19 +2,21 @@
 
 from pathlib import Path
 
+import numpy as np
 import OpenImageIO as oiio
 
 from tonewright.arrays import Pixels
-from tonewright.io.colorspace import primaries, transfer
-from tonewright.io.colorspace.encoding import LINEAR, SRGB, Encoding
+from tonewright.io.colorspace import transfer
+from tonewright.io.colorspace.encoding import LINEAR, SRGB, Encoding, from_name
 from tonewright.io.colorspace.icc import from_icc
-from tonewright.io.formats.openimageio import icc_profile, opened, read_pixels
+from tonewright.io.formats.openimageio import icc_profile, opened, read_pixels, shown_channels
 from tonewright.io.output.directory import read_first
-from tonewright.io.refusals import Unreadable, check_size, decoding
+from tonewright.io.refusals import Damaged, Unreadable, check_size
 from tonewright.io.stored import Request, Stored, split_alpha
 from tonewright.io.tags import exif
 
-_WIDTH, _HEIGHT, _PHOTOMETRIC = 0x0100, 0x0101, 0x0106
+_WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _SAMPLE_FORMAT = 0x0100, 0x0101, 0x0102, 0x0106, 0x0153
+_FLOAT = 3
 _LOG_LUMINANCE = (32844, 32845)
 _RAW = (32803, 34892)
 _UNSUPPORTED: dict[float | None, str] = {5: "CMYK", 8: "Lab", 9: "Lab", 10: "Lab"}
@@ -37,14 +39,16 @@ def read(path: Path, request: Request) -> Stored:
 
     with opened(path, "tiff") as source:
         spec = source.spec()
+        is_float = exif.number(tags, _SAMPLE_FORMAT) == _FLOAT
         if model in _LOG_LUMINANCE:
             colour, alpha = split_alpha(_log_luv(path))
-            encoding = request.encoding or Encoding(
-                transfer.linear, primaries.to_rec709(primaries.XYZ)
-            )
+        elif is_float and exif.number(tags, _BITS) not in (16, 32):
+            colour, alpha = split_alpha(_unusual_floats(path, spec))
         else:
             colour, alpha = split_alpha(read_pixels(source))
-            encoding = request.encoding or _encoding(spec, colour)
+        encoding = request.encoding or (
+            from_name("xyz") if model in _LOG_LUMINANCE else _encoding(spec, colour, is_float)
+        )
         return Stored(
             colour,
             alpha,
@@ -56,8 +60,7 @@ def read(path: Path, request: Request) -> Stored:
         )
 
 
-def _encoding(spec: oiio.ImageSpec, colour: Pixels) -> Encoding:
-    is_float = spec.format in (oiio.HALF, oiio.FLOAT, oiio.DOUBLE)
+def _encoding(spec: oiio.ImageSpec, colour: Pixels, is_float: bool) -> Encoding:
     if not (profile := icc_profile(spec)):
         return LINEAR if is_float else SRGB
     encoding = from_icc(profile)
@@ -71,5 +74,15 @@ def _log_luv(path: Path) -> Pixels:
     """OpenImageIO would give only an 8-bit rendition."""
     import imagecodecs
 
-    with decoding():
-        return imagecodecs.tiff_decode(path.read_bytes())
+    pixels = np.atleast_3d(imagecodecs.tiff_decode(path.read_bytes()))
+    if pixels.dtype != np.float32 or pixels.shape[2:] not in [(1,), (3,)]:
+        raise Damaged("the header contradicts itself")
+    return pixels
+
+
+def _unusual_floats(path: Path, spec: oiio.ImageSpec) -> Pixels:
+    """OpenImageIO scrambles 24-bit samples, and tiles of 64-bit ones."""
+    from tonewright.io.formats.tiff_pages import first_page, float_samples
+
+    pixels = float_samples(first_page(path.read_bytes())).reshape(spec.height, spec.width, -1)
+    return pixels[..., : shown_channels(spec)]
