@@ -6,16 +6,32 @@ from typing import TYPE_CHECKING
 from tonewright.errors import FileError, InputError, TonewrightError
 
 if TYPE_CHECKING:
+    from tonewright.brackets.merging import merge
     from tonewright.io.reading import read
     from tonewright.io.writing import write
     from tonewright.pipeline import tonemap
     from tonewright.scene import Scene
 
 __version__ = "0.1.0"
-__all__ = ["FileError", "InputError", "Scene", "TonewrightError", "read", "tonemap", "write"]
+__all__ = [
+    "FileError",
+    "InputError",
+    "Scene",
+    "TonewrightError",
+    "merge",
+    "read",
+    "tonemap",
+    "write",
+]
 
 # Imported on first use, so that the command line starts without the image libraries.
-_HOMES = {"Scene": "scene", "read": "io.reading", "tonemap": "pipeline", "write": "io.writing"}
+_HOMES = {
+    "Scene": "scene",
+    "merge": "brackets.merging",
+    "read": "io.reading",
+    "tonemap": "pipeline",
+    "write": "io.writing",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -17,6 +17,9 @@ _TABLE_SIZE = 1 << 17
 _BLACK_BELOW_TOE = 0.02
 # Relative to white. Far above the shoulder, and far enough from overflow.
 _BRIGHTEST = 1e12
+# Relative to white: a sun or a bare lamp.
+_BLINDING = 16
+_RING_REACH = 3
 
 
 def apply(
@@ -40,7 +43,7 @@ def apply(
     picture = np.empty((height, width, 3 if alpha is None else 4), dtype)
 
     def render(strip: slice) -> None:
-        relative = _relative_to_white(rgb[strip], curve.white)
+        relative = _light(rgb, strip, curve.white)
         if alpha is not None:
             opacity = alpha[strip].astype(np.float32).clip(0, 1)
             relative /= np.where(opacity > EMPTY_ALPHA, opacity, 1)[..., None]
@@ -65,3 +68,18 @@ def _relative_to_white(rgb: Floats, white: float) -> Floats:
     with np.errstate(over="ignore"):
         relative = np.divide(rgb, np.float32(white), dtype=np.float32, order="C")
     return np.clip(relative, -_BRIGHTEST, _BRIGHTEST, out=relative)
+
+
+def _light(rgb: Floats, strip: slice, white: float) -> Floats:
+    """The strip relative to white, without the black ring that resampling leaves around a sun."""
+    top = max(strip.start - _RING_REACH, 0)
+    around = rgb[top : strip.stop + _RING_REACH]
+    if float(around.max()) < _BLINDING * white:
+        return _relative_to_white(rgb[strip], white)
+    relative = _relative_to_white(around, white)
+    columns = np.flatnonzero((relative.max(axis=0) > _BLINDING / 2).any(axis=1))
+    near = relative[:, max(columns[0] - 2 * _RING_REACH, 0) : columns[-1] + 2 * _RING_REACH]
+    closed = cv2.morphologyEx(near, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    dazzled = cv2.dilate(near, np.ones((2 * _RING_REACH + 1,) * 2, np.uint8)) > _BLINDING
+    np.copyto(near, closed, where=dazzled & (near < 0.01 * closed))
+    return relative[strip.start - top : strip.stop - top]

@@ -13,6 +13,8 @@ _WEIGHT_ROW = LUMINANCE_WEIGHTS.astype(np.float32)[None]
 _CHROMA_KNEE = 0.6
 # The share of chroma that does not fit which is kept by darkening, not lost by paling.
 _DARKENING = 0.5
+# A channel under this share of the luminance is eased toward zero instead of clipped.
+_PURITY_KNEE = 0.03
 _TINY = np.float32(1e-12)
 
 Planes = Sequence[Floats]
@@ -57,13 +59,16 @@ def reproduce_colour(
 
 
 def _without_negatives(planes: Planes, grey: Floats) -> list[Floats]:
-    """Move colours with a negative channel straight toward grey until it is zero."""
-    if min(plane.min() for plane in planes) >= 0:
-        return list(planes)
-    lowest = np.minimum(np.minimum(planes[0], planes[1]), np.minimum(planes[2], 0))
-    # Written around the lowest channel so that in-gamut pixels pass through unchanged.
-    kept = (grey + _TINY**2) / (grey - lowest + _TINY**2)
-    return [(plane - lowest) * kept for plane in planes]
+    """Move colours straight toward grey so that the lowest channel nears zero but stays above."""
+    lowest = np.minimum(np.minimum(planes[0], planes[1]), planes[2])
+    purest = np.flatnonzero(lowest < _PURITY_KNEE * grey)
+    level, lowest = grey.take(purest), lowest.take(purest)
+    knee = _PURITY_KNEE * level
+    raised = knee * (knee / (2 * knee - lowest))
+    kept = (level - raised) / (level - lowest)
+    for plane in planes:
+        plane.put(purest, (plane.take(purest) - lowest) * kept + raised)
+    return list(planes)
 
 
 def _roll_off(planes: list[Floats], grey: Floats) -> list[Floats]:
@@ -74,7 +79,8 @@ def _roll_off(planes: list[Floats], grey: Floats) -> list[Floats]:
     excess = np.maximum(chroma - _CHROMA_KNEE * room, 0)
     # The excess approaches the room left above the knee, so gradation never flattens.
     lost = excess * excess / (excess + (1 - _CHROMA_KNEE) * room + 1e-6)
-    darkened = _DARKENING * lost * grey / (peak + _TINY)
+    # Darkening stops near white, so that a coloured lamp is still the brightest thing.
+    darkened = np.minimum(5 * room, _DARKENING) * lost * grey / (peak + _TINY)
     scale = 1 - (lost - darkened) / chroma
     offset = grey * (1 - scale) - darkened
     for plane in planes:

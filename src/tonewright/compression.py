@@ -1,11 +1,12 @@
 """The adaptive compression curve and its lambda estimate (Vinker et al. 2021, Eqs. 1 and 6)."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats
+from tonewright.spec import FIXED_LAMBDA, OperatorSpec
 
 # The mean luma histogram of DIV2K photographs, as densities over 20 equal bins.
 PHOTOGRAPH_HISTOGRAM = np.array([
@@ -33,9 +34,6 @@ class Curve:
         """The natural-log units of luminance that one unit of the curve's output covers."""
         return math.log1p(self.lam)
 
-    def stronger(self, factor: float) -> "Curve":
-        return replace(self, lam=self.lam * factor)
-
     def __call__(self, luminance: Floats) -> Floats:
         """Compress non-negative scene luminance: 0 stays 0 and white lands just under 1."""
         return self.compress_relative(luminance / np.float32(self.white))
@@ -51,7 +49,7 @@ class Curve:
         return compressed
 
 
-def fit_curve(luminance: Floats) -> Curve:
+def fit_curve(luminance: Floats, spec: OperatorSpec) -> Curve:
     """Fit the curve to scene luminance samples. Zeros hold no light and are left out."""
     lit = np.sort(luminance[luminance > 0])
     if lit.size == 0:
@@ -61,7 +59,11 @@ def fit_curve(luminance: Floats) -> Curve:
         for quantile in (1 - WHITE_QUANTILE, WHITE_QUANTILE)
     )
     white = min(max(brightest, _LEAST_RANGE * darkest), FLOAT_MAX)
-    return Curve(white, _estimate_lambda(lit.astype(np.float64) / white))
+    if spec.compression == "fixed":
+        return Curve(white, FIXED_LAMBDA)
+    if spec.compression == "raw":
+        return Curve(white, min(max(FIXED_LAMBDA * white, 1), _LAMBDAS[-1]))
+    return Curve(white, spec.lambda_factor * _estimate_lambda(lit.astype(np.float64) / white))
 
 
 def _estimate_lambda(relative: Floats) -> float:

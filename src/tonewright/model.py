@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -10,38 +10,25 @@ import onnxruntime
 
 from tonewright.arrays import Floats
 from tonewright.errors import FileError
-from tonewright.reduce import SIDE_MULTIPLE
+from tonewright.spec import OperatorSpec
 
 FORMAT_VERSION = 1
 METADATA_KEY = "tonewright"
 INPUT_NAMES = ("compressed", "coverage", "span")
 OUTPUT_NAME = "luma"
-MAX_WORKING_SIZE = 2048
 
 Network = Callable[[Floats, Floats, Floats], Floats]
 """Takes `INPUT_NAMES` as 1x1xHxW, 1x1xHxW and 1x1x1x1 arrays; gives display luma, 1x1xHxW."""
 
 
-@dataclass(frozen=True)
-class InputSpec:
-    """How a scene is prepared for a network."""
-
-    working_size: int
-    lambda_factor: float
-
-    def __post_init__(self) -> None:
-        if not SIDE_MULTIPLE <= self.working_size <= MAX_WORKING_SIZE:
-            raise ValueError(f"working_size must be from {SIDE_MULTIPLE} to {MAX_WORKING_SIZE}")
-        if not 1 <= self.lambda_factor <= 1000:
-            raise ValueError("lambda_factor must be from 1 to 1000")
-
-
-def describe(spec: InputSpec, recipe: dict[str, object]) -> str:
+def describe(spec: OperatorSpec, recipe: dict[str, object]) -> str:
     """The text that a model file holds under `METADATA_KEY`."""
-    return json.dumps({"format_version": FORMAT_VERSION, "input": asdict(spec), "recipe": recipe})
+    return json.dumps(
+        {"format_version": FORMAT_VERSION, "operator": asdict(spec), "recipe": recipe}
+    )
 
 
-def load_model(path: Path) -> tuple[Network, InputSpec]:
+def load_model(path: Path) -> tuple[Network, OperatorSpec]:
     """Open a model file. It holds only a graph and weights, so none of its code runs."""
     try:
         content = path.read_bytes()
@@ -55,7 +42,7 @@ def load_model(path: Path) -> tuple[Network, InputSpec]:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         description = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
         newer = description["format_version"] > FORMAT_VERSION
-        spec = None if newer else InputSpec(**description["input"])
+        spec = None if newer else OperatorSpec(**description["operator"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise FileError(path, "not a Tonewright model, or damaged") from error
     if spec is None:

@@ -11,7 +11,7 @@ from tonewright.apply import apply
 from tonewright.arrays import FLOAT_MAX, Pixels
 from tonewright.controls import Controls
 from tonewright.errors import InputError
-from tonewright.operators import Operator, load_operator
+from tonewright.operators import Operator, load_operator, tileable
 from tonewright.panorama import looks_like_panorama
 from tonewright.quantise import Quantiser
 from tonewright.reduce import reduce
@@ -35,6 +35,7 @@ def tonemap(
     warmth: float = 0.0,
     size: int | None = None,
     panorama: bool | None = None,
+    full_size: bool = False,
     dtype: DTypeLike = np.uint8,
 ) -> Pixels:
     """Turn scene-linear Rec. 709 light, in any unit, into an sRGB picture.
@@ -42,11 +43,14 @@ def tonemap(
     `rgb` is a float HxW, HxWx3 or premultiplied HxWx4 array, or what `read` returns. The picture
     has the same layout, with straight alpha. `dtype` is uint8, uint16, or float32 from 0 to 1.
     `size` limits the long side. `panorama` joins the left and right edges; None detects it.
+    `full_size` runs the `unet` operator on every pixel, as its paper does.
     """
     controls = Controls(exposure, contrast, detail, saturation, highlights, shadows, warmth)
     scene = rgb if isinstance(rgb, Scene) else _scene_of(np.asarray(rgb))
     scene = settle_panorama(scene, panorama)
-    picture = render(scene, load_operator(operator, model), controls, size=size, dtype=dtype)
+    picture = render(
+        scene, load_operator(operator, model), controls, size=size, full_size=full_size, dtype=dtype
+    )
     is_grey = not isinstance(rgb, Scene) and np.ndim(rgb) == 2
     return picture[..., 1].copy() if is_grey else picture
 
@@ -65,6 +69,7 @@ def render(
     *,
     size: int | None = None,
     dtype: DTypeLike = np.uint8,
+    full_size: bool = False,
     keep_alpha: bool = True,
 ) -> Pixels:
     """`tonemap` for a loaded scene and operator. Without `keep_alpha` the backdrop is black."""
@@ -73,7 +78,10 @@ def render(
         raise InputError(f"dtype must be uint8, uint16 or float32, not {pixel_type}")
     if size is not None and size < 1:
         raise InputError(f"size must be at least 1, not {size}")
-    field = operator(reduce(scene, operator.spec.working_size, operator.spec.lambda_factor))
+    if full_size:
+        field = tileable(operator).unlifted(reduce(scene, operator.spec, full_size=True))
+    else:
+        field = operator(reduce(scene, operator.spec))
     alpha = scene.alpha if keep_alpha else None
     if size is None or size >= max(scene.rgb.shape[:2]):
         return apply(scene.rgb, alpha, field, controls, pixel_type)

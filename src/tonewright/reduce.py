@@ -10,10 +10,9 @@ from tonewright.arrays import FLOAT_MAX, Floats
 from tonewright.colour import luminance
 from tonewright.compression import Curve, fit_curve
 from tonewright.scene import Scene
+from tonewright.spec import SIDE_MULTIPLE, OperatorSpec
 from tonewright.strips import for_each_strip
 
-# Networks may halve the working image six times.
-SIDE_MULTIPLE = 64
 # Alpha under this is empty: dividing by it would only amplify rounding error.
 EMPTY_ALPHA = 1e-4
 _MAX_ASPECT = 16
@@ -39,14 +38,12 @@ class Reduced:
         return self.curve(self.luminance)
 
     @classmethod
-    def fit(cls, luminance: Floats, lambda_factor: float, alpha: Floats | None = None) -> "Reduced":
+    def fit(cls, luminance: Floats, spec: OperatorSpec, alpha: Floats | None = None) -> "Reduced":
         """Fit the curve to luminance that is already at the working size."""
         coverage = (luminance > 0).astype(np.float32)
         if alpha is not None:
             coverage *= alpha / alpha.max()
-        return cls(
-            luminance, coverage, fit_curve(luminance[coverage > 0.25]).stronger(lambda_factor)
-        )
+        return cls(luminance, coverage, fit_curve(luminance[coverage > 0.25], spec))
 
 
 def working_shape(height: int, width: int, working_size: int) -> tuple[int, int]:
@@ -59,15 +56,17 @@ def working_shape(height: int, width: int, working_size: int) -> tuple[int, int]
     return rows, columns
 
 
-def reduce(scene: Scene, working_size: int, lambda_factor: float) -> Reduced:
-    """Shrink the scene's luminance to the working size, and fit its curve."""
+def reduce(scene: Scene, spec: OperatorSpec, *, full_size: bool = False) -> Reduced:
+    """Shrink the scene's luminance to the working size, unless `full_size`, and fit its curve."""
     # An image that is transparent all over can still hold emitted light.
     alpha = scene.alpha if scene.alpha is not None and scene.alpha.max() > EMPTY_ALPHA else None
     wraps = bool(scene.panorama)
     window = (_WHOLE, _WHOLE) if wraps else _content(scene.rgb if alpha is None else alpha)
     rgb, alpha = scene.rgb[window], None if alpha is None else alpha[window]
     height, width = rgb.shape[:2]
-    rows, columns = working_shape(height, width, working_size)
+    rows, columns = (
+        (height, width) if full_size else working_shape(height, width, spec.working_size)
+    )
     narrowed = np.empty((1 if alpha is None else 2, height, min(columns, width)), np.float32)
 
     def narrow(strip: slice) -> None:
@@ -76,10 +75,13 @@ def reduce(scene: Scene, working_size: int, lambda_factor: float) -> Reduced:
         # Averaging fourth roots is close to averaging logarithms, and safe at zero.
         root = np.sqrt(np.sqrt(light, out=light), out=light)
         if alpha is None:
-            planes = [_despeckle(root)]
+            planes = [_despeckle(root, wraps)]
         else:
             weight = alpha[around].astype(np.float32).clip(0, 1)
-            planes = [_despeckle(root / np.maximum(weight, EMPTY_ALPHA) ** 0.25) * weight, weight]
+            planes = [
+                _despeckle(root / np.maximum(weight, EMPTY_ALPHA) ** 0.25, wraps) * weight,
+                weight,
+            ]
         for plane, result in zip(planes, narrowed, strict=True):
             inner = plane[strip.start - around.start : strip.stop - around.start]
             result[strip] = _resize(inner, len(inner), result.shape[1])
@@ -90,8 +92,8 @@ def reduce(scene: Scene, working_size: int, lambda_factor: float) -> Reduced:
     )
     if weights:
         root = _unweighted(root, *weights)
-    working = np.minimum(root.astype(np.float64) ** 4, FLOAT_MAX).astype(np.float32)
-    return replace(Reduced.fit(working, lambda_factor, *weights), window=window, wraps=wraps)
+    working = np.minimum(root, np.float32(0.999 * FLOAT_MAX**0.25)) ** 4
+    return replace(Reduced.fit(working, spec, *weights), window=window, wraps=wraps)
 
 
 def _content(image: Floats) -> tuple[slice, slice]:
@@ -114,8 +116,10 @@ def _unweighted(weighted: Floats, weight: Floats) -> Floats:
     return np.where(weight > 0, known, cv2.pyrUp(coarse, dstsize=weight.shape[::-1]))
 
 
-def _despeckle(plane: Floats) -> Floats:
+def _despeckle(plane: Floats, wraps: bool) -> Floats:
     """Hold each pixel within its neighbours' range, so a hot or dead one cannot steer its area."""
+    if wraps:
+        return _despeckle(np.pad(plane, [(0, 0), (1, 1)], "wrap"), False)[:, 1:-1]
     if min(plane.shape) < len(_NEIGHBOURS):
         return plane
     return cv2.max(cv2.min(plane, cv2.dilate(plane, _NEIGHBOURS)), cv2.erode(plane, _NEIGHBOURS))

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 
 from tonewright.batch.record import Record, digest
 from tonewright.batch.replacement import Replacement
 from tonewright.controls import Controls
 from tonewright.errors import FileError
+from tonewright.io.atomic import make_folder
 from tonewright.io.reading import read
 from tonewright.io.writing import ALPHA_SUFFIXES, write
-from tonewright.operators import load_operator, model_path
+from tonewright.operators import load_operator, model_path, tileable
 from tonewright.pipeline import render, settle_panorama
 from tonewright.scene import Scene
 
@@ -26,7 +28,11 @@ class Settings:
     depth: int = 8
     quality: int = 95
     panorama: bool | None = None
+    full_size: bool = False
+    layer: str | None = None
+    colorspace: str | None = None
     strip_metadata: bool = False
+    gain_map: float | None = None
 
 
 class Mapper:
@@ -35,13 +41,18 @@ class Mapper:
     def __init__(self, settings: Settings, replacement: Replacement) -> None:
         self._settings, self._replacement = settings, replacement
         self._operator = load_operator(settings.operator, settings.model)
+        if settings.full_size:
+            tileable(self._operator)
         self._recorded = _changed_from_default(settings)
         if (weights := model_path(settings.operator, settings.model)) is not None:
             self._recorded["model"] = digest([weights])[:16]
 
     def map_file(self, source: Path, target: Path, *, named: bool) -> bool:
         """Write `target` from `source`. False if that was already done."""
-        return self.map_scene([source], lambda: read(source), target, named=named)
+        load = partial(
+            read, source, layer=self._settings.layer, colorspace=self._settings.colorspace
+        )
+        return self.map_scene([source], load, target, named=named)
 
     def map_scene(
         self, sources: Sequence[Path], load: Callable[[], Scene], target: Path, *, named: bool
@@ -60,14 +71,12 @@ class Mapper:
                 settings.controls,
                 size=settings.size,
                 dtype=f"uint{settings.depth}",
+                full_size=settings.full_size,
                 keep_alpha=target.suffix.lower() in ALPHA_SUFFIXES,
             )
         except MemoryError as error:
             raise FileError(sources[0], "too large for this machine's memory") from error
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise FileError(target.parent, f"cannot make the folder: {error.strerror}") from error
+        make_folder(target.parent)
         write(
             target,
             picture,
@@ -75,6 +84,7 @@ class Mapper:
             source=scene,
             strip_metadata=settings.strip_metadata,
             software=str(record),
+            gain_map=settings.gain_map,
         )
         return True
 

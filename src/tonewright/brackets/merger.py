@@ -8,7 +8,7 @@ from tonewright.batch.mapper import Mapper, Settings
 from tonewright.batch.record import Record, digest
 from tonewright.batch.replacement import Replacement
 from tonewright.brackets.merging import merge
-from tonewright.errors import FileError
+from tonewright.io.atomic import make_folder
 from tonewright.io.writing import RADIANCE_SUFFIXES, write
 
 
@@ -32,9 +32,6 @@ class Merger(Mapper):
         if not self._replacement.needs_writing(target, record, named=named):
             return False
         scene = load()
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise FileError(target.parent, f"cannot make the folder: {error.strerror}") from error
+        make_folder(target.parent)
         write(target, scene, strip_metadata=strip, software=str(record))
         return True

@@ -1,5 +1,7 @@
 """The command line. Commands import their machinery when they run, so that help is instant."""
 
+import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -39,6 +41,8 @@ def _tonewright(
 
 
 def main() -> None:
+    # Unwinding on `kill`, as on Ctrl-C, removes a file that is half written.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="tonewright")
     except TonewrightError as error:

@@ -27,8 +27,15 @@ def map_command(
         str | None,
         _output("A file, or a folder. Default: NAME_toned.jpg beside the input.", "--output", "-o"),
     ] = None,
-    operator: Annotated[str, typer.Option(help="natural or curve.")] = "natural",
+    operator: Annotated[str, typer.Option(help="natural, unet or curve.")] = "natural",
     model: Annotated[Path | None, typer.Option(help="A model from `tonewright train`.")] = None,
+    full_size: Annotated[
+        bool, typer.Option("--full-size", help="Run unet on every pixel, in tiles. Slow.")
+    ] = False,
+    layer: Annotated[str | None, typer.Option(help="The EXR layer. Default: the beauty.")] = None,
+    colorspace: Annotated[
+        str | None, typer.Option(help="The input's colour space, in place of its tags.")
+    ] = None,
     panorama: Annotated[
         bool | None, typer.Option(help="Join the left and right edges. Default: detect.")
     ] = None,
@@ -42,9 +49,17 @@ def map_command(
     size: Annotated[int | None, _output("Shrink to this long side, in pixels.", min=1)] = None,
     depth: Annotated[int, _output("Bits per channel, 8 or 16.")] = 8,
     extension: Annotated[
-        str | None, _output("jpg, png or tif. Default: jpg, or png at 16 bits.", "--format")
+        str | None,
+        _output("jpg, png, tif, webp or avif. Default: jpg; png at 16 bits.", "--format"),
     ] = None,
-    quality: Annotated[int, _output("JPEG quality.", min=1, max=100)] = 95,
+    quality: Annotated[int, _output("JPEG, WebP and AVIF quality.", min=1, max=100)] = 95,
+    strip_metadata: Annotated[
+        bool, _output("Leave out EXIF and XMP, GPS included.", "--strip-metadata")
+    ] = False,
+    gain_map: Annotated[
+        bool, _output("Write an Ultra HDR JPEG, with highlights for HDR screens.", "--gain-map")
+    ] = False,
+    headroom: Annotated[float, _output("The gain map's stops above white, 0.1 to 6.")] = 2.0,
     overwrite: Annotated[
         bool, _output("Replace outputs made from other sources or settings.", "--overwrite")
     ] = False,
@@ -54,11 +69,29 @@ def map_command(
     from tonewright.batch.plan import gather, output_suffix, plan
     from tonewright.batch.replacement import Replacement
     from tonewright.controls import Controls
+    from tonewright.io.reading import check_colorspace
+    from tonewright.io.writing import check_gain_map
 
     with checking_usage():
         controls = Controls(exposure, contrast, detail, saturation, highlights, shadows, warmth)
-        settings = Settings(operator, model, controls, size, depth, quality, panorama)
+        settings = Settings(
+            operator=operator,
+            model=model,
+            controls=controls,
+            size=size,
+            depth=depth,
+            quality=quality,
+            panorama=panorama,
+            full_size=full_size,
+            layer=layer,
+            colorspace=colorspace,
+            strip_metadata=strip_metadata,
+            gain_map=headroom if gain_map else None,
+        )
         suffix = output_suffix(output, extension, depth)
+        check_gain_map(suffix, settings.gain_map)
+        if colorspace is not None:
+            check_colorspace(colorspace)
         sources, problems = gather(inputs)
         jobs = plan(sources, output, suffix)
         mapper = Mapper(settings, Replacement(sources, overwrite=overwrite))

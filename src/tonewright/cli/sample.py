@@ -7,7 +7,7 @@ import typer
 
 from tonewright.cli.console import print_path
 from tonewright.errors import FileError
-from tonewright.io.atomic import atomic_path
+from tonewright.io.atomic import atomic_path, make_folder
 
 SAMPLE = Path(__file__).parent.parent / "sample.exr"
 
@@ -18,6 +18,7 @@ def sample_command(
     """Save sample.exr, a small HDR render to try `map` on."""
     target, content = folder / SAMPLE.name, SAMPLE.read_bytes()
     if not target.exists():
+        make_folder(folder)
         with atomic_path(target) as partial:
             partial.write_bytes(content)
     elif not target.is_file() or target.read_bytes() != content:

@@ -11,10 +11,18 @@ from tonewright.training import losses
 from tonewright.training.data import Batch, Inputs
 from tonewright.training.discriminator import DiscriminatorEnsemble
 from tonewright.training.natural import NaturalGenerator
-from tonewright.training.recipe import Recipe, ScheduleRecipe
+from tonewright.training.recipe import GeneratorRecipe, Recipe, ScheduleRecipe
+from tonewright.training.unet import UNetGenerator
 
 _BETAS = (0.5, 0.999)
 _MAX_GRADIENT_NORM = 5.0
+
+
+def build_generator(recipe: GeneratorRecipe) -> nn.Module:
+    if recipe.kind == "natural":
+        return NaturalGenerator(recipe.width)
+    raw_input = recipe.compression == "raw"
+    return UNetGenerator(recipe.width, square_root=recipe.square_root, raw_input=raw_input)
 
 
 def learning_rate(schedule: ScheduleRecipe, step: int) -> float:
@@ -29,8 +37,8 @@ class AdversarialTraining:
     def __init__(self, recipe: Recipe, accelerator: Accelerator) -> None:
         self._recipe, self._accelerator = recipe, accelerator
         torch.manual_seed(recipe.seed)
-        generator = NaturalGenerator(recipe.generator.width)
-        discriminator = DiscriminatorEnsemble(recipe.data.view_size)
+        generator = build_generator(recipe.generator)
+        discriminator = DiscriminatorEnsemble(recipe.discriminator, recipe.data.view_size)
         self.average = copy.deepcopy(generator).requires_grad_(False).to(accelerator.device)
         self.networks = nn.ModuleDict(
             {"generator": generator, "discriminator": discriminator, "average": self.average}
@@ -74,12 +82,14 @@ class AdversarialTraining:
         verdicts = judge(renditions)
         judge.requires_grad_(True)
         settings = self._recipe.loss
+        light = (batch.noiseless - 1) * batch.scenes.span
         added_noise = (batch.scenes.compressed - batch.noiseless) * batch.scenes.span
+        # Scaled so that the epsilon stands for the same faint contrast in source and rendition.
+        source = losses.NATURAL_CONTRAST * light
         terms = {
             "adversarial": losses.adversarial_loss(verdicts),
-            "structure": losses.structure_loss(
-                batch.noiseless, renditions, settings.structure_epsilon
-            ),
+            "structure": losses.structure_loss(source, renditions, settings.structure_epsilon),
+            "highlights": losses.highlight_loss(light, renditions),
             "noise": losses.noise_loss(added_noise, renditions),
         }
         if settings.identity:

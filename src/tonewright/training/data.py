@@ -85,7 +85,7 @@ class TrainingData:
         return hashlib.sha256(repr((shapes, levels)).encode()).hexdigest()
 
     def _reduced(self, luminances: list[Floats]) -> list[Reduced]:
-        return [Reduced.fit(each, self.recipe.generator.lambda_factor) for each in luminances]
+        return [Reduced.fit(each, self.recipe.generator.spec) for each in luminances]
 
     def _scene_view(self, rng: np.random.Generator) -> Floats:
         settings = self.recipe.data
@@ -93,7 +93,8 @@ class TrainingData:
         def draw() -> Floats:
             scene = self.scenes[rng.integers(len(self.scenes))]
             view = views.random_view(scene, settings.view_size, rng)
-            return (view / (view.mean() or 1)) ** np.float32(rng.uniform(*settings.range_power))
+            mean = view.mean() or 1
+            return mean * (view / mean) ** np.float32(rng.uniform(*settings.range_power))
 
         view = draw()
         return (

@@ -8,9 +8,12 @@ from torch.nn import functional as F
 
 # Each layer compares a pixel with its surroundings at 2^level pixels.
 LEVELS = (1, 3, 5)
-# Differences well over this, in natural-log units, are edges and stay out of every layer.
-_EDGE_SCALE = 0.7
-_PERIOD = 16.0
+# Differences well over these, in natural-log units, are edges and stay out of the layer.
+_EDGE_SCALES = (0.7, 0.8, 1.05)
+LAYERS = len(LEVELS) + 1
+_ACCENT_LEVEL = 3
+_STRONGEST_ACCENT = 1.5
+_PERIOD = 17.0
 _TERMS = 12
 
 
@@ -27,6 +30,20 @@ def enlarge(planes: Tensor, factor: int) -> Tensor:
     return F.interpolate(planes, scale_factor=factor, mode="bilinear")
 
 
+def accents(light: Tensor) -> Tensor:
+    """Thin lines and glints of any contrast: how far a pixel lies beyond its area's deviation.
+
+    Only a minority can lie that far from the mean, so neither side of a straight edge does.
+    """
+    moments = torch.cat([light, light * light], 1)
+    for _ in range(_ACCENT_LEVEL):
+        moments = halve(moments)
+    mean, square = enlarge(moments, 2**_ACCENT_LEVEL).split(1, 1)
+    margin = 1.1 * (F.relu(square - mean * mean) + 0.02).sqrt()
+    beyond = F.relu(light - mean - margin) - F.relu(mean - light - margin)
+    return _STRONGEST_ACCENT * torch.tanh(2 * beyond / _STRONGEST_ACCENT)
+
+
 class DetailLayers(nn.Module):
     """Unnormalised bilateral detail: the local mean of d exp(-d^2 / 2 s^2), d = pixel - neighbour.
 
@@ -41,24 +58,28 @@ class DetailLayers(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         frequencies = 2 * math.pi / _PERIOD * torch.arange(1, _TERMS + 1)
-        amplitudes = frequencies * torch.exp(-0.5 * (frequencies * _EDGE_SCALE) ** 2)
-        amplitudes /= amplitudes @ frequencies
+        scaled = torch.outer(torch.tensor(_EDGE_SCALES), frequencies)
+        amplitudes = scaled * torch.exp(-0.5 * scaled**2)
+        amplitudes /= (amplitudes @ frequencies).unsqueeze(1)
         self.register_buffer("frequencies", frequencies.view(1, -1, 1, 1), persistent=False)
-        self.register_buffer("amplitudes", amplitudes.view(1, -1, 1, 1), persistent=False)
+        self.register_buffer("amplitudes", amplitudes[..., None, None], persistent=False)
 
     def forward(self, light: Tensor) -> Tensor:
-        """Log luminance, Bx1xHxW, to one channel of detail for each of `LEVELS`."""
+        """Log luminance, Bx1xHxW, to a channel for each of `LEVELS` and one of `accents`."""
         # The series repeats, so a range longer than its period is squeezed to fit.
         extent = light.amax((2, 3), keepdim=True) - light.amin((2, 3), keepdim=True)
-        squeeze = (extent / (_PERIOD - 4 * _EDGE_SCALE)).clamp(min=1)
+        squeeze = (extent / (_PERIOD - 3.5 * max(_EDGE_SCALES))).clamp(min=1)
         phase = light / squeeze * self.frequencies
+        if self.training:  # Twice as fast in PyTorch, and of no use in an export.
+            phase = phase.contiguous(memory_format=torch.channels_last)
         sines, cosines = phase.sin(), phase.cos()
         near_sines, near_cosines = sines, cosines
         layers = []
         for level in range(1, LEVELS[-1] + 1):
             near_sines, near_cosines = halve(near_sines), halve(near_cosines)
             if level in LEVELS:
-                terms = sines * enlarge(near_cosines * self.amplitudes, 2**level)
-                terms = terms - cosines * enlarge(near_sines * self.amplitudes, 2**level)
+                amplitudes = self.amplitudes[len(layers)]
+                terms = sines * enlarge(near_cosines * amplitudes, 2**level)
+                terms = terms - cosines * enlarge(near_sines * amplitudes, 2**level)
                 layers.append(terms.sum(1, keepdim=True))
-        return torch.cat(layers, 1) * squeeze
+        return torch.cat([torch.cat(layers, 1) * squeeze, accents(light)], 1)

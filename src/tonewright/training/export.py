@@ -11,7 +11,7 @@ from torch import nn
 
 from tonewright.io.atomic import atomic_path
 from tonewright.model import INPUT_NAMES, METADATA_KEY, OUTPUT_NAME, describe
-from tonewright.reduce import SIDE_MULTIPLE
+from tonewright.spec import SIDE_MULTIPLE
 from tonewright.training.recipe import Recipe
 
 _OPSET = 18
@@ -39,7 +39,7 @@ def export_model(generator: nn.Module, recipe: Recipe, path: Path) -> None:
     graph = model.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
         part.ClearField("metadata_props")
-    description = describe(recipe.generator.input_spec, recipe.model_dump())
+    description = describe(recipe.generator.spec, recipe.model_dump())
     onnx.helper.set_model_props(model, {METADATA_KEY: description})
     with atomic_path(path) as partial:
         partial.write_bytes(model.SerializeToString())

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tonewright.errors import FileError
-from tonewright.model import MAX_WORKING_SIZE, InputSpec
-from tonewright.reduce import SIDE_MULTIPLE
+from tonewright.spec import MAX_WORKING_SIZE, SIDE_MULTIPLE, Compression, OperatorSpec
+from tonewright.training.unet import REACH
 
 FORMAT_VERSION = 1
 SHIPPED_RECIPES = Path(__file__).parent.parent / "recipes"
@@ -24,14 +24,25 @@ class _Section(BaseModel):
 
 
 class GeneratorRecipe(_Section):
-    kind: Literal["natural"] = "natural"
+    kind: Literal["natural", "unet"] = "natural"
     width: Count = 24
     working_size: Annotated[int, Field(ge=SIDE_MULTIPLE, le=MAX_WORKING_SIZE)] = 512
     lambda_factor: Annotated[float, Field(ge=1, le=1000)] = 25.5
+    compression: Compression = "adaptive"
+    stretch: bool = False
+    square_root: bool = True
 
     @property
-    def input_spec(self) -> InputSpec:
-        return InputSpec(self.working_size, self.lambda_factor)
+    def spec(self) -> OperatorSpec:
+        reach = REACH if self.kind == "unet" else None
+        return OperatorSpec(
+            self.working_size, self.lambda_factor, self.compression, self.stretch, reach
+        )
+
+
+class DiscriminatorRecipe(_Section):
+    kind: Literal["shallow", "dcgan"] = "shallow"
+    scales: Annotated[int, Field(ge=1, le=3)] = 3
 
 
 class DataRecipe(_Section):
@@ -48,6 +59,7 @@ class LossRecipe(_Section):
     adversarial: Weight = 1.0
     structure: Weight = 1.0
     structure_epsilon: Positive = 1e-5
+    highlights: Weight = 0.0
     identity: Weight = 0.0
     noise: Weight = 0.0
 
@@ -68,6 +80,7 @@ class Recipe(_Section):
     format_version: Literal[1]
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     generator: GeneratorRecipe = GeneratorRecipe()
+    discriminator: DiscriminatorRecipe = DiscriminatorRecipe()
     data: DataRecipe = DataRecipe()
     loss: LossRecipe = LossRecipe()
     schedule: ScheduleRecipe = ScheduleRecipe()

@@ -4,11 +4,12 @@ import json
 import math
 from collections.abc import Callable
 from pathlib import Path
+from statistics import fmean
 
 from accelerate import Accelerator
 
 from tonewright.errors import FileError, TonewrightError
-from tonewright.io.atomic import atomic_path
+from tonewright.io.atomic import atomic_path, make_folder
 from tonewright.io.writing import write
 from tonewright.training.adversarial import AdversarialTraining
 from tonewright.training.checkpoint import RunState, restore_checkpoint, save_checkpoint
@@ -48,6 +49,7 @@ def train(
 
     schedule = recipe.schedule
     total = schedule.pretrain_steps + schedule.steps
+    recent: list[dict[str, float]] = []
     while state.step < total:
         losses = training.step(state.step, data.batch(state.step, accelerator.process_index))
         state.step += 1
@@ -56,8 +58,11 @@ def train(
         if not accelerator.is_main_process:
             continue
         on_progress("Training", state.step, total)
+        recent.append(losses)
         validating = state.step % schedule.validate_every == 0 or state.step == total
         if validating or state.step % schedule.checkpoint_every == 0:
+            losses = {name: fmean(row[name] for row in recent if name in row) for name in losses}
+            recent.clear()
             scores = _validate(training, data, run_folder, state.step) if validating else {}
             figures = ", ".join(f"{name} {value:.4f}" for name, value in (losses | scores).items())
             state.history.append({"step": state.step, **losses, **scores})
@@ -76,10 +81,7 @@ def train(
 
 def _claim(run_folder: Path) -> bool:
     """Make the folder, and say whether it holds a run to resume."""
-    try:
-        run_folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FileError(run_folder, f"cannot make the folder: {error.strerror}") from error
+    make_folder(run_folder)
     if (run_folder / CHECKPOINT).exists():
         return True
     for name in (MODEL, LOG, SAMPLES):
@@ -91,7 +93,7 @@ def _claim(run_folder: Path) -> bool:
 def _validate(
     training: AdversarialTraining, data: TrainingData, run_folder: Path, step: int
 ) -> dict[str, float]:
-    operator = as_operator(training.average, data.recipe.generator.input_spec)
+    operator = as_operator(training.average, data.recipe.generator.spec)
     scores, sheet = validate(operator, data.validation)
     (run_folder / SAMPLES).mkdir(exist_ok=True)
     write(run_folder / SAMPLES / f"step_{step:06}.jpg", sheet)

@@ -9,15 +9,15 @@ from tonewright.arrays import Floats, Pixels
 from tonewright.controls import Controls
 from tonewright.metrics.guards import horizon_scene, measure_sky
 from tonewright.metrics.tmqi import MIN_SIDE, Tmqi, tmqi
-from tonewright.model import InputSpec
 from tonewright.operators import NetworkOperator
 from tonewright.pipeline import render
 from tonewright.scene import Scene
+from tonewright.spec import OperatorSpec
 
 _TILE_WIDTH, _TILE_HEIGHT, _TILES_ACROSS = 640, 320, 3
 
 
-def as_operator(generator: nn.Module, spec: InputSpec) -> NetworkOperator:
+def as_operator(generator: nn.Module, spec: OperatorSpec) -> NetworkOperator:
     device = next(generator.parameters()).device
 
     def network(*inputs: Floats) -> Floats:

@@ -1,0 +1,35 @@
+"""What an operator declares about the way that it must be run."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+# Networks may halve the working image six times.
+SIDE_MULTIPLE = 64
+MAX_WORKING_SIZE = 2048
+MAX_REACH = 512
+FIXED_LAMBDA = 1000.0
+
+Compression = Literal["adaptive", "fixed", "raw"]
+
+
+@dataclass(frozen=True)
+class OperatorSpec:
+    working_size: int = 512
+    """The operator sees the scene with the area of a square of this side."""
+    lambda_factor: float = 1.0
+    """Multiplies the fitted lambda."""
+    compression: Compression = "adaptive"
+    """In place of the fit, `FIXED_LAMBDA` on luminance over white (fixed) or as it is (raw)."""
+    stretch: bool = False
+    """Stretch the output between its 0.5th and 99.5th percentiles."""
+    reach: int | None = None
+    """How many pixels away an input can affect the output. None is any, which rules out tiles."""
+
+    def __post_init__(self) -> None:
+        if not (
+            SIDE_MULTIPLE <= self.working_size <= MAX_WORKING_SIZE
+            and 1 <= self.lambda_factor <= 1000
+            and self.compression in get_args(Compression)
+            and (self.reach is None or self.reach in range(0, MAX_REACH + 1, SIDE_MULTIPLE))
+        ):
+            raise ValueError(f"out of range: {self}")

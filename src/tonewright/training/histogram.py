@@ -1,0 +1,85 @@
+"""What the default generator measures of a scene: statistics at each level of light."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from tonewright.training.detail import enlarge, halve
+
+# There is a knot every half natural-log unit of luminance, relative to white.
+DARKEST_KNOT, KNOT_STEP, KNOTS = -24.0, 0.5, 57
+CELL = 8
+_SAMPLE_STRIDE = 4
+_FAINTEST_TEXTURE = 0.01
+_USUAL_TEXTURE = 0.09
+
+
+class Histogram(NamedTuple):
+    """Each is B x channels x KNOTS, or x 1 where it describes the whole image."""
+
+    share: Tensor
+    texture: Tensor
+    """The strength of each detail layer, by `texture_scale`."""
+    mean_texture: Tensor
+    noise: Tensor
+    """How much of the area at this level holds nothing but noise."""
+
+
+def knot_positions(device: torch.device) -> Tensor:
+    return (DARKEST_KNOT + KNOT_STEP * torch.arange(KNOTS, device=device)).view(1, 1, -1)
+
+
+def texture_scale(strength: Tensor) -> Tensor:
+    """A log scale on which an ordinary amount of detail is near 0."""
+    return torch.log((strength + _FAINTEST_TEXTURE) / _USUAL_TEXTURE)
+
+
+def soften(per_knot: Tensor) -> Tensor:
+    """Blur along the knots, so that nothing made from them has kinks."""
+    for _ in range(2):
+        padded = torch.cat([per_knot[..., :1], per_knot, per_knot[..., -1:]], 2)
+        per_knot = (padded[..., :-2] + 2 * per_knot + padded[..., 2:]) / 4
+    return per_knot
+
+
+def measure(light: Tensor, coverage: Tensor, strength: Tensor) -> Histogram:
+    """Sort log luminance into the knots, with the strength of its detail and its noise."""
+
+    def sample(planes: Tensor) -> Tensor:
+        return planes[..., ::_SAMPLE_STRIDE, ::_SAMPLE_STRIDE].flatten(2)
+
+    weights = sample(coverage) + 1e-6
+    weights = weights / weights.sum(2, keepdim=True)
+    distance = (sample(light).transpose(1, 2) - knot_positions(light.device)).abs()
+    noise = enlarge(_noise_only(light), CELL // _SAMPLE_STRIDE).flatten(2)
+    measured = torch.cat([weights, weights * noise, weights * sample(strength)], 1)
+    sums = measured @ F.relu(1 - distance / KNOT_STEP)
+    means = soften(sums[:, 1:]) / (soften(sums[:, :1]) + 1e-5)
+    return Histogram(
+        share=sums[:, :1],
+        texture=texture_scale(means[:, 1:]),
+        mean_texture=texture_scale(sums[:, 2:].sum(2, keepdim=True)),
+        noise=means[:, :1],
+    )
+
+
+def look_up(table: Tensor, light: Tensor) -> Tensor:
+    """Each channel of a per-knot table, interpolated at every pixel."""
+    position = ((light - DARKEST_KNOT) / KNOT_STEP).clamp(0.0, KNOTS - 1.001)
+    knot = position.floor()
+    index = knot.long().flatten(2).expand(-1, table.shape[1], -1)
+    start = table.gather(2, index).unflatten(2, light.shape[2:])
+    rise = (table[..., 1:] - table[..., :-1]).gather(2, index).unflatten(2, light.shape[2:])
+    return start + rise * (position - knot)
+
+
+def _noise_only(light: Tensor) -> Tensor:
+    """Near 1 in cells with strong grain and no larger forms. Even foliage has both."""
+    half = halve(light)
+    quarter = halve(half)
+    grain = F.avg_pool2d((light - enlarge(half, 2)).abs(), CELL)
+    forms = F.avg_pool2d((quarter - enlarge(halve(quarter), 2)).abs(), CELL // 4)
+    grain, forms = (enlarge(halve(each), 2) for each in (grain, forms))
+    return torch.sigmoid(6 * (torch.log((grain + 1e-6) / (forms + 0.015)) - 0.55))

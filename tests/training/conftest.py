@@ -1,0 +1,46 @@
+import cv2
+import numpy as np
+import pytest
+
+import tonewright
+from tonewright.metrics.guards import octave_noise
+
+TINY_RECIPE = """
+format_version = 1
+[generator]
+width = 4
+working_size = 128
+[data]
+view_size = 64
+opening_share = 0.5
+noise_share = 0.5
+[loss]
+highlights = 1
+identity = 1
+noise = 1
+[schedule]
+pretrain_steps = 3
+steps = 27
+batch_size = 2
+learning_rate = 1e-2
+halve_rate_every = 10
+checkpoint_every = 5
+validate_every = 20
+"""
+
+
+@pytest.fixture(scope="session")
+def workshop(tmp_path_factory):
+    """A folder with a tiny recipe, HDR images (one a panorama) and photographs."""
+    root = tmp_path_factory.mktemp("workshop")
+    (root / "hdr/panoramas").mkdir(parents=True)
+    (root / "ldr").mkdir()
+    (root / "tiny.toml").write_text(TINY_RECIPE)
+    rng = np.random.default_rng(0)
+    for name, width in [("a.exr", 200), ("b.hdr", 220), ("panoramas/c.exr", 360)]:
+        light = np.exp(2 * octave_noise(180, width, rng)).astype(np.float32)
+        tonewright.write(root / "hdr" / name, np.dstack([light] * 3))
+    for index in range(3):
+        photograph = (170 + 35 * octave_noise(90, 120, rng)).clip(0, 255).astype(np.uint8)
+        cv2.imwrite(str(root / f"ldr/{index}.jpg"), photograph)
+    return root

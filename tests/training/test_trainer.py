@@ -1,0 +1,158 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from accelerate import Accelerator
+from safetensors.torch import load_file
+
+from tonewright import FileError, Scene, tonemap
+from tonewright.controls import Controls
+from tonewright.model import load_model
+from tonewright.pipeline import render
+from tonewright.reduce import reduce
+from tonewright.training.adversarial import AdversarialTraining, build_generator
+from tonewright.training.data import load_data
+from tonewright.training.export import export_model
+from tonewright.training.recipe import GeneratorRecipe, Recipe, load_recipe
+from tonewright.training.trainer import train
+from tonewright.training.validation import as_operator
+
+
+def arguments(workshop, run):
+    folders = ["--hdr", workshop / "hdr", "--ldr", workshop / "ldr", "-o", run]
+    return [str(each) for each in ("train", workshop / "tiny.toml", *folders)]
+
+
+def weights(run):
+    return load_file(run / "checkpoint.safetensors")
+
+
+@pytest.fixture(scope="module")
+def run(cli, workshop, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    result = cli(*arguments(workshop, folder))
+    assert result.returncode == 0, result.stderr
+    assert result.stdout == f"{folder / 'model.onnx'}\n"
+    return folder
+
+
+def test_a_run_leaves_scores_samples_and_a_model_that_map_runs(cli, run, workshop, tmp_path):
+    log = [json.loads(line) for line in (run / "log.jsonl").read_text().splitlines()]
+    assert [row["step"] for row in log if 0 < row.get("tmqi", 0) <= 1] == [20, 30]
+    assert len(list(run.glob("samples/*.jpg"))) == 2
+    result = cli("map", workshop / "hdr/a.exr", "-o", tmp_path, "--model", run / "model.onnx")
+    assert result.returncode == 0, result.stderr
+    assert b"site-packages" not in (run / "model.onnx").read_bytes()
+    assert b"natural.py" not in (run / "model.onnx").read_bytes()
+
+
+def test_the_model_holds_the_averaged_weights(run, workshop, room):
+    recipe = load_recipe(str(workshop / "tiny.toml"))
+    exported = tonemap(room, model=run / "model.onnx", dtype=np.float32)
+
+    def distance(prefix):
+        generator = build_generator(recipe.generator)
+        generator.load_state_dict(
+            {k.removeprefix(prefix): v for k, v in weights(run).items() if k.startswith(prefix)}
+        )
+        operator = as_operator(generator, recipe.generator.spec)
+        return np.abs(render(Scene(room), operator, Controls(), dtype=np.float32) - exported).mean()
+
+    assert distance("networks/average.") < 2e-5 < distance("networks/generator.")
+
+
+def test_a_killed_run_resumes_exactly(cli, run, workshop, tmp_path):
+    command = [sys.executable, "-m", "tonewright", *arguments(workshop, tmp_path)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("step 10/"))
+        process.kill()
+    assert not (tmp_path / "model.onnx").exists()
+    resumed = cli(*arguments(workshop, tmp_path))
+    assert "Resuming at step 1" in resumed.stderr
+    for name in ("checkpoint.safetensors", "log.jsonl", "model.onnx"):
+        assert (tmp_path / name).read_bytes() == (run / name).read_bytes(), name
+
+
+def test_two_processes_share_the_training(run, workshop, tmp_path):
+    launcher = [
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    command = [sys.executable, "-m", *launcher, "-m", "tonewright", *arguments(workshop, tmp_path)]
+    environment = os.environ | {"ACCELERATE_USE_CPU": "true"}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr
+    assert "on 2 x cpu" in result.stderr
+    assert result.stdout == f"{tmp_path / 'model.onnx'}\n"
+    name = "networks/generator.reader.for_image.bias"
+    assert (weights(tmp_path)[name] - weights(run)[name]).abs().max() > 1e-3
+
+
+@pytest.mark.parametrize("kind", ["natural", "unet"])
+def test_the_export_matches_pytorch(kind, room, tmp_path):
+    recipe = Recipe(format_version=1, generator=GeneratorRecipe(kind=kind, width=4))
+    torch.manual_seed(0)
+    generator = build_generator(recipe.generator)
+    for parameter in generator.parameters():
+        parameter.data += 0.05 * torch.randn_like(parameter)
+    export_model(generator, recipe, tmp_path / "model.onnx")
+    network, spec = load_model(tmp_path / "model.onnx")
+    assert spec == recipe.generator.spec
+    for rgb in (room, room[:, 100:180], room[:3]):
+        scene = reduce(Scene(rgb), spec)
+        span = np.full((1, 1), scene.curve.span, np.float32)
+        inputs = [each[None, None] for each in (scene.compressed, scene.coverage, span)]
+        expected = as_operator(generator, spec).network(*inputs)
+        assert np.ptp(expected) > 0.01
+        assert np.abs(network(*inputs) - expected).max() < 1e-4
+
+
+def test_training_moves_toward_the_photographs(workshop):
+    """The photographs are brighter than anything that the untrained generator makes."""
+    recipe = load_recipe(str(workshop / "tiny.toml"))
+    recipe = recipe.model_copy(update={"loss": type(recipe.loss)(structure=0)})
+    data = load_data(recipe, workshop / "hdr", workshop / "ldr", lambda *_: None)
+    training = AdversarialTraining(recipe, Accelerator())
+    probe = data.batch(999).scenes
+    before = training.average(*probe).mean()
+    for step in range(30):
+        training.step(step, data.batch(step))
+    assert training.average(*probe).mean() > before + 0.02
+
+
+def test_a_folder_is_never_taken_over(run, workshop, tmp_path):
+    recipe = load_recipe(str(workshop / "tiny.toml"))
+    hdr, ldr = workshop / "hdr", workshop / "ldr"
+    with pytest.raises(FileError, match="another recipe"):
+        train(recipe.model_copy(update={"seed": 1}), hdr, ldr, run)
+    with pytest.raises(FileError, match="other images"):
+        train(recipe, hdr / "panoramas", ldr, run)
+    shutil.copy(run / "model.onnx", tmp_path)
+    with pytest.raises(FileError, match="would be replaced"):
+        train(recipe, hdr, ldr, tmp_path)
+    (tmp_path / "checkpoint.safetensors").write_bytes(b"half of one")
+    with pytest.raises(FileError, match="damaged"):
+        train(recipe, hdr, ldr, tmp_path)
+
+
+def test_a_damaged_foreign_or_newer_model_is_named(run, room, tmp_path):
+    model, path = onnx.load(run / "model.onnx"), tmp_path / "model.onnx"
+    for metadata, cause in [
+        ({}, "not a Tonewright"),
+        ({"tonewright": '{"format_version": 2}'}, "newer"),
+    ]:
+        onnx.helper.set_model_props(model, metadata)
+        onnx.save(model, path)
+        with pytest.raises(FileError, match=cause):
+            tonemap(room, model=path)
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(FileError, match="damaged"):
+        tonemap(room, model=path)
