@@ -84,5 +84,5 @@ def _unusual_floats(path: Path, spec: oiio.ImageSpec) -> Pixels:
     """OpenImageIO scrambles 24-bit samples, and tiles of 64-bit ones."""
     from tonewright.io.formats.tiff_pages import first_page, float_samples
 
-    pixels = float_samples(first_page(path.read_bytes())).reshape(spec.height, spec.width, -1)
-    return pixels[..., : shown_channels(spec)]
+    pixels = float_samples(first_page(path.read_bytes()))
+    return pixels.reshape(spec.height, spec.width, spec.nchannels)[..., : shown_channels(spec)]

@@ -25,4 +25,9 @@ def float_samples(page: tifffile.TiffPage) -> Floats:
         raise Damaged("the pixels end early")
     with np.errstate(all="ignore"):
         samples = page.asarray().astype(np.float32, copy=False)
+    if (
+        samples.size != page.imagewidth * page.imagelength * page.samplesperpixel
+        or not samples.size
+    ):
+        raise Damaged("the header contradicts itself")
     return np.moveaxis(samples, 0, 2) if page.axes == "SYX" else samples
