@@ -35,11 +35,11 @@ ABLATIONS: dict[str, Settings] = {
 }
 SHORT_BUDGET: Settings = {
     "schedule": {
-        "pretrain_steps": 50,
-        "steps": 500,
+        "pretrain_steps": 100,
+        "steps": 400,
         "batch_size": 4,
         "learning_rate": 1e-3,
-        "halve_rate_every": 250,
+        "halve_rate_every": 200,
         "validate_every": 1000,
     },
 }
@@ -61,13 +61,11 @@ def main(
     short: Annotated[bool, typer.Option(help="Cut the schedule to minutes on a CPU.")] = True,
 ) -> None:
     base = load_recipe(recipe)
+    work /= Path(recipe).stem + ("-short" if short else "")
     models: dict[str, list[Path]] = {name: [] for name in ABLATIONS}
     for each_seed in seed or [0, 1]:
         for name, change in ABLATIONS.items():
-            run = (
-                work
-                / f"{Path(recipe).stem}-{'short' if short else 'full'}-{name.replace(' ', '-')}-{each_seed}"
-            )
+            run = work / f"{name.replace(' ', '-')}-{each_seed}"
             note(run.name)
             if not (run / MODEL).exists():
                 variant = changed(base, each_seed, change, SHORT_BUDGET if short else {})

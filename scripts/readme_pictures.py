@@ -1,6 +1,6 @@
 """Make the README's before and after picture from the CC0 panoramas that ship with Blender.
 
-python scripts/readme_pictures.py /usr/share/blender/datafiles/studiolights/world docs/before_after.jpg
+python scripts/readme_pictures.py BLENDER/datafiles/studiolights/world docs/before_after.jpg
 """
 
 from pathlib import Path

@@ -15,6 +15,7 @@ _CHROMA_KNEE = 0.6
 _DARKENING = 0.5
 # A channel under this share of the luminance is eased toward zero instead of clipped.
 _PURITY_KNEE = 0.03
+_BLACK_CHROMA = 0.4
 _TINY = np.float32(1e-12)
 
 Planes = Sequence[Floats]
@@ -82,6 +83,8 @@ def _roll_off(planes: list[Floats], grey: Floats) -> list[Floats]:
     # Darkening stops near white, so that a coloured lamp is still the brightest thing.
     darkened = np.minimum(5 * room, _DARKENING) * lost * grey / (peak + _TINY)
     scale = 1 - (lost - darkened) / chroma
+    # The square root magnifies colour noise near black, where sRGB itself is a straight line.
+    scale *= np.minimum(_BLACK_CHROMA + 4 * grey, 1)
     offset = grey * (1 - scale) - darkened
     for plane in planes:
         plane *= scale

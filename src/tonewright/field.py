@@ -12,7 +12,7 @@ from tonewright.response import NATURAL_SLOPE, TONE_RANGE, luma_of_tone, tone_of
 
 _FIT_WINDOW = 3
 # Variation under this, in natural-log units, is taken for noise and keeps its natural contrast.
-_NOISE_DEVIATION = 0.02
+_NOISE_DEVIATION = 0.008
 _DETAIL_WINDOW = 9
 # Variation over this, in natural-log units, is an edge, which the detail control leaves alone.
 _EDGE_DEVIATION = 0.35

@@ -16,7 +16,7 @@ from tonewright.reduce import Reduced
 from tonewright.spec import OperatorSpec
 from tonewright.tiles import run_tiled
 
-OPERATORS = ("natural", "curve")
+OPERATORS = ("natural", "unet", "curve")
 SHIPPED_MODELS = Path(__file__).parent / "models"
 _CURVE_KNEE = 0.9
 # A flat image must not have its rounding errors stretched.

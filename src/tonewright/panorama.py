@@ -32,8 +32,11 @@ def looks_like_panorama(rgb: Floats) -> bool:
     texture = (apart(0, inward) + apart(-1, -1 - inward)) / 2
     seam = float(np.abs(profile(rgb[:, 0]) - profile(rgb[:, -1])).mean())
     edges_match = seam < 2 * texture and apart(0, -1) < 0.8 * texture
-    horizon = np.mean([profile(rgb[height * row // 8]).std() for row in (3, 4, 5)])
-    poles = (profile(rgb[0]).std() + profile(rgb[-1]).std()) / 2
+    # Near a pole, a whole row shows one small spot, so it barely changes from pixel to pixel.
+    poles, horizon = (
+        np.mean([np.abs(np.diff(profile(rgb[row]))).mean() for row in rows])
+        for rows in ((0, -1), (height * eighth // 8 for eighth in (3, 4, 5)))
+    )
     return bool(texture > _PLAIN and edges_match and poles < 0.6 * horizon)
 
 

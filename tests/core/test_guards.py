@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tonewright import tonemap
-from tonewright.colour import linear_to_srgb, luminance
+from tonewright.colour import linear_to_srgb
 from tonewright.metrics.guards import horizon_scene, luma, measure_sky, octave_noise
 from tonewright.operators import OPERATORS
 
@@ -85,7 +85,7 @@ def test_a_strong_edge_in_a_large_image_has_no_steps_or_fringes():
         np.exp(0.4 * octave_noise(500, 750, np.random.default_rng(0))), (3000, 2000)
     )
     sky_share = (0.5 - distance / 2).clip(0, 1)
-    picture = tonemap((64 * sky_share + ground * (1 - sky_share)).astype(np.float32))
+    picture = 255 * tonemap(64 * sky_share + ground * (1 - sky_share), dtype=np.float32)
     assert np.ptp(picture[distance < -1]) <= 4
     beside, away = (picture[(distance > near) & (distance < near + 4)].mean() for near in (1, 30))
     assert abs(beside - away) < 4
@@ -108,8 +108,8 @@ def test_a_grainy_render_is_not_taken_for_a_noise_floor(room):
 
 def test_a_scene_that_needs_no_compression_gets_little():
     rng = np.random.default_rng(0)
-    fog = np.exp(0.3 * octave_noise(300, 400, rng))[..., None] * [0.9, 1.0, 1.1]
-    fog = (fog / luminance(fog.astype(np.float32)).max()).astype(np.float32)
+    fog = np.exp(0.3 * octave_noise(300, 400, rng))[..., None] * [0.95, 1.0, 1.05]
+    fog = (fog / np.percentile(fog, 99.9)).clip(0, 1)
     assert difference(tonemap(fog), 255 * linear_to_srgb(fog)).mean() < 12
 
 

@@ -34,6 +34,11 @@ def test_the_default_beats_the_best_peer_for_each_image(mapped):
     assert fidelity >= 0.88
 
 
+def test_the_unet_reaches_its_target(data, cli, tmp_path):
+    pairs = map_folder(data, cli, tmp_path, "--operator", "unet").values()
+    assert np.mean([tmqi(*pair).tmqi for pair in pairs]) >= 0.90
+
+
 def test_clipping_and_range(mapped):
     exposures = [measure_exposure(picture) for _, picture in mapped.values()]
     clipped, crushed, first_percentile, last_percentile = np.mean(exposures, axis=0)

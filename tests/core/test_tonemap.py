@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 from tonewright import InputError, tonemap
 from tonewright.operators import OPERATORS
 from tonewright.repair import finite
+from tonewright.tiles import TILE
 
 
 def test_the_output_types_agree(room):
@@ -92,3 +93,12 @@ tonewright.tonemap([[1.0, 9.0]])
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_unet_at_full_size_has_no_seam_between_tiles(room):
+    wide = cv2.resize(room, (2 * TILE + 30, 100), interpolation=cv2.INTER_CUBIC).clip(1e-3)
+    picture = tonemap(wide, "unet", full_size=True, dtype=np.float32)
+    assert picture.shape == wide.shape
+    assert np.abs(picture - tonemap(wide, "unet", dtype=np.float32)).mean() < 0.08
+    steps = np.abs(np.diff(picture, axis=1)).mean(axis=(0, 2))
+    assert steps[TILE - 1] < 1.5 * max(steps[TILE - 2], steps[TILE])

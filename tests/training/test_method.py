@@ -81,7 +81,7 @@ def test_detail_layers_hold_texture_and_no_edges():
     step[..., 29:] = 5
     assert DetailLayers()(step).abs().max() < 0.005
     texture = 0.05 * noise()
-    assert (DetailLayers()(step + texture)[:, -1] - texture)[..., :8].std() < 0.01
+    assert (DetailLayers()(step + texture)[:, 2] - texture)[..., :8].std() < 0.01
 
 
 def test_both_forms_of_the_response_agree():

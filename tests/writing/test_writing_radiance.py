@@ -67,4 +67,5 @@ def test_an_exr_keeps_the_camera_and_the_panorama(tmp_path):
     assert (spec["isoSpeed"], spec["latitude"]) == (400, -33.5)
     assert spec["DateTime"] == "2021:06:05 04:03:02"
     assert 'xmp:Rating="4"' in spec["xmp"]
+    assert b'xmp:Rating="4"' in read(path).metadata["xmp"]
     assert b"envmap\0envmap\0\x01\0\0\0\0" in path.read_bytes()

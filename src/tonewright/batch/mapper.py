@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 
+from tonewright.batch.plan import Job
 from tonewright.batch.record import Record, digest
 from tonewright.batch.replacement import Replacement
 from tonewright.controls import Controls
@@ -47,12 +48,11 @@ class Mapper:
         if (weights := model_path(settings.operator, settings.model)) is not None:
             self._recorded["model"] = digest([weights])[:16]
 
-    def map_file(self, source: Path, target: Path, *, named: bool) -> bool:
-        """Write `target` from `source`. False if that was already done."""
-        load = partial(
-            read, source, layer=self._settings.layer, colorspace=self._settings.colorspace
-        )
-        return self.map_scene([source], load, target, named=named)
+    def map_file(self, job: Job) -> bool:
+        """Write the job's target. False if that was already done."""
+        settings = self._settings
+        load = partial(read, job.source, layer=settings.layer, colorspace=settings.colorspace)
+        return self.map_scene([job.source], load, job.target, named=job.named)
 
     def map_scene(
         self, sources: Sequence[Path], load: Callable[[], Scene], target: Path, *, named: bool

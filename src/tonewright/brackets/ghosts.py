@@ -103,7 +103,8 @@ def _disagreement(first: _Reading, second: _Reading) -> Pixels:
         np.maximum(np.maximum(one, other), floor)
     )
     count, patches = cv2.connectedComponents((difference > _FAINT).astype(np.uint8))
-    return (np.bincount(patches[difference > _CLEAR], minlength=count) > 0)[patches]
+    is_clear = np.bincount(patches[difference > _CLEAR], minlength=count) > 0
+    return is_clear[np.asarray(patches, np.intp)]
 
 
 def _missed(view: View, reference: View) -> Pixels:

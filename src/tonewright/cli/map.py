@@ -1,13 +1,12 @@
 """`tonewright map`."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tonewright.cli.console import checking_usage, complain, note, print_path, progress_bar
-from tonewright.errors import TonewrightError
+from tonewright.cli.console import checking_usage
+from tonewright.cli.jobs import run_jobs
 
 
 def _control(text: str) -> Any:
@@ -32,7 +31,10 @@ def map_command(
     full_size: Annotated[
         bool, typer.Option("--full-size", help="Run unet on every pixel, in tiles. Slow.")
     ] = False,
-    layer: Annotated[str | None, typer.Option(help="The EXR layer. Default: the beauty.")] = None,
+    layer: Annotated[
+        str | None,
+        typer.Option(help="An EXR layer; or base, to leave out a gain map."),
+    ] = None,
     colorspace: Annotated[
         str | None, typer.Option(help="The input's colour space, in place of its tags.")
     ] = None,
@@ -96,21 +98,4 @@ def map_command(
         jobs = plan(sources, output, suffix)
         mapper = Mapper(settings, Replacement(sources, overwrite=overwrite))
 
-    tally = Counter(written=0, skipped=0, failed=len(problems))
-    for problem in problems:
-        complain(problem)
-    with progress_bar() as bar:
-        for job in bar.track(jobs, description="Mapping"):
-            try:
-                written = mapper.map_file(job.source, job.target, named=job.named)
-            except TonewrightError as error:
-                complain(error)
-                tally["failed"] += 1
-                continue
-            tally["written" if written else "skipped"] += 1
-            if not written:
-                note(f"{job.target}: already done, skipped")
-            print_path(job.target)
-    if tally.total() > 1:
-        note(", ".join(f"{count} {outcome}" for outcome, count in tally.items()))
-    raise typer.Exit(1 if tally["failed"] else 0)
+    run_jobs("Mapping", jobs, mapper.map_file, problems)

@@ -1,13 +1,13 @@
 """`tonewright merge`."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tonewright.cli.console import checking_usage, complain, note, print_path, progress_bar
-from tonewright.errors import InputError, TonewrightError
+from tonewright.cli.console import checking_usage, note
+from tonewright.cli.jobs import run_jobs
+from tonewright.errors import InputError
 
 # A .pfm file has no room for the record of what made it.
 _RADIANCE_SUFFIXES = (".exr", ".hdr")
@@ -47,7 +47,7 @@ def merge_command(
 ) -> None:
     """Merge exposure brackets into HDR images or finished pictures."""
     from tonewright.batch.mapper import Settings
-    from tonewright.batch.plan import names_a_file, output_suffix, plan
+    from tonewright.batch.plan import Job, names_a_file, output_suffix, plan
     from tonewright.batch.replacement import Replacement
     from tonewright.brackets.merger import Merger
     from tonewright.brackets.shoot import find_brackets
@@ -68,29 +68,18 @@ def merge_command(
         replacement = Replacement(shoot.photographs, overwrite=overwrite)
         merger = Merger(settings, replacement, align=align, deghost=deghost)
 
-    tally = Counter(written=0, skipped=0, failed=len(shoot.problems))
-    for problem in shoot.problems:
-        complain(problem)
     for single in shoot.singles:
         note(f"{single}: in no bracket, left out")
-    work = list(zip(shoot.brackets, jobs, strict=True))
-    with progress_bar() as bar:
-        for frames, job in bar.track(work, description="Merging"):
-            try:
-                written = merger.merge_bracket(frames, job.target, named=job.named)
-            except TonewrightError as error:
-                complain(error)
-                tally["failed"] += 1
-                continue
-            tally["written" if written else "skipped"] += 1
-            if not written:
-                note(f"{job.target}: already done, skipped")
-            elif frames[0] not in inputs:
-                note(f"{job.target}: from {', '.join(frame.name for frame in frames)}")
-            print_path(job.target)
-    if tally.total() > 1:
-        note(", ".join(f"{count} {outcome}" for outcome, count in tally.items()))
-    raise typer.Exit(1 if tally["failed"] else 0)
+    frames_of = dict(zip(jobs, shoot.brackets, strict=True))
+
+    def perform(job: Job) -> bool:
+        frames = frames_of[job]
+        written = merger.merge_bracket(frames, job.target, named=job.named)
+        if written and frames[0] not in inputs:
+            note(f"{job.target}: from {', '.join(frame.name for frame in frames)}")
+        return written
+
+    run_jobs("Merging", jobs, perform, shoot.problems)
 
 
 def _radiance_suffix(file: str | None, extension: str | None) -> str | None:

@@ -57,6 +57,9 @@ class AdversarialTraining:
         terms: dict[str, Tensor] = {}
         if step < schedule.pretrain_steps:
             renditions = batch.scenes.compressed
+            if schedule.warm_start:
+                terms["warm_start"] = (self._generator(*batch.scenes) - renditions).abs().mean()
+                self._descend("generator", terms["warm_start"], rate)
         else:
             inputs = batch.scenes
             if self._recipe.loss.identity:
@@ -83,15 +86,17 @@ class AdversarialTraining:
         judge.requires_grad_(True)
         settings = self._recipe.loss
         light = (batch.noiseless - 1) * batch.scenes.span
-        added_noise = (batch.scenes.compressed - batch.noiseless) * batch.scenes.span
         # Scaled so that the epsilon stands for the same faint contrast in source and rendition.
         source = losses.NATURAL_CONTRAST * light
         terms = {
             "adversarial": losses.adversarial_loss(verdicts),
             "structure": losses.structure_loss(source, renditions, settings.structure_epsilon),
-            "highlights": losses.highlight_loss(light, renditions),
-            "noise": losses.noise_loss(added_noise, renditions),
         }
+        if settings.highlights:
+            terms["highlights"] = losses.highlight_loss(light, renditions)
+        if settings.noise:
+            added_noise = (batch.scenes.compressed - batch.noiseless) * batch.scenes.span
+            terms["noise"] = losses.noise_loss(added_noise, renditions)
         if settings.identity:
             terms["identity"] = (easy - batch.easy_luma).abs().mean()
         return terms

@@ -74,7 +74,7 @@ class DetailLayers(nn.Module):
             phase = phase.contiguous(memory_format=torch.channels_last)
         sines, cosines = phase.sin(), phase.cos()
         near_sines, near_cosines = sines, cosines
-        layers = []
+        layers: list[Tensor] = []
         for level in range(1, LEVELS[-1] + 1):
             near_sines, near_cosines = halve(near_sines), halve(near_cosines)
             if level in LEVELS:

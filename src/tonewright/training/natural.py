@@ -68,7 +68,7 @@ class NaturalGenerator(nn.Module):
         chosen = self.reader(histogram, peak=(light * coverage).amax((2, 3)).unsqueeze(2))
 
         signal = _above_noise_floor(histogram)
-        curve = _tone_curve(histogram.share * signal, chosen)
+        curve = _tone_curve(histogram.share * signal, chosen) + 0.12 * torch.log(signal)
         # Scenes that are rich in texture already need less of a lift.
         logits = chosen.detail - 1.6 * histogram.mean_texture[:, :-1].mean(1, keepdim=True) - 1.5
         looked_up = look_up(torch.cat([curve, logits + torch.log(signal)], 1), light)
@@ -138,11 +138,12 @@ def _above_noise_floor(histogram: Histogram) -> Tensor:
     clean = share * torch.sigmoid(20 * (0.3 - histogram.noise))
     drowned = torch.exp(-((clean.cumsum(2) / 0.06) ** 2))
     drowned = drowned * torch.sigmoid(-2 * (knot_positions(share.device) + 4))
-    # A floor is noise with the subject above it. Noise over nearly all of the frame is the subject.
-    noisy_share = _total(share * drowned * histogram.noise)
-    is_floor = torch.sigmoid(100 * (noisy_share - 0.06)) * torch.sigmoid(
-        25 * (0.72 - _total(share * drowned))
-    )
+    # A floor is a sizeable area with a clean subject above it. A grainy render is grainy all over.
+    sizeable = torch.sigmoid(100 * (_total(share * drowned * histogram.noise) - 0.06))
+    subject_above = torch.sigmoid(25 * (0.72 - _total(share * drowned)))
+    brightest = share * torch.sigmoid(20 * (share.cumsum(2) - 0.8))
+    subject_noise = _total(brightest * histogram.noise) / _total(brightest)
+    is_floor = sizeable * subject_above * torch.sigmoid(40 * (0.15 - subject_noise))
     return 1 - 0.99 * drowned * is_floor
 
 

@@ -67,6 +67,7 @@ class LossRecipe(_Section):
 class ScheduleRecipe(_Section):
     steps: Count = 3000
     pretrain_steps: Annotated[int, Field(ge=0)] = 500
+    warm_start: bool = False
     batch_size: Count = 8
     learning_rate: Positive = 1e-4
     discriminator_rate_factor: Positive = 1.5

@@ -32,12 +32,9 @@ class UNetGenerator(nn.Module):
         widths = [width, 2 * width, 4 * width, 8 * width]
         self.down = nn.ModuleList(map(_block, [1, *widths[:-1]], widths))
         self.bottom = _block(widths[-1], widths[-1])
-        below = [*widths[1:], widths[-1]]
-        self.unpool = nn.ModuleList(
-            nn.ConvTranspose2d(deeper, level, 2, stride=2)
-            for deeper, level in zip(below, widths, strict=True)
-        )
-        self.up = nn.ModuleList(_block((2 + square_root) * level, level) for level in widths)
+        self.unpool = nn.ModuleList(nn.ConvTranspose2d(each, each, 2, stride=2) for each in widths)
+        joined = [(2 + square_root) * each for each in widths]
+        self.up = nn.ModuleList(map(_block, joined, [width, *widths[:-1]]))
         self.head = nn.Conv2d(width, 1, 1)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d):

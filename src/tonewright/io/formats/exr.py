@@ -49,6 +49,7 @@ def read(path: Path, request: Request) -> Stored:
             premultiplied=True,
             orientation=spec.get_int_attribute("Orientation", 1),
             exif=exif_of(spec) or exif_of(parts[0]),
+            xmp=spec.get_string_attribute("xmp").encode(errors="surrogateescape"),
             panorama=spec.get_string_attribute("textureformat") == "LatLong Environment",
         )
 
