@@ -19,7 +19,7 @@ from tonewright.reduce import reduce
 from tonewright.training.adversarial import AdversarialTraining, build_generator
 from tonewright.training.data import load_data
 from tonewright.training.export import export_model
-from tonewright.training.recipe import GeneratorRecipe, Recipe, load_recipe
+from tonewright.training.recipe import GeneratorRecipe, LossRecipe, Recipe, ScheduleRecipe, load_recipe
 from tonewright.training.trainer import train
 from tonewright.training.validation import as_operator
 
@@ -118,12 +118,13 @@ def test_the_export_matches_pytorch(kind, room, tmp_path):
 def test_training_moves_toward_the_photographs(workshop):
     """The photographs are brighter than anything that the untrained generator makes."""
     recipe = load_recipe(str(workshop / "tiny.toml"))
-    recipe = recipe.model_copy(update={"loss": type(recipe.loss)(structure=0)})
+    schedule = ScheduleRecipe(pretrain_steps=20, batch_size=4, learning_rate=3e-3)
+    recipe = recipe.model_copy(update={"loss": LossRecipe(structure=0), "schedule": schedule})
     data = load_data(recipe, workshop / "hdr", workshop / "ldr", lambda *_: None)
     training = AdversarialTraining(recipe, Accelerator())
     probe = data.batch(999).scenes
     before = training.average(*probe).mean()
-    for step in range(30):
+    for step in range(70):
         training.step(step, data.batch(step))
     assert training.average(*probe).mean() > before + 0.02
 
