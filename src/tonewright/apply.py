@@ -80,6 +80,9 @@ def _light(rgb: Floats, strip: slice, white: float) -> Floats:
     columns = np.flatnonzero((relative.max(axis=0) > _BLINDING / 2).any(axis=1))
     near = relative[:, max(columns[0] - 2 * _RING_REACH, 0) : columns[-1] + 2 * _RING_REACH]
     closed = cv2.morphologyEx(near, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-    dazzled = cv2.dilate(near, np.ones((2 * _RING_REACH + 1,) * 2, np.uint8)) > _BLINDING
+    # One blinding pixel alone is a hot pixel, not a sun.
+    blinding = (near > _BLINDING).astype(np.uint8)
+    area = (2 * _RING_REACH + 1,) * 2
+    dazzled = cv2.boxFilter(blinding, -1, area, normalize=False, borderType=cv2.BORDER_CONSTANT) > 1
     np.copyto(near, closed, where=dazzled & (near < 0.01 * closed))
     return relative[strip.start - top : strip.stop - top]

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from tonewright.arrays import Floats
+from tonewright.local_fit import local_fit
 from tonewright.reduce import Reduced
 from tonewright.response import NATURAL_SLOPE, TONE_RANGE, luma_of_tone, tone_of_luma
 
@@ -35,8 +35,9 @@ class ToneField:
             return self
         guide = self.scene.compressed
         tone = self.slope * guide + self.offset
-        damping = (_EDGE_DEVIATION / self.scene.curve.span) ** 2
-        base_slope, base_offset = _local_fit(self.scene, tone, _DETAIL_WINDOW, damping, 0.0)
+        base_slope, base_offset = local_fit(
+            self.scene, tone, _DETAIL_WINDOW, deviation=_EDGE_DEVIATION, flat_slope=0
+        )
         slope = np.maximum(base_slope + detail * (self.slope - base_slope), 0)
         base = base_slope * guide + base_offset
         return replace(self, slope=slope, offset=base + detail * (tone - base) - slope * guide)
@@ -44,31 +45,7 @@ class ToneField:
 
 def lift(scene: Reduced, luma: Floats) -> ToneField:
     """Fit a tone field to an operator's display luma."""
-    span = scene.curve.span
-    slope, offset = _local_fit(
-        scene,
-        tone_of_luma(luma),
-        _FIT_WINDOW,
-        damping=(_NOISE_DEVIATION / span) ** 2,
-        flat_slope=NATURAL_SLOPE * span,
+    slope, offset = local_fit(
+        scene, tone_of_luma(luma), _FIT_WINDOW, deviation=_NOISE_DEVIATION, flat_slope=NATURAL_SLOPE
     )
     return ToneField(scene, slope, offset)
-
-
-def _local_fit(
-    scene: Reduced, target: Floats, window: int, damping: float, flat_slope: float
-) -> tuple[Floats, Floats]:
-    """A guided filter (He et al. 2010) whose slope tends to `flat_slope` where nothing varies."""
-
-    def mean(plane: Floats) -> Floats:
-        padded = np.pad(plane, [(0, 0), (window, window)], "wrap" if scene.wraps else "symmetric")
-        return cv2.blur(padded, (window, window), borderType=cv2.BORDER_REFLECT)[:, window:-window]
-
-    guide, target = scene.compressed.astype(np.float64), target.astype(np.float64)
-    guide_mean, target_mean = mean(guide), mean(target)
-    variance = mean(guide * guide) - guide_mean**2
-    covariance = mean(guide * target) - guide_mean * target_mean
-    # A negative slope would turn detail over.
-    slope = np.maximum((covariance + damping * flat_slope) / (variance + damping), 0)
-    offset = target_mean - slope * guide_mean
-    return mean(slope).astype(np.float32), mean(offset).astype(np.float32)

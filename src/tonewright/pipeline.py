@@ -78,10 +78,8 @@ def render(
         raise InputError(f"dtype must be uint8, uint16 or float32, not {pixel_type}")
     if size is not None and size < 1:
         raise InputError(f"size must be at least 1, not {size}")
-    if full_size:
-        field = tileable(operator).unlifted(reduce(scene, operator.spec, full_size=True))
-    else:
-        field = operator(reduce(scene, operator.spec))
+    run = tileable(operator).unlifted if full_size else operator
+    field = run(reduce(scene, operator.spec, full_size=full_size, over_black=not keep_alpha))
     alpha = scene.alpha if keep_alpha else None
     if size is None or size >= max(scene.rgb.shape[:2]):
         return apply(scene.rgb, alpha, field, controls, pixel_type)

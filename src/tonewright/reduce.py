@@ -16,6 +16,10 @@ from tonewright.strips import for_each_strip
 # Alpha under this is empty: dividing by it would only amplify rounding error.
 EMPTY_ALPHA = 1e-4
 _MAX_ASPECT = 16
+# Ten times the light of every neighbour, or a tenth. Less is grain, which the operator must see.
+_SPECK = np.float32(10**0.25)
+_STRAY_SHARE = 0.01
+_VISIBLE_GLOW = 0.01
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 _WHOLE = slice(None)
 
@@ -38,11 +42,11 @@ class Reduced:
         return self.curve(self.luminance)
 
     @classmethod
-    def fit(cls, luminance: Floats, spec: OperatorSpec, alpha: Floats | None = None) -> "Reduced":
+    def fit(cls, luminance: Floats, spec: OperatorSpec, weight: Floats | None = None) -> "Reduced":
         """Fit the curve to luminance that is already at the working size."""
         coverage = (luminance > 0).astype(np.float32)
-        if alpha is not None:
-            coverage *= alpha / alpha.max()
+        if weight is not None and weight.any():
+            coverage *= weight / weight.max()
         return cls(luminance, coverage, fit_curve(luminance[coverage > 0.25], spec))
 
 
@@ -56,55 +60,81 @@ def working_shape(height: int, width: int, working_size: int) -> tuple[int, int]
     return rows, columns
 
 
-def reduce(scene: Scene, spec: OperatorSpec, *, full_size: bool = False) -> Reduced:
-    """Shrink the scene's luminance to the working size, unless `full_size`, and fit its curve."""
+def reduce(
+    scene: Scene, spec: OperatorSpec, *, full_size: bool = False, over_black: bool = False
+) -> Reduced:
+    """Shrink the scene's luminance to the working size, unless `full_size`, and fit its curve.
+
+    With `over_black` that is the premultiplied light, emission included, and not the surfaces'.
+    """
     # An image that is transparent all over can still hold emitted light.
     alpha = scene.alpha if scene.alpha is not None and scene.alpha.max() > EMPTY_ALPHA else None
     wraps = bool(scene.panorama)
-    window = (_WHOLE, _WHOLE) if wraps else _content(scene.rgb if alpha is None else alpha)
+    visible = scene.rgb if alpha is None or over_black else alpha
+    window = (_WHOLE, _WHOLE) if wraps else _content(visible)
     rgb, alpha = scene.rgb[window], None if alpha is None else alpha[window]
+    glow = _visible_glow(rgb, alpha) if alpha is not None and over_black else None
     height, width = rgb.shape[:2]
     rows, columns = (
         (height, width) if full_size else working_shape(height, width, spec.working_size)
     )
-    narrowed = np.empty((1 if alpha is None else 2, height, min(columns, width)), np.float32)
+    roots = np.empty((height, min(columns, width)), np.float32)
+    weights = np.ones_like(roots)
 
     def narrow(strip: slice) -> None:
         around = slice(max(strip.start - 1, 0), strip.stop + 1)
-        light = luminance(np.ascontiguousarray(rgb[around], np.float32))
-        # Averaging fourth roots is close to averaging logarithms, and safe at zero.
-        root = np.sqrt(np.sqrt(light, out=light), out=light)
-        if alpha is None:
-            planes = [_despeckle(root, wraps)]
-        else:
-            weight = alpha[around].astype(np.float32).clip(0, 1)
-            planes = [
-                _despeckle(root / np.maximum(weight, EMPTY_ALPHA) ** 0.25, wraps) * weight,
-                weight,
-            ]
-        for plane, result in zip(planes, narrowed, strict=True):
-            inner = plane[strip.start - around.start : strip.stop - around.start]
-            result[strip] = _resize(inner, len(inner), result.shape[1])
+        inner = slice(strip.start - around.start, strip.stop - around.start)
+        root = _fourth_root(rgb[around])
+        weight = None if root.min() > 0 else np.sign(root)
+        if alpha is not None:
+            opacity = alpha[around].astype(np.float32).clip(0, 1)
+            if glow is None:
+                root /= np.maximum(opacity, EMPTY_ALPHA) ** 0.25
+            else:
+                opacity = np.maximum(opacity, (np.minimum(root, glow) / glow) ** 4)
+            weight = opacity if weight is None else opacity * weight
+        root = _despeckle(root, wraps)[inner]
+        if weight is not None:
+            root *= weight[inner]
+            weights[strip] = _resize(weight[inner], len(root), roots.shape[1])
+        roots[strip] = _resize(root, len(root), roots.shape[1])
 
     for_each_strip(height, width, narrow)
-    root, *weights = (
-        _resize(_resize(each, rows, each.shape[1]), rows, columns) for each in narrowed
+    root, weight = (
+        _resize(_resize(each, rows, each.shape[1]), rows, columns) for each in (roots, weights)
     )
-    if weights:
-        root = _unweighted(root, *weights)
-    working = np.minimum(root, np.float32(0.999 * FLOAT_MAX**0.25)) ** 4
-    return replace(Reduced.fit(working, spec, *weights), window=window, wraps=wraps)
+    working = np.minimum(_unweighted(root, weight), np.float32(0.999 * FLOAT_MAX**0.25)) ** 4
+    return replace(Reduced.fit(working, spec, weight), window=window, wraps=wraps)
+
+
+def _fourth_root(rgb: Floats) -> Floats:
+    """Of luminance. Averaging these is close to averaging logarithms, and needs no unit."""
+    light = luminance(np.ascontiguousarray(rgb, np.float32))
+    return np.sqrt(np.sqrt(light, out=light), out=light)
+
+
+def _visible_glow(rgb: Floats, alpha: Floats) -> float:
+    """The fourth root of the least emission that counts in full. Less is a denoiser's residue."""
+    sparse = (slice(None, None, 1 + max(alpha.shape) // 256),) * 2
+    root, opacity = _fourth_root(rgb[sparse]), alpha[sparse]
+    surfaces = root[(opacity >= opacity.max() / 2) & (root > 0)]
+    return float(np.median(surfaces)) * _VISIBLE_GLOW**0.25 if surfaces.size else 1e-12
 
 
 def _content(image: Floats) -> tuple[slice, slice]:
-    """The image without any border of zeros, so that padding changes nothing."""
-    if all(edge.any() for edge in (image[0], image[-1], image[:, 0], image[:, -1])):
+    """The image without any border of zeros and stray pixels, so that padding changes nothing."""
+    image = np.atleast_3d(image)
+    edges = (image[0], image[-1], image[:, 0], image[:, -1])
+    if all(edge.any(axis=1).mean() > _STRAY_SHARE for edge in edges):
         return _WHOLE, _WHOLE
-    rows = np.flatnonzero(image.any(axis=tuple(range(1, image.ndim))))
-    columns = np.flatnonzero(image.any(axis=0).reshape(image.shape[1], -1).any(axis=1))
-    if rows.size == 0:
-        return _WHOLE, _WHOLE
-    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    lit = np.empty(image.shape[:2], bool)
+    for_each_strip(*lit.shape, lambda strip: np.copyto(lit[strip], image[strip].any(axis=2)))
+
+    def extent(counts: Floats) -> slice:
+        kept = np.flatnonzero(counts >= _STRAY_SHARE * counts.max())
+        return slice(kept[0], kept[-1] + 1)
+
+    return extent(lit.sum(axis=1)), extent(lit.sum(axis=0))
 
 
 def _unweighted(weighted: Floats, weight: Floats) -> Floats:
@@ -117,12 +147,16 @@ def _unweighted(weighted: Floats, weight: Floats) -> Floats:
 
 
 def _despeckle(plane: Floats, wraps: bool) -> Floats:
-    """Hold each pixel within its neighbours' range, so a hot or dead one cannot steer its area."""
+    """Replace each lone hot or dead pixel of fourth roots, so that it cannot steer its area."""
     if wraps:
         return _despeckle(np.pad(plane, [(0, 0), (1, 1)], "wrap"), False)[:, 1:-1]
     if min(plane.shape) < len(_NEIGHBOURS):
         return plane
-    return cv2.max(cv2.min(plane, cv2.dilate(plane, _NEIGHBOURS)), cv2.erode(plane, _NEIGHBOURS))
+    highest, lowest = cv2.dilate(plane, _NEIGHBOURS), cv2.erode(plane, _NEIGHBOURS)
+    # A pixel with only black around it is a star.
+    np.copyto(plane, highest, where=(plane > _SPECK * highest) & (highest > 0))
+    np.copyto(plane, lowest, where=_SPECK * plane < lowest)
+    return plane
 
 
 def _resize(plane: Floats, rows: int, columns: int) -> Floats:

@@ -112,6 +112,12 @@ def test_a_folder_twice_does_not_map_its_own_outputs(cli, scene, tmp_path):
     assert made == {"scene_toned.jpg", "Tōkyō [bold] night_toned.jpg"}
 
 
+def test_a_wildcard_twice_does_not_either(cli, scene, tmp_path):
+    for _ in range(2):
+        assert cli("map", *tmp_path.iterdir()).returncode == 0
+    assert names(tmp_path) == ["scene.exr", "scene_toned.jpg"]
+
+
 def test_inputs_with_one_stem_get_their_own_outputs(cli, scene, tmp_path, room):
     (tmp_path / "take2").mkdir()
     others = [tmp_path / "scene.hdr", tmp_path / "take2/SCENE.exr"]
@@ -156,6 +162,7 @@ def test_an_empty_folder_is_an_error(cli, tmp_path):
         (["-o", "out.bmp"], "choose from"),
         (["-o", "out.png", "--format", "jpg"], "does not match"),
         (["-o", "out.png", "--gain-map"], "JPEG"),
+        (["--headroom", "3"], "needs --gain-map"),
         (["--colorspace", "purple"], "purple"),
         (["other.exr", "-o", "out.jpg"], "must be a folder"),
     ],

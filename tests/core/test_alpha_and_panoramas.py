@@ -95,3 +95,36 @@ def test_only_a_panorama_is_taken_for_one(sphere, room):
 def test_real_panoramas_are_recognised(data):
     paths = sorted((data / "hdr/train/panoramas").iterdir())
     assert [p.name for p in paths if not looks_like_panorama(tonewright.read(p).rgb)] == []
+
+
+def test_over_black_a_glowing_cutout_looks_as_it_does_without_alpha(room):
+    alpha = soft_disc(room.shape)
+    rows, columns = np.ogrid[:240, :360]
+    glow = (
+        10 * np.median(room) * np.exp(-np.hypot(rows - 100, columns - 250) / 80).astype(np.float32)
+    )
+    rgb = room * alpha[..., None] + glow[..., None]
+    picture = render(Scene(rgb, alpha), load_operator(), Controls(), keep_alpha=False)
+    assert np.abs(picture.astype(int) - tonemap(rgb)).max() <= 3
+
+
+def test_over_black_a_denoisers_residue_does_not_affect_the_exposure(room):
+    alpha = soft_disc(room.shape)
+    clean, hazy = (
+        render(
+            Scene(room * alpha[..., None] + residue, alpha),
+            load_operator(),
+            Controls(),
+            keep_alpha=False,
+        )
+        for residue in (0, 1e-6 * np.median(room))
+    )
+    assert abs(hazy[alpha == 1].mean() - clean[alpha == 1].mean()) < 3
+    assert hazy[alpha == 0].max() <= 3
+
+
+def test_a_shadow_catcher_leaves_the_objects_edge_alone():
+    alpha = soft_disc((240, 360)) >= 1
+    rgb = np.dstack([alpha * np.linspace(0.05, 1, 360)] * 3)
+    alone, caught = (tonemap(np.dstack([rgb, np.maximum(alpha, shadow)])) for shadow in (0, 0.5))
+    assert np.abs(caught.astype(int) - alone)[alpha].max() <= 6

@@ -119,3 +119,49 @@ def test_a_sun_that_was_resized_with_lanczos_has_no_black_ring():
     resized = cv2.resize(scene, None, fx=0.7, fy=0.7, interpolation=cv2.INTER_LANCZOS4).clip(0)
     assert not resized[:200].all()
     assert tonemap(resized)[:200].min() > 100
+
+
+def distance_from_centre():
+    rows, columns = np.mgrid[:720, :960].astype(np.float32)
+    return np.hypot(columns - 480, rows - 360)
+
+
+@pytest.mark.parametrize("backdrop", [0, 1e-5, 1e-3])
+def test_a_smooth_object_on_black_has_no_rim(backdrop):
+    radius = distance_from_centre()
+    shading = np.linspace(0.05, 1, 960)
+    picture = tonemap((300 - radius).clip(0, 1) * shading + backdrop).astype(int)
+    assert (picture - picture[360])[:, 200:760].max() <= 6
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_a_round_glow_stays_round(power):
+    radius = distance_from_centre()
+    picture = 255 * tonemap(np.exp(-((radius / (40 * power**1.5)) ** power)), dtype=np.float32)
+    rings = (picture[np.abs(radius - each) < 0.1] for each in range(30, 250, 10))
+    assert max(np.ptp(ring) for ring in rings) < 3
+
+
+def test_a_hot_pixel_in_a_black_border_changes_nothing(room):
+    clean = np.pad(room, [(60, 60), (0, 0), (0, 0)])
+    spoiled = clean.copy()
+    spoiled[5, 100] = 1e6
+    assert difference(tonemap(spoiled), tonemap(clean))[60:-60].mean() < 0.1
+
+
+def test_a_hot_pixel_is_not_taken_for_a_sun(room):
+    clean = room.copy()
+    clean[100, 50] = 0
+    spoiled = clean.copy()
+    spoiled[100, 51] *= 1e6
+    assert not tonemap(spoiled)[100, 50].any()
+
+
+def test_stars_on_black_keep_their_order():
+    rng = np.random.default_rng(0)
+    sky = np.zeros((720, 960), np.float32)
+    stars = rng.integers(720, size=300), rng.integers(960, size=300)
+    sky[stars] = 1e3 * rng.lognormal(size=300)
+    shown = tonemap(sky)[stars]
+    assert (shown >= 250).mean() < 0.05
+    assert np.corrcoef(np.log(sky[stars]), shown)[0, 1] > 0.9

@@ -119,6 +119,7 @@ def test_a_perspective_view_looks_where_it_is_told():
         ("format_version = 1\n[loss]\nstructur = 2", "loss.structur"),
         ("format_version = 1\n[schedule]\nsteps = 0", "schedule.steps"),
         ("format_version = 2\nnovelty = 1", "newer"),
+        ("format_version = 1\n[data]\nrange_power = [2, 1]", "lower limit"),
         ("seed = 1", "format_version"),
         ("steps: 4", "not a TOML"),
     ],

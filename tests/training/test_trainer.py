@@ -19,7 +19,13 @@ from tonewright.reduce import reduce
 from tonewright.training.adversarial import AdversarialTraining, build_generator
 from tonewright.training.data import load_data
 from tonewright.training.export import export_model
-from tonewright.training.recipe import GeneratorRecipe, LossRecipe, Recipe, ScheduleRecipe, load_recipe
+from tonewright.training.recipe import (
+    GeneratorRecipe,
+    LossRecipe,
+    Recipe,
+    ScheduleRecipe,
+    load_recipe,
+)
 from tonewright.training.trainer import train
 from tonewright.training.validation import as_operator
 

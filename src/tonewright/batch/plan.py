@@ -34,13 +34,20 @@ def gather(inputs: Sequence[Path]) -> tuple[list[Path], list[FileError]]:
             files.append(path)
             continue
         try:
-            found = [each for each in find_images(path) if not _is_earlier_output(each)]
+            found = [each for each in find_images(path) if _record_of(each) is None]
         except OSError as error:
             problems.append(FileError(path, error.strerror))
             continue
         files += found
         if not found:
             problems.append(FileError(path, "the folder holds no images"))
+    # A second `map *` also names what the first one wrote.
+    names = {file.name for file in files}
+    files = [
+        file
+        for file in files
+        if (record := _record_of(file)) is None or record.source_name not in names - {file.name}
+    ]
     return list({os.path.realpath(file): file for file in files}.values()), problems
 
 
@@ -87,8 +94,9 @@ def plan(sources: Sequence[Path], output: str | None, suffix: str) -> list[Job]:
     return [Job(source, targets[source]) for source in sources]
 
 
-def _is_earlier_output(path: Path) -> bool:
-    return path.suffix.lower() in DEPTHS and Record.of_output(path) is not None
+def _record_of(path: Path) -> Record | None:
+    """The record of a picture that Tonewright wrote. A merged bracket's radiance is no picture."""
+    return Record.of_output(path) if path.suffix.lower() in DEPTHS else None
 
 
 def _format_of(suffix: str) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +29,7 @@ class Record:
     @classmethod
     def of_output(cls, path: Path) -> "Record | None":
         """The file's record, or None if Tonewright did not write it."""
-        software = read_software(path) if path.is_file() else ""
+        software = read_software(path) if os.path.isfile(path) else ""  # noqa: PTH113
         if not software.startswith(_PREFIX):
             return None
         try:

@@ -41,8 +41,10 @@ def _tonewright(
 
 
 def main() -> None:
-    # Unwinding on `kill`, as on Ctrl-C, removes a file that is half written.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Unwinding on `kill` or a closed terminal, as on Ctrl-C, removes a file that is half written.
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="tonewright")
     except TonewrightError as error:

@@ -7,6 +7,7 @@ import typer
 
 from tonewright.cli.console import checking_usage
 from tonewright.cli.jobs import run_jobs
+from tonewright.errors import InputError
 
 
 def _control(text: str) -> Any:
@@ -61,7 +62,9 @@ def map_command(
     gain_map: Annotated[
         bool, _output("Write an Ultra HDR JPEG, with highlights for HDR screens.", "--gain-map")
     ] = False,
-    headroom: Annotated[float, _output("The gain map's stops above white, 0.1 to 6.")] = 2.0,
+    headroom: Annotated[
+        float | None, _output("The gain map's stops above white, 0.1 to 6. Default: 2.")
+    ] = None,
     overwrite: Annotated[
         bool, _output("Replace outputs made from other sources or settings.", "--overwrite")
     ] = False,
@@ -76,6 +79,8 @@ def map_command(
 
     with checking_usage():
         controls = Controls(exposure, contrast, detail, saturation, highlights, shadows, warmth)
+        if headroom is not None and not gain_map:
+            raise InputError("--headroom needs --gain-map")
         settings = Settings(
             operator=operator,
             model=model,
@@ -88,7 +93,7 @@ def map_command(
             layer=layer,
             colorspace=colorspace,
             strip_metadata=strip_metadata,
-            gain_map=headroom if gain_map else None,
+            gain_map=2.0 if gain_map and headroom is None else headroom,
         )
         suffix = output_suffix(output, extension, depth)
         check_gain_map(suffix, settings.gain_map)

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# Each layer compares a pixel with its surroundings at 2^level pixels.
-LEVELS = (1, 3, 5)
+# Three layers compare a pixel with its surroundings at about 2, 8 and 32 pixels.
 # Differences well over these, in natural-log units, are edges and stay out of the layer.
 _EDGE_SCALES = (0.7, 0.8, 1.05)
-LAYERS = len(LEVELS) + 1
+LAYERS = len(_EDGE_SCALES) + 1
 _ACCENT_LEVEL = 3
 _STRONGEST_ACCENT = 1.5
 _PERIOD = 17.0
@@ -28,6 +27,15 @@ def halve(planes: Tensor) -> Tensor:
 
 def enlarge(planes: Tensor, factor: int) -> Tensor:
     return F.interpolate(planes, scale_factor=factor, mode="bilinear")
+
+
+def _blur(planes: Tensor) -> Tensor:
+    """As wide as two more halvings, whose aliasing would draw a plaid on steep gradients."""
+    channels = int(planes.shape[1])
+    taps = torch.exp(-0.5 * (torch.arange(-7.0, 8.0, device=planes.device) / 2.5) ** 2)
+    across = (taps / taps.sum()).expand(channels, 1, 1, -1)
+    padded = F.pad(planes, (7, 7, 7, 7), mode="replicate")
+    return F.conv2d(F.conv2d(padded, across, groups=channels), across.mT, groups=channels)
 
 
 def accents(light: Tensor) -> Tensor:
@@ -65,7 +73,7 @@ class DetailLayers(nn.Module):
         self.register_buffer("amplitudes", amplitudes[..., None, None], persistent=False)
 
     def forward(self, light: Tensor) -> Tensor:
-        """Log luminance, Bx1xHxW, to a channel for each of `LEVELS` and one of `accents`."""
+        """Log luminance, Bx1xHxW, to three channels of detail, finest first, and `accents`."""
         # The series repeats, so a range longer than its period is squeezed to fit.
         extent = light.amax((2, 3), keepdim=True) - light.amin((2, 3), keepdim=True)
         squeeze = (extent / (_PERIOD - 3.5 * max(_EDGE_SCALES))).clamp(min=1)
@@ -73,13 +81,19 @@ class DetailLayers(nn.Module):
         if self.training:  # Twice as fast in PyTorch, and of no use in an export.
             phase = phase.contiguous(memory_format=torch.channels_last)
         sines, cosines = phase.sin(), phase.cos()
-        near_sines, near_cosines = sines, cosines
-        layers: list[Tensor] = []
-        for level in range(1, LEVELS[-1] + 1):
-            near_sines, near_cosines = halve(near_sines), halve(near_cosines)
-            if level in LEVELS:
-                amplitudes = self.amplitudes[len(layers)]
-                terms = sines * enlarge(near_cosines * amplitudes, 2**level)
-                terms = terms - cosines * enlarge(near_sines * amplitudes, 2**level)
-                layers.append(terms.sum(1, keepdim=True))
+
+        def surroundings(waves: Tensor) -> list[Tensor]:
+            half = halve(waves)
+            eighth = halve(halve(half))
+            return [half, eighth, _blur(eighth)]
+
+        layers = [
+            (
+                sines * enlarge(near_cosines * amplitudes, factor)
+                - cosines * enlarge(near_sines * amplitudes, factor)
+            ).sum(1, keepdim=True)
+            for near_sines, near_cosines, amplitudes, factor in zip(
+                surroundings(sines), surroundings(cosines), self.amplitudes, (2, 8, 8), strict=True
+            )
+        ]
         return torch.cat([torch.cat(layers, 1) * squeeze, accents(light)], 1)

@@ -26,6 +26,7 @@ from tonewright.training.histogram import (
 _STEEPEST_CURVE = 0.6
 _MAX_DETAIL_GAIN = 0.7
 _METERING_ROUNDS = 3
+_FLOOR_DARKENING = 0.5
 
 
 class Decisions(NamedTuple):
@@ -68,7 +69,7 @@ class NaturalGenerator(nn.Module):
         chosen = self.reader(histogram, peak=(light * coverage).amax((2, 3)).unsqueeze(2))
 
         signal = _above_noise_floor(histogram)
-        curve = _tone_curve(histogram.share * signal, chosen) + 0.12 * torch.log(signal)
+        curve = _tone_curve(histogram.share * signal, chosen) - _FLOOR_DARKENING * (1 - signal)
         # Scenes that are rich in texture already need less of a lift.
         logits = chosen.detail - 1.6 * histogram.mean_texture[:, :-1].mean(1, keepdim=True) - 1.5
         looked_up = look_up(torch.cat([curve, logits + torch.log(signal)], 1), light)
@@ -108,7 +109,7 @@ class _HistogramReader(nn.Module):
         centre = _total(share * knots)
         spread = (_total(share * (knots - centre) ** 2) + 1e-4).sqrt()
         plain_mean = _total(share * torch.exp(knots.clamp(max=0) / 2.2))
-        headroom = torch.tanh(3 * peak)
+        headroom = torch.tanh(3 * F.relu(peak))
 
         # The offsets and factors bring each input to about unit size.
         per_knot = [_log_density(share) / 2 + 2, 4 * below - 2, torch.log(1.002 - below) / 3]

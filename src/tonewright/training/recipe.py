@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from tonewright.errors import FileError
 from tonewright.spec import MAX_WORKING_SIZE, SIDE_MULTIPLE, Compression, OperatorSpec
@@ -19,8 +19,19 @@ Weight = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
+def _in_order(limits: tuple[float, float]) -> tuple[float, float]:
+    if limits[0] > limits[1]:
+        raise ValueError("the lower limit must come first")
+    return limits
+
+
+Limits = Annotated[tuple[Weight, Weight], AfterValidator(_in_order)]
+
+
 class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
+    )
 
 
 class GeneratorRecipe(_Section):
@@ -48,11 +59,11 @@ class DiscriminatorRecipe(_Section):
 class DataRecipe(_Section):
     view_size: Annotated[int, Field(ge=SIDE_MULTIPLE, multiple_of=SIDE_MULTIPLE)] = 256
     validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
-    range_power: tuple[Positive, Positive] = (1.0, 1.0)
+    range_power: Limits = (1.0, 1.0)
     opening_share: Share = 0.0
     noise_share: Share = 0.0
-    photo_mean: tuple[Weight, Weight] = (0, 255)
-    photo_contrast: tuple[Weight, Weight] = (0, 255)
+    photo_mean: Limits = (0, 255)
+    photo_contrast: Limits = (0, 255)
 
 
 class LossRecipe(_Section):

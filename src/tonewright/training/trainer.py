@@ -32,8 +32,10 @@ def train(
 ) -> Path | None:
     """Train, or go on from the folder's checkpoint. The main process returns the model's path."""
     accelerator = Accelerator()
-    resuming = _claim(run_folder)
     data = load_data(recipe, hdr_folder, ldr_folder, on_progress)
+    # Data that cannot give a batch is refused before it ties the folder to this recipe.
+    data.batch(0)
+    resuming = _claim(run_folder)
     training = AdversarialTraining(recipe, accelerator)
     state = RunState(recipe, data.digest())
     accelerator.wait_for_everyone()
