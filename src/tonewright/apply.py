@@ -56,7 +56,11 @@ def apply(
             relative *= gains
         black = _BLACK_BELOW_TOE / curve.lam
         planes = reproduce_colour(
-            cv2.split(relative), scene_luminance, luma, black, controls.saturation
+            cv2.split(relative),
+            scene_luminance,
+            luma,
+            black,
+            controls.saturation * field.saturation,
         )
         picture[strip] = quantiser(planes if alpha is None else [*planes, opacity], strip)
 

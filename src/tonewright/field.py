@@ -28,6 +28,8 @@ class ToneField:
     response: Callable[[Floats], Floats] = luma_of_tone
     domain: tuple[float, float] = TONE_RANGE
     """The response is constant outside this range."""
+    saturation: float = 1.0
+    """Multiplies the user's saturation."""
 
     def with_detail(self, detail: float) -> "ToneField":
         """Scale texture around an edge-preserving base, which keeps the field linear."""

@@ -105,7 +105,14 @@ def model_path(name: str, model: str | PathLike[str] | None) -> Path | None:
     return None
 
 
-def load_operator(name: str = "natural", model: str | PathLike[str] | None = None) -> Operator:
+def load_operator(
+    name: str = "natural",
+    model: str | PathLike[str] | None = None,
+    *,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> Operator:
     if (path := model_path(name, model)) is None:
         return CurveOperator()
     return _load_shipped(path) if model is None else NetworkOperator(*load_model(path))

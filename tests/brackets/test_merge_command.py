@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from bracket_camera import errors, save, save_bracket, scene, shoot
 
-from tonewright.batch.mapper import Settings
 from tonewright.batch.replacement import Replacement
 from tonewright.brackets.merger import Merger
 from tonewright.brackets.merging import merge
 from tonewright.errors import TonewrightError
 from tonewright.io.reading import read
 from tonewright.io.writing import write
+from tonewright.settings import Settings
 
 TRUTH = scene(height=120, width=160)
 

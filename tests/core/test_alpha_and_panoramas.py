@@ -8,7 +8,7 @@ from tonewright.controls import Controls
 from tonewright.metrics.guards import octave_noise
 from tonewright.operators import OPERATORS, load_operator
 from tonewright.panorama import looks_like_panorama
-from tonewright.pipeline import render
+from tonewright.render import render
 
 
 def soft_disc(shape):

@@ -14,8 +14,8 @@ from safetensors.torch import load_file
 from tonewright import FileError, Scene, tonemap
 from tonewright.controls import Controls
 from tonewright.model import load_model
-from tonewright.pipeline import render
 from tonewright.reduce import reduce
+from tonewright.render import render
 from tonewright.training.adversarial import AdversarialTraining, build_generator
 from tonewright.training.data import load_data
 from tonewright.training.export import export_model

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from tonewright.batch.mapper import Mapper, Settings
+from tonewright.batch.mapper import Mapper
 from tonewright.batch.record import Record, digest
 from tonewright.batch.replacement import Replacement
 from tonewright.brackets.merging import merge
 from tonewright.io.atomic import make_folder
 from tonewright.io.writing import RADIANCE_SUFFIXES, write
+from tonewright.settings import Settings
 
 
 class Merger(Mapper):

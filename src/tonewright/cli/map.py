@@ -70,12 +70,13 @@ def map_command(
     ] = False,
 ) -> None:
     """Tone-map HDR images into ordinary pictures."""
-    from tonewright.batch.mapper import Mapper, Settings
+    from tonewright.batch.mapper import Mapper
     from tonewright.batch.plan import gather, output_suffix, plan
     from tonewright.batch.replacement import Replacement
     from tonewright.controls import Controls
     from tonewright.io.reading import check_colorspace
     from tonewright.io.writing import check_gain_map
+    from tonewright.settings import Settings
 
     with checking_usage():
         controls = Controls(exposure, contrast, detail, saturation, highlights, shadows, warmth)

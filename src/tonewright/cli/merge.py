@@ -46,11 +46,11 @@ def merge_command(
     ] = False,
 ) -> None:
     """Merge exposure brackets into HDR images or finished pictures."""
-    from tonewright.batch.mapper import Settings
     from tonewright.batch.plan import Job, names_a_file, output_suffix, plan
     from tonewright.batch.replacement import Replacement
     from tonewright.brackets.merger import Merger
     from tonewright.brackets.shoot import find_brackets
+    from tonewright.settings import Settings
 
     with checking_usage():
         one_output = names_a_file(output)

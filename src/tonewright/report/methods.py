@@ -16,7 +16,7 @@ from tonewright.io.reading import find_images
 from tonewright.metrics.levels import size_text
 from tonewright.metrics.pictures import read_picture
 from tonewright.operators import OPERATORS, load_operator, model_path
-from tonewright.pipeline import render, settle_panorama
+from tonewright.render import render, settle_panorama
 from tonewright.scene import Scene
 
 # Diffusion needs an extra and takes far longer than the others, so it runs only when asked for.

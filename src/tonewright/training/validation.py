@@ -10,7 +10,7 @@ from tonewright.controls import Controls
 from tonewright.metrics.guards import horizon_scene, measure_sky
 from tonewright.metrics.tmqi import MIN_SIDE, Tmqi, tmqi
 from tonewright.operators import NetworkOperator
-from tonewright.pipeline import render
+from tonewright.render import render
 from tonewright.scene import Scene
 from tonewright.spec import OperatorSpec
 
