@@ -1,0 +1,1 @@
+"""Looks: a tone curve, detail and saturation, learned from ordinary photographs."""
