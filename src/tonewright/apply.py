@@ -6,6 +6,7 @@ import numpy as np
 from tonewright.arrays import Floats, Pixels
 from tonewright.colour import luminance, reproduce_colour
 from tonewright.controls import Controls
+from tonewright.errors import InputError
 from tonewright.field import ToneField
 from tonewright.quantise import Quantiser
 from tonewright.reduce import EMPTY_ALPHA
@@ -23,10 +24,23 @@ _RING_REACH = 3
 
 
 def apply(
-    rgb: Floats, alpha: Floats | None, field: ToneField, controls: Controls, dtype: np.dtype
+    rgb: Floats,
+    alpha: Floats | None,
+    field: ToneField,
+    controls: Controls,
+    dtype: np.dtype,
+    *,
+    region: tuple[slice, slice] = (slice(None), slice(None)),
 ) -> Pixels:
-    """Render finite linear RGB as display RGB; with its premultiplied alpha, as straight RGBA."""
+    """Render finite linear RGB as display RGB; with its premultiplied alpha, as straight RGBA.
+
+    `region` picks rows and columns. The result is exactly that part of the whole picture.
+    """
     height, width = rgb.shape[:2]
+    rows, columns = range(height)[region[0]], range(width)[region[1]]
+    if not (rows and columns and rows.step == columns.step == 1):
+        raise InputError("a region must hold pixels, in unbroken rows and columns")
+    across = slice(columns.start, columns.stop)
     field = field.with_detail(controls.detail)
     curve = field.scene.curve
 
@@ -35,17 +49,22 @@ def apply(
     table = controls.adjust_luma(field.response(np.linspace(low, high, _TABLE_SIZE)))
     table = table.astype(np.float32)
     steps = (_TABLE_SIZE - 1) / (high - low)
-    slope = Stretched(field.slope * steps, field.scene, height, width)
-    offset = Stretched((field.offset - low) * steps + 0.5, field.scene, height, width)
+    slope = Stretched(field.slope * steps, field.scene, height, width, across)
+    offset = Stretched((field.offset - low) * steps + 0.5, field.scene, height, width, across)
 
     gains = controls.channel_gains()
-    quantiser = Quantiser(dtype, width)
-    picture = np.empty((height, width, 3 if alpha is None else 4), dtype)
+    quantiser = Quantiser(dtype, len(columns), columns.start)
+    picture = np.empty((len(rows), len(columns), 3 if alpha is None else 4), dtype)
 
-    def render(strip: slice) -> None:
-        relative = _light(rgb, strip, curve.white)
+    left = max(columns.start - _RING_REACH, 0)
+    beside = rgb[:, left : columns.stop + _RING_REACH]
+    inner = slice(columns.start - left, columns.stop - left)
+
+    def render(part: slice) -> None:
+        strip = slice(rows.start + part.start, rows.start + part.stop)
+        relative = np.ascontiguousarray(_light(beside, strip, curve.white)[:, inner])
         if alpha is not None:
-            opacity = alpha[strip].astype(np.float32).clip(0, 1)
+            opacity = alpha[strip, across].astype(np.float32).clip(0, 1)
             relative /= np.where(opacity > EMPTY_ALPHA, opacity, 1)[..., None]
         scene_luminance = luminance(relative)
         index = curve.compress_relative(scene_luminance)
@@ -62,9 +81,9 @@ def apply(
             black,
             controls.saturation * field.saturation,
         )
-        picture[strip] = quantiser(planes if alpha is None else [*planes, opacity], strip)
+        picture[part] = quantiser(planes if alpha is None else [*planes, opacity], strip)
 
-    for_each_strip(height, width, render)
+    for_each_strip(len(rows), len(columns), render)
     return picture
 
 

@@ -21,10 +21,10 @@ def _dither_tile() -> Pixels:
 class Quantiser:
     """Rounds strips of an image. Eight bits are dithered, which keeps skies from banding."""
 
-    def __init__(self, dtype: np.dtype, width: int) -> None:
+    def __init__(self, dtype: np.dtype, width: int, left: int = 0) -> None:
         self._dtype = dtype
         tile = _dither_tile()
-        self._dither = tile[:, np.arange(width) % tile.shape[1]]
+        self._dither = tile[:, np.arange(left, left + width) % tile.shape[1]]
 
     def __call__(self, planes: Planes, strip: slice) -> Pixels:
         if self._dtype == np.uint8:

@@ -8,14 +8,17 @@ from tonewright.reduce import Reduced
 
 
 class Stretched:
-    """`stretched[rows]` is those rows of the map at the image's size."""
+    """`stretched[rows]` is those rows of the map at the image's size, in the columns `across`."""
 
-    def __init__(self, plane: Floats, scene: Reduced, height: int, width: int) -> None:
+    def __init__(
+        self, plane: Floats, scene: Reduced, height: int, width: int, across: slice
+    ) -> None:
         rows, columns = range(height)[scene.window[0]], range(width)[scene.window[1]]
         no_larger = (min(len(columns), plane.shape[1]), min(len(rows), plane.shape[0]))
         self._plane = cv2.resize(plane, no_larger, interpolation=cv2.INTER_AREA)
         self._above, self._down = _taps(height, rows, no_larger[1], wraps=False)
-        self._left, self._across = _taps(width, columns, no_larger[0], wraps=scene.wraps)
+        left, fraction = _taps(width, columns, no_larger[0], wraps=scene.wraps)
+        self._left, self._across = left[across], fraction[across]
         self._to_right = np.roll(self._plane, -1, axis=1) - self._plane
 
     def __getitem__(self, strip: slice) -> Floats:

@@ -10,6 +10,7 @@ import OpenImageIO as oiio
 
 from tonewright.arrays import Pixels
 from tonewright.io.refusals import Damaged, Unreadable, check_size, decoding
+from tonewright.strips import thread_count
 
 _KEPT_TYPES = (oiio.UINT8, oiio.UINT16, oiio.HALF)
 _CHOOSING_READER = threading.Lock()
@@ -28,6 +29,8 @@ def opened(path: Path, format_name: str, *, older_exr: bool = False) -> Iterator
         if not name.isprintable() and Path("/dev/fd").exists():
             name = f"/dev/fd/{file.fileno()}"
         with _CHOOSING_READER:
+            oiio.attribute("threads", thread_count())
+            oiio.attribute("exr_threads", thread_count())
             oiio.attribute("openexr:core", int(not older_exr))
             source = oiio.ImageInput.open(name, config)
         if source is None or source.format_name() != format_name:

@@ -3,13 +3,12 @@
 import struct
 from typing import BinaryIO
 
-import cv2
-
 from tonewright.arrays import Pixels
 from tonewright.io.metadata import Metadata
 from tonewright.io.output import exif, xmp
 from tonewright.io.output.directory import CLASSIC
 from tonewright.io.output.pixels import as_pillow
+from tonewright.strips import thread_count
 
 _MOST_BOXES = 16
 
@@ -24,7 +23,7 @@ def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> N
         quality=quality,
         subsampling="4:0:0" if grey else "4:4:4",
         # One thread gives other bytes than several.
-        max_threads=min(max(cv2.getNumberOfCPUs(), 2), 64),
+        max_threads=min(max(thread_count(), 2), 64),
         # AVIF keeps orientation elsewhere, and Pillow encodes the whole block anew to remove it.
         exif=exif.block(metadata.exif, pixels.shape, metadata.software, orientation=False),
         xmp=xmp.serialise(metadata.xmp),
