@@ -1,0 +1,55 @@
+"""`tonewright studio`."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tonewright.cli.console import note
+from tonewright.errors import FileError
+
+
+def studio_command(
+    path: Annotated[
+        Path | None, typer.Argument(help="An image, or a folder of them.", readable=False)
+    ] = None,
+    models: Annotated[
+        list[Path] | None,
+        typer.Option("--model", help="A look or a model to offer. Can be repeated."),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(help="Default: any free one.", min=0, max=65535, show_default=False)
+    ] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
+    upload_limit: Annotated[
+        int, typer.Option(help="The largest file that can be dropped.", min=1, metavar="MB")
+    ] = 1000,
+) -> None:
+    """See, adjust and export pictures in a page on this machine."""
+    import threading
+    import webbrowser
+
+    from tonewright.extras import needs_extra
+    from tonewright.studio.listener import Listener
+
+    for each in filter(None, [path, *(models or [])]):
+        try:
+            each.stat()
+        except OSError as error:
+            raise FileError(each, error.strerror) from error
+    with needs_extra("studio"):
+        import_module("uvicorn")
+        import_module("fastapi")
+
+    with Listener(port) as listener:
+        # Before the image libraries load: a browser that comes early waits at the socket.
+        typer.echo(listener.address)
+        note("The studio is open at that address. Ctrl-C stops it.")
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[listener.address], daemon=True).start()
+
+        from tonewright.studio.server import serve
+        from tonewright.studio.uploads import MEGABYTE
+
+        serve(listener, path, models or [], upload_limit * MEGABYTE)

@@ -1,0 +1,1 @@
+"""The studio: a local page for seeing, adjusting and exporting pictures."""

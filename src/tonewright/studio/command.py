@@ -1,0 +1,65 @@
+"""The commands that write the same bytes as an export."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from tonewright.batch.plan import output_suffix
+from tonewright.settings import Settings
+from tonewright.studio.orders import Order, plain_target
+from tonewright.studio.shell import command_line
+
+Words = tuple[str | Path, ...]
+_DEFAULT_HEADROOM = 2.0
+
+
+def commands(orders: Sequence[Order], *, overwrite: bool) -> str:
+    """One line for each bracket's merge, and then one for each group of equal settings."""
+    lines: list[Words] = []
+    groups: defaultdict[Words, list[Path]] = defaultdict(list)
+    for order in orders:
+        entry = order.entry
+        if entry.frames:
+            lines.append(("merge", *(frame.path for frame in entry.frames), "-o", entry.path))
+        options = (*_placing(order), *_options(order))
+        groups[(*options, "--overwrite") if overwrite else options].append(entry.path)
+    lines += [("map", *inputs, *options) for options, inputs in groups.items()]
+    return "\n".join(command_line(["tonewright", *words]) for words in lines)
+
+
+def _placing(order: Order) -> Iterator[str | Path]:
+    suffix = order.target.suffix
+    if order.target != plain_target(order.entry.path, order.folder, suffix):
+        yield from ("-o", order.target)
+        return
+    if order.folder is not None:
+        yield from ("-o", order.folder)
+    if suffix != output_suffix(None, None, order.settings.depth):
+        yield from ("--format", suffix[1:])
+
+
+def _options(order: Order) -> Iterator[str | Path]:
+    """An option has the name of its setting."""
+    defaults = _flat(Settings())
+    for name, value in (_flat(order.settings) | {"model": order.model}).items():
+        option = name.replace("_", "-")
+        if value == defaults[name]:
+            continue
+        if name == "gain_map":
+            yield "--gain-map"
+            yield from () if value == _DEFAULT_HEADROOM else ("--headroom", _text(value))
+        elif isinstance(value, bool):
+            yield f"--{option}" if value else f"--no-{option}"
+        else:
+            yield from (f"--{option}", value if isinstance(value, Path) else _text(value))
+
+
+def _flat(settings: Settings) -> dict[str, object]:
+    values = asdict(settings)
+    controls = values.pop("controls")
+    return {"operator": None, "model": None} | controls | values
+
+
+def _text(value: object) -> str:
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)

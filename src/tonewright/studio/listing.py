@@ -1,0 +1,58 @@
+"""What the page is told about the open files, and about the choices that `map` offers."""
+
+from dataclasses import asdict
+
+from tonewright.catalogue import OPERATORS
+from tonewright.controls import RANGES, Controls
+from tonewright.errors import FileError
+from tonewright.io.colorspace.encoding import NAMES
+from tonewright.io.reading import INPUT_SUFFIXES
+from tonewright.io.writing import DEPTHS, HEADROOM_RANGE
+from tonewright.looks.look import is_look
+from tonewright.studio.library import Entry, Library, readable, version
+from tonewright.studio.messages import Output
+from tonewright.studio.orders import SUBFOLDER
+
+
+def choices(upload_limit: int) -> dict[str, object]:
+    neutral = asdict(Controls())
+    return {
+        "operators": OPERATORS,
+        "controls": {
+            name: {"low": low, "high": high, "neutral": neutral[name]}
+            for name, (low, high) in RANGES.items()
+        },
+        "colorspaces": list(NAMES),
+        "depths": {suffix[1:]: depths for suffix, depths in DEPTHS.items()},
+        "headroom": HEADROOM_RANGE,
+        "output": Output().model_dump(),
+        "subfolder": SUBFOLDER,
+        "suffixes": sorted(INPUT_SUFFIXES),
+        "uploadLimit": upload_limit,
+    }
+
+
+def contents(library: Library) -> dict[str, object]:
+    return {
+        "folder": library.folder and readable(library.folder.name or str(library.folder)),
+        "linksLeftOut": library.links_left_out,
+        "pictures": [_picture(entry) for entry in library.pictures()],
+        "models": [
+            {"key": entry.key, "name": readable(entry.path.name), "look": is_look(entry.file)}
+            for entry in library.models()
+        ],
+    }
+
+
+def _picture(entry: Entry) -> dict[str, object]:
+    try:
+        saved = "" if entry.frames else version(entry.file)
+    except FileError:
+        saved = "missing"
+    return {
+        "key": entry.key,
+        "name": readable(entry.path.name),
+        "version": saved,
+        "uploaded": entry.uploaded,
+        "frames": [readable(frame.path.name) for frame in entry.frames],
+    }

@@ -1,0 +1,24 @@
+// Building the page. Text always goes in as text, never as markup.
+
+export const $ = (id) => document.getElementById(id);
+
+export function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+/** Fill a menu from [value, label] pairs. An open menu that needs no change is left open. */
+export function offer(select, pairs, value = select.value) {
+  const present = [...select.options].map((option) => [option.value, option.textContent]);
+  if (JSON.stringify(present) !== JSON.stringify(pairs)) {
+    select.replaceChildren(...pairs.map(([each, label]) => new Option(label, each)));
+  }
+  select.value = value;
+  if (select.selectedIndex < 0) select.selectedIndex = 0;
+}
+
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+export const operatorName = (name) => (name === "unet" ? "U-Net" : capitalised(name));

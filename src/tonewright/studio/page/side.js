@@ -1,0 +1,156 @@
+// One side of the wipe: it fetches whatever it lacks for the present view, and paints it.
+
+import { Lane } from "./api.js";
+import { make } from "./dom.js";
+import { withClippingMarked } from "./levels.js";
+import { showProgress } from "./messages.js";
+
+// How long a slider must rest before its draft is replaced.
+const REST_MS = 150;
+
+const covers = ([left, top, width, height], [x, y, across, down]) =>
+  left <= x && top <= y && left + width >= x + across && top + height >= y + down;
+
+export class Side {
+  #lane;
+  #layers;
+  #subject = null;
+  #shown = null;
+  #key;
+  #failedKey;
+  #request = null;
+  #timer;
+  #clipping = false;
+
+  /** `listener` hears of each frame, of a failure, and of the user's cancelling. */
+  constructor(element, camera, listener) {
+    Object.assign(this, { element, camera, listener });
+    this.#lane = new Lane(element.id);
+    // The whole picture lies under the crop, and shows at the edges during a pan.
+    this.#layers = Object.fromEntries(
+      ["whole", "crop"].map((name) => [name, { canvas: make("canvas", { className: name }) }]),
+    );
+    element.append(this.#layers.whole.canvas, this.#layers.crop.canvas);
+  }
+
+  /** `subject` is {edit, output, plain, version}, or null to stop. */
+  show(subject) {
+    this.#subject = subject;
+    this.#key = JSON.stringify(subject);
+    if (this.#key !== this.#failedKey) this.#failedKey = null;
+    if (!subject) this.#abandon();
+    this.update();
+  }
+
+  retry() {
+    this.#failedKey = null;
+    this.update();
+  }
+
+  markClipping(on) {
+    this.#clipping = on;
+    for (const layer of Object.values(this.#layers)) if (layer.frame) this.#paint(layer);
+  }
+
+  update() {
+    this.#timer = clearTimeout(this.#timer);
+    const need = this.#subject && !this.#failedKey && this.#need();
+    if (need) this.#pursue(need);
+    else if (this.#request?.urgent && this.#request.groundwork !== this.#groundwork()) this.#abandon();
+    this.#place();
+    this.element.ariaBusy = Boolean(this.#request || this.#timer);
+  }
+
+  /** The most pressing thing that is not yet on the screen. */
+  #need() {
+    const { whole, crop } = this.#layers;
+    const fit = this.camera.fitBox();
+    const overview = { layer: whole, urgent: true, view: { ...fit, draft: true } };
+    if (!this.camera.zoom || !this.#isOfSubject(whole)) {
+      if (whole.key !== this.#key) return overview;
+      const sharp = !whole.frame.draft && whole.fit === JSON.stringify(fit);
+      return sharp ? null : { layer: whole, view: fit };
+    }
+    const box = this.camera.visibleBox(whole.frame.size);
+    const view = { corner: box.slice(0, 2), width: box[2], height: box[3] };
+    if (crop.key !== this.#key) return { layer: crop, urgent: true, view: { ...view, draft: true } };
+    if (!covers(crop.frame.box, box)) return { layer: crop, urgent: true, view };
+    if (crop.frame.draft) return { layer: crop, view };
+    return whole.key === this.#key ? null : { ...overview, urgent: false };
+  }
+
+  /** One request at a time, so a fast drag skips values instead of queueing them. */
+  #pursue(need) {
+    const running = this.#request;
+    if (running) {
+      const outdated = !running.urgent || running.groundwork !== this.#groundwork();
+      if (need.urgent && outdated) this.#fetch(need);
+    } else if (need.urgent) this.#fetch(need);
+    else this.#timer = setTimeout(() => ((this.#timer = null), this.#fetch(need)), REST_MS);
+  }
+
+  /** All that costs more than a slider. Work for other groundwork is of no use any more. */
+  #groundwork() {
+    const { edit, ...rest } = this.#subject ?? {};
+    return JSON.stringify([{ ...edit, controls: null }, rest]);
+  }
+
+  async #fetch({ layer, view, urgent }) {
+    this.#request?.endProgress?.();
+    const [subject, key, fit] = [this.#subject, this.#key, JSON.stringify(this.camera.fitBox())];
+    const request = (this.#request = { urgent, groundwork: this.#groundwork() });
+    const fail = (error) => {
+      this.#failedKey = this.#key;
+      this.listener.failed(error, this.#isOfSubject(this.#layers.whole) && this.#shown);
+    };
+    if (urgent) {
+      const cancel = () => (this.#abandon(), fail(null), this.update());
+      request.endProgress = showProgress(() => this.#lane.progress(), cancel);
+    }
+    const { version, ...asked } = subject;
+    const frame = await this.#lane.frame({ ...asked, ...view }).catch((error) => error);
+    request.endProgress?.();
+    if (request !== this.#request) return;
+    this.#request = null;
+    if (frame instanceof Error) fail(frame);
+    else if (frame) {
+      Object.assign(layer, { frame, subject, key, fit });
+      this.#shown = subject;
+      this.#paint(layer);
+      this.listener.painted(frame, subject, layer === this.#layers.whole);
+    }
+    this.update();
+  }
+
+  #abandon() {
+    if (!this.#request) return;
+    this.#request.endProgress?.();
+    this.#request = null;
+    this.#lane.cancel();
+  }
+
+  #isOfSubject(layer) {
+    return Boolean(layer.frame) && layer.subject.edit.picture === this.#subject?.edit.picture;
+  }
+
+  #paint({ canvas, frame: { image } }) {
+    if (canvas.width !== image.width) canvas.width = image.width;
+    if (canvas.height !== image.height) canvas.height = image.height;
+    canvas.getContext("2d").putImageData(this.#clipping ? withClippingMarked(image) : image, 0, 0);
+  }
+
+  #place() {
+    const { whole, crop } = this.#layers;
+    this.element.classList.toggle("waiting", !this.#isOfSubject(whole));
+    whole.canvas.hidden = !whole.frame;
+    // A crop from before the last change must not cover a newer overview.
+    const outdated = crop.key !== this.#key && whole.key === this.#key;
+    crop.canvas.hidden = !this.camera.zoom || !this.#isOfSubject(crop) || outdated;
+    for (const { canvas, frame } of [whole, crop]) {
+      if (canvas.hidden) continue;
+      const place = this.camera.place(frame.size, frame.box);
+      for (const [name, length] of Object.entries(place)) canvas.style[name] = `${length}px`;
+      canvas.classList.toggle("exact", canvas === crop.canvas && !frame.draft);
+    }
+  }
+}

@@ -1,0 +1,200 @@
+"""The pipeline of `map`, with each step's result kept, so that a slider repeats only `apply`."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+
+from tonewright.apply import apply
+from tonewright.arrays import Pixels
+from tonewright.catalogue import load_operator
+from tonewright.errors import InputError
+from tonewright.field import ToneField
+from tonewright.io.reading import read
+from tonewright.io.writing import ALPHA_SUFFIXES
+from tonewright.looks.look import is_look, load_look
+from tonewright.operators import Operator, tileable
+from tonewright.reduce import reduce
+from tonewright.render import settle_panorama
+from tonewright.scene import Scene
+from tonewright.settings import Settings
+from tonewright.studio.cache import Cache
+from tonewright.studio.lanes import taking_turns
+from tonewright.studio.library import Library, version
+from tonewright.studio.messages import View
+from tonewright.studio.plain import expose, metered_white
+from tonewright.studio.proxy import shrink
+from tonewright.studio.stacking import ensure_merged
+
+# Two cores render this many within a slider's 100 ms, with time left to show them.
+DRAFT_PIXELS = 700_000
+_MEGABYTE = 1_000_000
+_WHOLE = (slice(None), slice(None))
+
+
+@dataclass(frozen=True)
+class Frame:
+    pixels: Pixels
+    """RGB, or straight RGBA."""
+    size: tuple[int, int]
+    """The whole image's width and height."""
+    box: tuple[int, int, int, int]
+    """The left, top, width and height of the part of the image that the pixels show."""
+    draft: bool
+    panorama: bool
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A scene as the output's format will have it. `key` tells it from every other."""
+
+    key: tuple
+    scene: Scene
+    keep_alpha: bool
+    keep: bool
+    """A thumbnail must not push the picture being edited out of memory."""
+
+
+class Previewer:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._scenes = Cache(800 * _MEGABYTE)
+        # Both sides of a comparison are in use at once, as drafts and as finished views.
+        self._proxies = Cache(200 * _MEGABYTE, always_keep=2)
+        self._fields = Cache(100 * _MEGABYTE, always_keep=2)
+        self._finishes = Cache(20 * _MEGABYTE, always_keep=4)
+        self._reading, self._shrinking = Lock(), Lock()
+        self._operating: defaultdict[str, Lock] = defaultdict(Lock)
+
+    def frame(self, view: View) -> Frame:
+        settings = view.edit.settings(self._library, view.output)
+        source = self._source(view, settings)
+        if view.plain:
+            settings = Settings(operator="curve")
+        field = self._finished_field(source, settings)
+        height, width = source.scene.rgb.shape[:2]
+
+        if view.corner is None:
+            box, region = (0, 0, width, height), _WHOLE
+            scale = min(view.width / width, view.height / height, 1)
+            draft = view.draft and scale**2 * width * height > DRAFT_PIXELS
+            scale = math.sqrt(DRAFT_PIXELS / (width * height)) if draft else scale
+            shown = self._proxy(source, scale)
+        else:
+            shown, box, region = _crop(source, view)
+            draft = shown.rgb.shape != source.scene.rgb.shape
+
+        if view.plain:
+            alpha = None if shown.alpha is None else shown.alpha[region]
+            pixels = expose(shown.rgb[region], alpha, metered_white(field.scene))
+        else:
+            field = _rescaled(field, (height, width), shown.rgb.shape[:2])
+            controls = replace(settings.controls, detail=1.0)
+            pixels = apply(
+                shown.rgb, shown.alpha, field, controls, np.dtype(np.uint8), region=region
+            )
+        return Frame(pixels, (width, height), box, draft, bool(source.scene.panorama))
+
+    def _source(self, view: View, settings: Settings) -> _Source:
+        entry, keep = self._library.picture(view.edit.picture), not view.thumbnail
+        ensure_merged(entry)
+        key = (entry.key, version(entry.file), settings.layer, settings.colorspace)
+        scene = self._scenes.get(
+            key,
+            lambda: settle_panorama(
+                read(entry.file, layer=settings.layer, colorspace=settings.colorspace)
+            ),
+            taking_turns(self._reading, "Reading"),
+            keep=keep,
+        )
+        scene = settle_panorama(scene, settings.panorama)
+        keep_alpha = scene.alpha is not None and view.output.suffix() in ALPHA_SUFFIXES
+        return _Source((*key, keep_alpha), scene, keep_alpha, keep)
+
+    def _finished_field(self, source: _Source, settings: Settings) -> ToneField:
+        """With the look and the detail control, neither of which runs the operator again."""
+        look = load_look(settings.model) if settings.model and is_look(settings.model) else None
+        model = None if look else settings.model
+        recipe = (settings.operator, model, model and version(model), settings.steps, settings.seed)
+        key = (source.key, source.scene.panorama, recipe, settings.full_size)
+
+        def operate() -> ToneField:
+            operator = _operator(*recipe)
+            run = tileable(operator).unlifted if settings.full_size else operator
+            return run(
+                reduce(
+                    source.scene,
+                    operator.spec,
+                    full_size=settings.full_size,
+                    over_black=not source.keep_alpha,
+                )
+            )
+
+        turn = taking_turns(self._operating[settings.operator], "Mapping")
+        field = self._fields.get(key, operate, turn, keep=source.keep)
+        if look is not None:
+            field = self._finishes.get(
+                (key, look), lambda: look.applied_to(field), keep=source.keep
+            )
+        detail = settings.controls.detail
+        return self._finishes.get(
+            (key, look, detail), lambda: field.with_detail(detail), keep=source.keep
+        )
+
+    def _proxy(self, source: _Source, scale: float) -> Scene:
+        rgb, alpha = source.scene.rgb, source.scene.alpha if source.keep_alpha else None
+        height, width = (max(1, round(side * scale)) for side in rgb.shape[:2])
+        if (height, width) == rgb.shape[:2]:
+            return Scene(rgb, alpha)
+        return self._proxies.get(
+            (source.key, width, height),
+            lambda: shrink(rgb, alpha, width, height),
+            taking_turns(self._shrinking, "Scaling"),
+            keep=source.keep,
+        )
+
+
+@lru_cache(maxsize=4)
+def _operator(
+    name: str, model: Path | None, _version: str | None, steps: int | None, seed: int
+) -> Operator:
+    return load_operator(name, model, steps=steps, seed=seed)
+
+
+def _crop(
+    source: _Source, view: View
+) -> tuple[Scene, tuple[int, int, int, int], tuple[slice, slice]]:
+    """The scene to render, the box in the image, and the region of that scene which fills it."""
+    assert view.corner is not None
+    scene = source.scene
+    (left, top), (height, width) = view.corner, scene.rgb.shape[:2]
+    across, down = min(view.width, width - left), min(view.height, height - top)
+    if min(across, down) < 1:
+        raise InputError("the view lies outside the picture")
+    step = math.ceil(math.sqrt(across * down / (1.5 * DRAFT_PIXELS))) if view.draft else 1
+    rows = slice(top // step, math.ceil((top + down) / step))
+    columns = slice(left // step, math.ceil((left + across) / step))
+    alpha = scene.alpha[::step, ::step] if source.keep_alpha and scene.alpha is not None else None
+    box = (
+        step * columns.start,
+        step * rows.start,
+        step * (columns.stop - columns.start),
+        step * (rows.stop - rows.start),
+    )
+    return Scene(scene.rgb[::step, ::step], alpha), box, (rows, columns)
+
+
+def _rescaled(field: ToneField, shape: tuple[int, ...], new_shape: tuple[int, ...]) -> ToneField:
+    """The field for a smaller copy of its image. Only its window is counted in pixels."""
+
+    def scaled(part: slice, side: int, new_side: int) -> slice:
+        start, stop = (round(end * new_side / side) for end in part.indices(side)[:2])
+        start = min(start, new_side - 1)
+        return slice(start, max(stop, start + 1))
+
+    rows, columns = map(scaled, field.scene.window, shape, new_shape)
+    return replace(field, scene=replace(field.scene, window=(rows, columns)))

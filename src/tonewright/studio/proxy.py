@@ -1,0 +1,41 @@
+"""A scene at the size of a screen, for `apply` to render in its place."""
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import FLOAT_MAX, Floats
+from tonewright.reduce import EMPTY_ALPHA
+from tonewright.scene import Scene
+from tonewright.strips import for_each_strip
+
+_LARGEST_ROOT = np.float32(0.999 * FLOAT_MAX**0.25)
+
+
+def shrink(rgb: Floats, alpha: Floats | None, width: int, height: int) -> Scene:
+    """Average fourth roots, which is close to shrinking the finished picture.
+
+    Averaging the light itself would make every highlight swell.
+    """
+    narrow = np.empty((len(rgb), width, 3 if alpha is None else 4), np.float32)
+
+    def narrow_strip(strip: slice) -> None:
+        light = rgb[strip].astype(np.float32, copy=False)
+        # A wide-gamut colour keeps its negative channel.
+        roots = np.copysign(np.sqrt(np.sqrt(np.abs(light))), light)
+        if alpha is not None:
+            opacity = alpha[strip].astype(np.float32).clip(0, 1)[..., None]
+            # The root of the straight colour, weighted by its alpha.
+            roots = np.dstack([roots * np.where(opacity > EMPTY_ALPHA, opacity**0.75, 0), opacity])
+        narrow[strip] = cv2.resize(roots, (width, len(roots)), interpolation=cv2.INTER_AREA)
+
+    for_each_strip(len(rgb), rgb.shape[1], narrow_strip)
+    small = cv2.resize(narrow, (width, height), interpolation=cv2.INTER_AREA)
+    if alpha is None:
+        return Scene(_light(small))
+    opacity = small[..., 3:].clip(0, 1)
+    light = _light(small[..., :3] / np.maximum(opacity, EMPTY_ALPHA))
+    return Scene(light * opacity, opacity[..., 0])
+
+
+def _light(roots: Floats) -> Floats:
+    return np.copysign(np.square(np.square(roots.clip(-_LARGEST_ROOT, _LARGEST_ROOT))), roots)

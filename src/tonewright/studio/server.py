@@ -1,0 +1,58 @@
+"""Run the studio until it is told to stop, and leave nothing behind."""
+
+import signal
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from types import FrameType
+
+import uvicorn
+
+from tonewright.studio.app import create_app
+from tonewright.studio.guard import Guard
+from tonewright.studio.lanes import Lanes
+from tonewright.studio.library import Library
+from tonewright.studio.listener import Listener
+
+_GRACE_SECONDS = 5
+_IDLE_CONNECTION_SECONDS = 600
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, lanes: Lanes) -> None:
+        super().__init__(config)
+        self._lanes = lanes
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Being stopped is how the studio ends, so this is no failure."""
+        self.should_exit = True
+        self._lanes.cancel_all()
+
+
+def serve(
+    listener: Listener, opened: Path | None, models: Sequence[Path], upload_limit: int
+) -> None:
+    with (
+        tempfile.TemporaryDirectory(prefix="tonewright-studio-") as scratch,
+        closing(Lanes()) as lanes,
+    ):
+        app = create_app(Library(opened, models, Path(scratch).resolve()), lanes, upload_limit)
+        config = uvicorn.Config(
+            Guard(app, listener.port),
+            # Another loop would accept connections without asking the listener.
+            loop="asyncio",
+            ws="none",
+            lifespan="off",
+            proxy_headers=False,
+            log_level="error",
+            timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        server = _Server(config, lanes)
+        # Uvicorn leaves out a closed terminal, and lets go of the others before the clean-up.
+        for stop in signal.Signals:
+            stops = stop.name in ("SIGINT", "SIGTERM", "SIGHUP")
+            if stops and signal.getsignal(stop) != signal.SIG_IGN:
+                signal.signal(stop, server.handle_exit)
+        server.run([listener])

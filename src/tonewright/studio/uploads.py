@@ -1,0 +1,74 @@
+"""Files that the page sends. They live in the scratch folder until the studio stops."""
+
+import os
+import shutil
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from tonewright.errors import FileError, InputError
+from tonewright.io.reading import INPUT_SUFFIXES
+from tonewright.looks.look import is_look, load_look
+from tonewright.studio.library import Entry, Library
+
+MEGABYTE = 1_000_000
+# All uploads together may be this many times the limit for one.
+_TOTAL_SHARE = 8
+# Each file costs the disk something, however small it is.
+_LEAST_CHARGE = 4096
+
+
+class TooLarge(FileError):
+    """An upload past a limit."""
+
+
+class Uploads:
+    def __init__(self, library: Library, limit: int) -> None:
+        """`limit` is in bytes, for one file."""
+        self._library, self.limit = library, limit
+        self._sizes: dict[Path, int] = {}
+
+    async def receive(self, name: str, size: int, chunks: AsyncIterator[bytes]) -> Entry:
+        """Keep a picture or a look. One that is refused or cut short leaves nothing."""
+        if name in ("", "..") or "\0" in name or Path(name).name != name:
+            raise InputError("an upload's name must be a plain file name")
+        self._check_room(name, size)
+        folder = self._library.new_folder()
+        self._sizes[folder] = max(size, _LEAST_CHARGE)
+        try:
+            await _save(folder / name, chunks)
+            return self._admit(folder / name)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+    def _check_room(self, name: str, size: int) -> None:
+        def refusal(what: str, limit: int) -> TooLarge:
+            return TooLarge(
+                name,
+                f"{what} limited to {limit / MEGABYTE:g} MB; "
+                "start the studio with the file's folder, or raise --upload-limit",
+            )
+
+        if size > self.limit:
+            raise refusal("a dropped file is", self.limit)
+        kept = filter(os.path.exists, self._sizes)
+        self._sizes = {folder: self._sizes[folder] for folder in kept}
+        if size + sum(self._sizes.values()) > _TOTAL_SHARE * self.limit:
+            raise refusal("all dropped files together are", _TOTAL_SHARE * self.limit)
+
+    def _admit(self, file: Path) -> Entry:
+        if file.suffix.lower() in INPUT_SUFFIXES:
+            return self._library.add_picture(file)
+        if not is_look(file):
+            raise FileError(file, "not an image in a supported format, or a look")
+        load_look(file)
+        return self._library.add_model(file)
+
+
+async def _save(file: Path, chunks: AsyncIterator[bytes]) -> None:
+    try:
+        with file.open("xb") as kept:
+            async for chunk in chunks:
+                kept.write(chunk)
+    except OSError as error:
+        raise FileError(file, f"cannot keep it: {error.strerror}") from error
