@@ -1,33 +1,46 @@
 """Checkpoints: one versioned safetensors file with all that a run needs to go on exactly."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from tonewright.errors import FileError
 from tonewright.io.atomic import atomic_path
-from tonewright.training.adversarial import AdversarialTraining
-from tonewright.training.recipe import Recipe
+from tonewright.training.recipe import AnyRecipe, parse_recipe
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "tonewright"
+
+
+class Training(Protocol):
+    """A method's step, and everything that the step changes."""
+
+    @property
+    def networks(self) -> torch.nn.ModuleDict: ...
+
+    @property
+    def optimisers(self) -> Mapping[str, torch.optim.Optimizer]: ...
+
+    def step(self, step: int, batch: Any) -> dict[str, float]: ...
 
 
 @dataclass
 class RunState:
     """How far a run has come, and what it is a run of."""
 
-    recipe: Recipe
+    recipe: AnyRecipe
     data_digest: str
     step: int = 0
     history: list[dict[str, float]] = field(default_factory=list)
 
 
-def save_checkpoint(path: Path, training: AdversarialTraining, state: RunState) -> None:
+def save_checkpoint(path: Path, training: Training, state: RunState) -> None:
     tensors = {f"networks/{name}": each for name, each in training.networks.state_dict().items()}
     for name, optimiser in training.optimisers.items():
         for index, moments in optimiser.state_dict()["state"].items():
@@ -41,14 +54,14 @@ def save_checkpoint(path: Path, training: AdversarialTraining, state: RunState) 
         partial.write_bytes(save(tensors, {_METADATA_KEY: json.dumps(described)}))
 
 
-def restore_checkpoint(path: Path, training: AdversarialTraining, fresh: RunState) -> RunState:
+def restore_checkpoint(path: Path, training: Training, fresh: RunState) -> RunState:
     """Load the weights and optimisers, if the checkpoint is of the same run as `fresh`."""
     try:
         with safe_open(path, "pt") as file:
             described = json.loads(file.metadata()[_METADATA_KEY])
             if described.pop("format_version") > FORMAT_VERSION:
                 raise FileError(path, "made by a newer Tonewright; upgrade to open it")
-            state = RunState(**described | {"recipe": Recipe.model_validate(described["recipe"])})
+            state = RunState(**described | {"recipe": parse_recipe(described["recipe"])})
             if state.recipe != fresh.recipe:
                 raise FileError(path, "belongs to a run of another recipe; choose a new folder")
             if state.data_digest != fresh.data_digest:
@@ -59,7 +72,7 @@ def restore_checkpoint(path: Path, training: AdversarialTraining, fresh: RunStat
     return state
 
 
-def _load(training: AdversarialTraining, tensors: dict[str, Any]) -> None:
+def _load(training: Training, tensors: dict[str, Any]) -> None:
     def under(prefix: str) -> dict[str, Any]:
         return {
             name.removeprefix(prefix): each

@@ -71,10 +71,10 @@ class TrainingData:
         easy = [self._photograph_crop(rng) / 255 for _ in range(max(1, count // 3))]
         return Batch(
             _inputs(scenes),
-            _stack([scene.curve(view) for scene, view in zip(scenes, clean, strict=True)]),
-            _stack([self._chosen_photograph(rng) / 255 for _ in range(count)]),
+            stack_planes([scene.curve(view) for scene, view in zip(scenes, clean, strict=True)]),
+            stack_planes([self._chosen_photograph(rng) / 255 for _ in range(count)]),
             _inputs(self._reduced([srgb_to_linear(luma.astype(np.float32)) for luma in easy])),
-            _stack(easy),
+            stack_planes(easy),
         )
 
     def digest(self) -> str:
@@ -83,6 +83,12 @@ class TrainingData:
         levels = [round(float(np.log(scene.mean() + 1e-30)), 1) for scene in self.scenes]
         levels += [round(float(photograph.mean())) for photograph in self.photographs]
         return hashlib.sha256(repr((shapes, levels)).encode()).hexdigest()
+
+    def summary(self) -> str:
+        return (
+            f"{len(self.scenes)} scenes, {len(self.validation)} set aside, "
+            f"{len(self.photographs)} photographs"
+        )
 
     def _reduced(self, luminances: list[Floats]) -> list[Reduced]:
         return [Reduced.fit(each, self.recipe.generator.spec) for each in luminances]
@@ -122,31 +128,40 @@ def load_data(
     recipe: Recipe, hdr_folder: Path, ldr_folder: Path, on_progress: OnProgress
 ) -> TrainingData:
     """Read both folders, with their subfolders, and set some HDR images aside for validation."""
-    hdr_files, ldr_files = _images_in(hdr_folder), _images_in(ldr_folder)
+    hdr_files, ldr_files = images_in(hdr_folder), images_in(ldr_folder)
     counter = itertools.count()
     short_side = round(_VIEWS_ACROSS * recipe.data.view_size)
 
     def load(path: Path) -> Floats:
         on_progress("Reading", next(counter), len(hdr_files) + len(ldr_files))
-        rgb = np.asarray(read(path))
-        height, width = rgb.shape[:2]
-        if (scale := short_side / min(height, width)) >= 1:
-            return rgb
-        smaller = (round(width * scale), round(height * scale))
-        return cv2.resize(rgb, smaller, interpolation=cv2.INTER_AREA)
+        return read_within(path, short_side)
 
-    wanted = int(np.ceil(recipe.data.validation_share * len(hdr_files)))
-    count = min(wanted, _MAX_VALIDATION_SCENES, len(hdr_files) - 1)
-    aside = [hdr_files[int((index + 0.5) * len(hdr_files) / count)] for index in range(count)]
+    aside = set_aside(hdr_files, recipe.data.validation_share)
     return TrainingData(
         recipe,
         [luminance(load(path)) for path in hdr_files if path not in aside],
-        [_photograph_luma(load(path)) for path in ldr_files],
+        [photograph_luma(load(path)) for path in ldr_files],
         [load(path) for path in aside],
     )
 
 
-def _images_in(folder: Path) -> list[Path]:
+def read_within(path: Path, short_side: int) -> Floats:
+    """Linear RGB, shrunk if its short side is longer than this."""
+    rgb = np.asarray(read(path))
+    height, width = rgb.shape[:2]
+    if (scale := short_side / min(height, width)) >= 1:
+        return rgb
+    smaller = (round(width * scale), round(height * scale))
+    return cv2.resize(rgb, smaller, interpolation=cv2.INTER_AREA)
+
+
+def set_aside(files: list[Path], share: float) -> list[Path]:
+    """The files to validate on, evenly spread. At least one is left to train on."""
+    count = min(int(np.ceil(share * len(files))), _MAX_VALIDATION_SCENES, len(files) - 1)
+    return [files[int((index + 0.5) * len(files) / count)] for index in range(count)]
+
+
+def images_in(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise FileError(folder, "no such folder")
     if not (files := find_images(folder, recursive=True)):
@@ -154,17 +169,17 @@ def _images_in(folder: Path) -> list[Path]:
     return files
 
 
-def _photograph_luma(linear: Floats) -> Floats:
+def photograph_luma(linear: Floats) -> Floats:
     return np.rint(255 * linear_to_srgb(np.minimum(luminance(linear), 1))).astype(np.uint8)
 
 
-def _stack(planes: list[Floats]) -> Tensor:
+def stack_planes(planes: list[Floats]) -> Tensor:
     return torch.from_numpy(np.stack(planes).astype(np.float32)).unsqueeze(1)
 
 
 def _inputs(scenes: list[Reduced]) -> Inputs:
     return Inputs(
-        _stack([scene.compressed for scene in scenes]),
-        _stack([scene.coverage for scene in scenes]),
-        _stack([np.full((1, 1), scene.curve.span) for scene in scenes]),
+        stack_planes([scene.compressed for scene in scenes]),
+        stack_planes([scene.coverage for scene in scenes]),
+        stack_planes([np.full((1, 1), scene.curve.span) for scene in scenes]),
     )

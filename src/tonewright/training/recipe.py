@@ -2,11 +2,12 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from tonewright.errors import FileError
+from tonewright.diffusion.design import COMPACT, Design
+from tonewright.errors import FileError, InputError
 from tonewright.spec import MAX_WORKING_SIZE, SIDE_MULTIPLE, Compression, OperatorSpec
 from tonewright.training.unet import REACH
 
@@ -98,7 +99,61 @@ class Recipe(_Section):
     schedule: ScheduleRecipe = ScheduleRecipe()
 
 
-def load_recipe(name_or_path: str) -> Recipe:
+class CropRecipe(_Section):
+    crop_size: Annotated[int, Field(ge=32, multiple_of=32)] = 96
+    zoom: Annotated[tuple[Positive, Positive], AfterValidator(_in_order)] = (1.0, 1.0)
+    photo_contrast: Limits = (0, 255)
+    validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.005
+
+
+class StagesRecipe(_Section):
+    autoencoder_steps: Annotated[int, Field(ge=0)] = 2000
+    control_steps: Count = 8000
+    refinement_steps: Annotated[int, Field(ge=0)] = 2000
+    batch_size: Annotated[int, Field(ge=2)] = 8
+    learning_rate: Positive = 2e-3
+    refinement_rate_factor: Positive = 1.0
+    anneal: bool = True
+    weighting: Literal["noise", "velocity"] = "velocity"
+    average_decay: Annotated[float, Field(ge=0, lt=1)] = 0.995
+    checkpoint_every: Count = 250
+    validate_every: Count = 5000
+
+
+class DiffusionRecipe(_Section):
+    format_version: Literal[1]
+    method: Literal["diffusion"]
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    model: Design = Design()
+    data: CropRecipe = CropRecipe()
+    schedule: StagesRecipe = StagesRecipe()
+
+    @model_validator(mode="after")
+    def _fits_its_base(self) -> Self:
+        if (self.model.base == COMPACT) != (self.schedule.autoencoder_steps > 0):
+            raise ValueError("the compact base needs autoencoder_steps, and any other needs 0")
+        if self.model.base != COMPACT and self.data.crop_size % SIDE_MULTIPLE:
+            raise ValueError(f"crop_size must be a multiple of {SIDE_MULTIPLE} on this base")
+        return self
+
+
+AnyRecipe = Recipe | DiffusionRecipe
+
+
+def parse_recipe(settings: dict[str, Any]) -> AnyRecipe:
+    """A recipe that names no method is adversarial."""
+    return (DiffusionRecipe if "method" in settings else Recipe).model_validate(settings)
+
+
+def on_base(recipe: AnyRecipe, base: str) -> DiffusionRecipe:
+    """The recipe on another Stable Diffusion checkpoint, which its model finds from anywhere."""
+    if not isinstance(recipe, DiffusionRecipe) or COMPACT in (recipe.model.base, base) or not base:
+        raise InputError("--base names a Stable Diffusion checkpoint, for a recipe such as zhu2024")
+    name = str(Path(base).resolve()) if Path(base).is_dir() else base
+    return recipe.model_copy(update={"model": recipe.model.model_copy(update={"base": name})})
+
+
+def load_recipe(name_or_path: str) -> AnyRecipe:
     """Read a recipe file, or the shipped recipe of that name."""
     shipped = {path.stem: path for path in sorted(SHIPPED_RECIPES.glob("*.toml"))}
     path = shipped.get(name_or_path, Path(name_or_path))
@@ -113,7 +168,10 @@ def load_recipe(name_or_path: str) -> Recipe:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise FileError(path, "made for a newer Tonewright; upgrade to open it")
     try:
-        return Recipe.model_validate(settings)
+        return parse_recipe(settings)
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        problems = (
+            f"{'.'.join(map(str, each['loc'])) or 'settings'}: {each['msg']}"
+            for each in error.errors()
+        )
         raise FileError(path, "; ".join(problems)) from error

@@ -6,24 +6,24 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
 
 from tonewright.errors import FileError, TonewrightError
 from tonewright.io.atomic import atomic_path, make_folder
 from tonewright.io.writing import write
-from tonewright.training.adversarial import AdversarialTraining
 from tonewright.training.checkpoint import RunState, restore_checkpoint, save_checkpoint
-from tonewright.training.data import OnProgress, TrainingData, load_data
-from tonewright.training.export import export_model
-from tonewright.training.recipe import Recipe
-from tonewright.training.validation import as_operator, validate
+from tonewright.training.data import OnProgress
+from tonewright.training.methods import ONNX_MODEL, Method, prepare_method
+from tonewright.training.recipe import AnyRecipe, DiffusionRecipe
+from tonewright.training.validation import validate
 
-CHECKPOINT, MODEL, LOG, SAMPLES = "checkpoint.safetensors", "model.onnx", "log.jsonl", "samples"
+CHECKPOINT, LOG, SAMPLES = "checkpoint.safetensors", "log.jsonl", "samples"
+MODEL = ONNX_MODEL
 
 
 def train(
-    recipe: Recipe,
-    hdr_folder: Path,
+    recipe: AnyRecipe,
+    hdr_folder: Path | None,
     ldr_folder: Path,
     run_folder: Path,
     *,
@@ -31,12 +31,16 @@ def train(
     on_message: Callable[[str], None] = lambda message: None,
 ) -> Path | None:
     """Train, or go on from the folder's checkpoint. The main process returns the model's path."""
-    accelerator = Accelerator()
-    data = load_data(recipe, hdr_folder, ldr_folder, on_progress)
+    # Each stage of diffusion leaves some of the weights out.
+    staged = isinstance(recipe, DiffusionRecipe)
+    accelerator = Accelerator(
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=staged)]
+    )
+    method = prepare_method(recipe, hdr_folder, ldr_folder, accelerator, on_progress)
+    data, training = method.data, method.training
     # Data that cannot give a batch is refused before it ties the folder to this recipe.
     data.batch(0)
-    resuming = _claim(run_folder)
-    training = AdversarialTraining(recipe, accelerator)
+    resuming = _claim(run_folder, method)
     state = RunState(recipe, data.digest())
     accelerator.wait_for_everyone()
     if resuming:
@@ -45,12 +49,10 @@ def train(
         save_checkpoint(run_folder / CHECKPOINT, training, state)
         on_message(
             f"{'Resuming' if resuming else 'Starting'} at step {state.step} on "
-            f"{accelerator.num_processes} x {accelerator.device.type}: {len(data.scenes)} scenes, "
-            f"{len(data.validation)} set aside, {len(data.photographs)} photographs"
+            f"{accelerator.num_processes} x {accelerator.device.type}: {data.summary()}"
         )
 
-    schedule = recipe.schedule
-    total = schedule.pretrain_steps + schedule.steps
+    schedule, total = recipe.schedule, method.steps
     recent: list[dict[str, float]] = []
     while state.step < total:
         losses = training.step(state.step, data.batch(state.step, accelerator.process_index))
@@ -61,11 +63,13 @@ def train(
             continue
         on_progress("Training", state.step, total)
         recent.append(losses)
+        if state.step in method.snapshots:
+            method.export(run_folder / method.snapshots[state.step])
         validating = state.step % schedule.validate_every == 0 or state.step == total
         if validating or state.step % schedule.checkpoint_every == 0:
             losses = {name: fmean(row[name] for row in recent if name in row) for name in losses}
             recent.clear()
-            scores = _validate(training, data, run_folder, state.step) if validating else {}
+            scores = _validate(method, run_folder, state.step) if validating else {}
             figures = ", ".join(f"{name} {value:.4f}" for name, value in (losses | scores).items())
             state.history.append({"step": state.step, **losses, **scores})
             with atomic_path(run_folder / LOG) as partial:
@@ -77,26 +81,23 @@ def train(
     if not accelerator.is_main_process:
         return None
     on_progress("Exporting", total, total)
-    export_model(training.average, recipe, run_folder / MODEL)
-    return run_folder / MODEL
+    method.export(run_folder / method.model_name)
+    return run_folder / method.model_name
 
 
-def _claim(run_folder: Path) -> bool:
+def _claim(run_folder: Path, method: Method) -> bool:
     """Make the folder, and say whether it holds a run to resume."""
     make_folder(run_folder)
     if (run_folder / CHECKPOINT).exists():
         return True
-    for name in (MODEL, LOG, SAMPLES):
+    for name in (method.model_name, *method.snapshots.values(), LOG, SAMPLES):
         if (run_folder / name).exists():
             raise FileError(run_folder / name, "would be replaced; choose a new folder")
     return False
 
 
-def _validate(
-    training: AdversarialTraining, data: TrainingData, run_folder: Path, step: int
-) -> dict[str, float]:
-    operator = as_operator(training.average, data.recipe.generator.spec)
-    scores, sheet = validate(operator, data.validation)
+def _validate(method: Method, run_folder: Path, step: int) -> dict[str, float]:
+    scores, sheet = validate(method.operator, method.data.validation)
     (run_folder / SAMPLES).mkdir(exist_ok=True)
     write(run_folder / SAMPLES / f"step_{step:06}.jpg", sheet)
     return scores

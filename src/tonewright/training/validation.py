@@ -9,7 +9,7 @@ from tonewright.arrays import Floats, Pixels
 from tonewright.controls import Controls
 from tonewright.metrics.guards import horizon_scene, measure_sky
 from tonewright.metrics.tmqi import MIN_SIDE, Tmqi, tmqi
-from tonewright.operators import NetworkOperator
+from tonewright.operators import NetworkOperator, Operator
 from tonewright.render import render
 from tonewright.scene import Scene
 from tonewright.spec import OperatorSpec
@@ -28,7 +28,7 @@ def as_operator(generator: nn.Module, spec: OperatorSpec) -> NetworkOperator:
     return NetworkOperator(network, spec)
 
 
-def validate(operator: NetworkOperator, scenes: list[Floats]) -> tuple[dict[str, float], Pixels]:
+def validate(operator: Operator, scenes: list[Floats]) -> tuple[dict[str, float], Pixels]:
     """Mean scores over the scenes, the horizon guards, and a sheet of all the pictures."""
     pictures = [render(Scene(rgb), operator, Controls()) for rgb in scenes]
     horizon = render(Scene(horizon_scene(sky_noise=0.02)), operator, Controls())

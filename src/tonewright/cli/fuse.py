@@ -1,0 +1,59 @@
+"""`tonewright fuse`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tonewright.cli.console import checking_usage
+from tonewright.cli.jobs import run_jobs
+from tonewright.extras import needs_extra
+
+
+def fuse_command(
+    rgb: Annotated[Path, typer.Argument(help="The visible picture.", readable=False)],
+    nir: Annotated[
+        Path, typer.Argument(help="The near-infrared one, aligned with it.", readable=False)
+    ],
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", help="A file or a folder. Default: RGB_toned.jpg."),
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A diffusion model from `tonewright train`.", readable=False)
+    ] = None,
+    steps: Annotated[int, typer.Option(help="Sampling steps.")] = 20,
+    seed: Annotated[int, typer.Option(help="Decides the noise that sampling starts from.")] = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    extension: Annotated[
+        str | None, typer.Option("--format", help="jpg, png, tif, webp or avif. Default: jpg.")
+    ] = None,
+    depth: Annotated[int, typer.Option(help="Bits per channel, 8 or 16.")] = 8,
+    quality: Annotated[int, typer.Option(help="JPEG, WebP and AVIF quality.", min=1, max=100)] = 95,
+    strip_metadata: Annotated[
+        bool, typer.Option("--strip-metadata", help="Leave out EXIF and XMP, GPS included.")
+    ] = False,
+    overwrite: Annotated[
+        bool,
+        typer.Option("--overwrite", help="Replace an output made from other images or settings."),
+    ] = False,
+) -> None:
+    """Add the detail of a near-infrared picture to a visible one."""
+    from tonewright.batch.plan import output_suffix, plan
+    from tonewright.batch.replacement import Replacement
+    from tonewright.devices import DEVICES, torch_device
+    from tonewright.errors import InputError
+    from tonewright.settings import Settings
+
+    with checking_usage():
+        jobs = plan([rgb], output, output_suffix(output, extension, depth))
+        if device not in DEVICES:
+            raise InputError(f"unknown device {device!r}; choose from {', '.join(DEVICES)}")
+        with needs_extra("diffusion"):
+            from tonewright.diffusion.fuser import Fuser
+            from tonewright.diffusion.operator import load_diffusion
+
+        operator = load_diffusion(model, steps=steps, seed=seed, device=torch_device(device))
+    settings = Settings(model=model, depth=depth, quality=quality, strip_metadata=strip_metadata)
+    fuser = Fuser(operator, settings, Replacement([rgb, nir], overwrite=overwrite))
+    run_jobs("Fusing", jobs, lambda job: fuser.fuse_files(job, nir), [])

@@ -1,0 +1,40 @@
+"""Keep what the model paints out of the places where the scene has no structure."""
+
+import cv2
+import numpy as np
+from scipy.linalg import solveh_banded
+
+from tonewright.arrays import Floats
+
+# Ties are this strong where the light is even, which smooths over some 170 px.
+_STIFFNESS = 3e4
+# In natural-log units. Each step of this size between two pixels weakens their tie e times.
+_LOOSENING_STEP = 0.007
+_PASSES = 4
+
+
+def flatten_where_even(change: Floats, light: Floats) -> Floats:
+    """Smooth `change` between neighbours that differ only by noise or by a smooth gradient.
+
+    That takes halos and blotches out of a sky at every scale, and leaves edges and texture alone.
+    It is the separable weighted least squares of Min et al. 2014.
+    """
+    detail = np.abs(light - cv2.GaussianBlur(light, (0, 0), 1.5))
+    ties = _ties_along_rows(light, detail), _ties_along_rows(light.T, detail.T)
+    for index in range(_PASSES):
+        for along in ties:
+            # Ever weaker passes wipe out the streaks of the one before.
+            change = _smooth_rows(change, along / 4**index).T
+    return change.astype(np.float32)
+
+
+def _ties_along_rows(light: Floats, detail: Floats) -> Floats:
+    step = np.minimum(np.abs(np.diff(light)), 2 * np.maximum(detail[:, 1:], detail[:, :-1]))
+    return _STIFFNESS * np.exp(np.maximum(-step.astype(np.float64) / _LOOSENING_STEP, -30))
+
+
+def _smooth_rows(plane: Floats, ties: Floats) -> Floats:
+    """Minimise the squared departure from `plane` plus each tie times its squared step."""
+    right = np.pad(ties, [(0, 0), (0, 1)]).ravel()
+    bands = np.stack([1 + right + np.roll(right, 1), -right])
+    return solveh_banded(bands, plane.ravel(), lower=True).reshape(plane.shape)

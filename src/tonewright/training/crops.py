@@ -1,0 +1,102 @@
+"""A folder of photographs, and the crops and conditions that diffusion trains on."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from torch import Tensor
+
+from tonewright.arrays import Floats
+from tonewright.diffusion.decomposition import Conditions, conditions_of
+from tonewright.errors import InputError
+from tonewright.metrics.tmqi import block_deviation
+from tonewright.training.data import (
+    OnProgress,
+    images_in,
+    photograph_luma,
+    read_within,
+    set_aside,
+    stack_planes,
+)
+from tonewright.training.recipe import DiffusionRecipe
+
+# Larger photographs are shrunk as they load, to this many working sizes across the short side.
+_WORKING_SIZES_ACROSS = 1.5
+_CROP_ATTEMPTS = 2000
+_HDR_VALIDATION_SHARE = 0.1
+
+
+class Crops(NamedTuple):
+    photographs: Tensor
+    conditions: Conditions
+    seed: int
+    """For the step's noise and timesteps."""
+
+
+@dataclass(frozen=True)
+class CropData:
+    recipe: DiffusionRecipe
+    photographs: list[Floats]
+    """8-bit luma."""
+    validation: list[Floats]
+    """Linear RGB, never trained on."""
+
+    def batch(self, step: int, process: int = 0) -> Crops:
+        """A function of its arguments and the seed alone, which makes a resumed run exact."""
+        rng = np.random.default_rng([self.recipe.seed, step, process])
+        # The conditions at a crop's edge depend on what lies beyond it.
+        margin = math.ceil(2 * self.recipe.model.blur)
+        side = self.recipe.data.crop_size + 2 * margin
+        wide = stack_planes(
+            [self._chosen_crop(side, rng) / 255 for _ in range(self.recipe.schedule.batch_size)]
+        )
+        photographs, *conditions = (
+            each[..., margin:-margin, margin:-margin]
+            for each in (wide, *conditions_of(wide, self.recipe.model.blur))
+        )
+        return Crops(photographs, Conditions(*conditions), int(rng.integers(2**63)))
+
+    def digest(self) -> str:
+        """Tells one set of images from another, but not one machine's rounding from another's."""
+        facts = [(each.shape, round(float(each.mean()))) for each in self.photographs]
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+    def summary(self) -> str:
+        return f"{len(self.photographs)} photographs, {len(self.validation)} images to validate on"
+
+    def _chosen_crop(self, side: int, rng: np.random.Generator) -> Floats:
+        softest, hardest = self.recipe.data.photo_contrast
+        for _ in range(_CROP_ATTEMPTS):
+            crop = self._crop(side, rng)
+            if softest <= block_deviation(crop) <= hardest:
+                return crop
+        raise InputError("no photograph fits the recipe's photo_contrast; widen it")
+
+    def _crop(self, side: int, rng: np.random.Generator) -> Floats:
+        photograph = self.photographs[rng.integers(len(self.photographs))]
+        cut = min(math.ceil(side / rng.uniform(*self.recipe.data.zoom)), *photograph.shape)
+        top, left = (rng.integers(extent - cut + 1) for extent in photograph.shape)
+        square = photograph[top : top + cut, left : left + cut]
+        crop = cv2.resize(square, (side, side), interpolation=cv2.INTER_AREA)
+        return crop[:, ::-1] if rng.random() < 0.5 else crop
+
+
+def load_crop_data(
+    recipe: DiffusionRecipe, hdr_folder: Path | None, ldr_folder: Path, on_progress: OnProgress
+) -> CropData:
+    """Read the photographs. HDR images, if there are any, only join the validation."""
+    files = images_in(ldr_folder)
+    aside = set_aside(files, recipe.data.validation_share)
+    scenes = [] if hdr_folder is None else images_in(hdr_folder)
+    scenes = set_aside(scenes, _HDR_VALIDATION_SHARE) or scenes
+    short_side = round(_WORKING_SIZES_ACROSS * recipe.model.working_size)
+    photographs = []
+    for index, path in enumerate(files):
+        on_progress("Reading", index, len(files))
+        if path not in aside:
+            photographs.append(photograph_luma(read_within(path, short_side)))
+    return CropData(recipe, photographs, [read_within(path, short_side) for path in aside + scenes])

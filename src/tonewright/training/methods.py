@@ -1,0 +1,110 @@
+"""What the one training loop needs of a method, and the two methods in that form."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from accelerate import Accelerator
+
+from tonewright.arrays import Floats
+from tonewright.errors import InputError
+from tonewright.extras import needs_extra
+from tonewright.operators import Operator
+from tonewright.training.checkpoint import Training
+from tonewright.training.data import OnProgress, load_data
+from tonewright.training.recipe import AnyRecipe, DiffusionRecipe, Recipe
+from tonewright.training.validation import as_operator
+
+ONNX_MODEL = "model.onnx"
+DIFFUSION_MODEL, STAGE_1_MODEL = "model.safetensors", "stage1.safetensors"
+
+
+class Data(Protocol):
+    @property
+    def validation(self) -> list[Floats]: ...
+
+    def batch(self, step: int, process: int = 0) -> Any: ...
+
+    def digest(self) -> str: ...
+
+    def summary(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Method:
+    data: Data
+    training: Training
+    steps: int
+    operator: Operator
+    """Runs the averaged weights, as they are at the time."""
+    export: Callable[[Path], None]
+    """Writes them as a model file."""
+    model_name: str
+    snapshots: dict[int, str] = field(default_factory=dict)
+    """The names of models to export on the way, by step."""
+
+
+def prepare_method(
+    recipe: AnyRecipe,
+    hdr_folder: Path | None,
+    ldr_folder: Path,
+    accelerator: Accelerator,
+    on_progress: OnProgress,
+) -> Method:
+    """Read the images and build the untrained networks."""
+    if isinstance(recipe, DiffusionRecipe):
+        return _diffusion(recipe, hdr_folder, ldr_folder, accelerator, on_progress)
+    if hdr_folder is None:
+        raise InputError("this recipe needs a folder of HDR images")
+    return _adversarial(recipe, hdr_folder, ldr_folder, accelerator, on_progress)
+
+
+def _adversarial(
+    recipe: Recipe,
+    hdr_folder: Path,
+    ldr_folder: Path,
+    accelerator: Accelerator,
+    on_progress: OnProgress,
+) -> Method:
+    with needs_extra("train"):
+        from tonewright.training.adversarial import AdversarialTraining
+        from tonewright.training.export import export_model
+
+    data = load_data(recipe, hdr_folder, ldr_folder, on_progress)
+    training = AdversarialTraining(recipe, accelerator)
+    return Method(
+        data,
+        training,
+        recipe.schedule.pretrain_steps + recipe.schedule.steps,
+        as_operator(training.average, recipe.generator.spec),
+        lambda path: export_model(training.average, recipe, path),
+        ONNX_MODEL,
+    )
+
+
+def _diffusion(
+    recipe: DiffusionRecipe,
+    hdr_folder: Path | None,
+    ldr_folder: Path,
+    accelerator: Accelerator,
+    on_progress: OnProgress,
+) -> Method:
+    with needs_extra("diffusion"):
+        from tonewright.diffusion.operator import DiffusionOperator
+        from tonewright.diffusion.weights import save_model
+        from tonewright.training.crops import load_crop_data
+        from tonewright.training.denoising import DiffusionTraining
+
+    data = load_crop_data(recipe, hdr_folder, ldr_folder, on_progress)
+    training = DiffusionTraining(recipe, accelerator)
+    stage_1_end = recipe.schedule.autoencoder_steps + recipe.schedule.control_steps
+    return Method(
+        data,
+        training,
+        stage_1_end + recipe.schedule.refinement_steps,
+        DiffusionOperator(training.average),
+        lambda path: save_model(training.average, recipe.model_dump(), path),
+        DIFFUSION_MODEL,
+        {stage_1_end: STAGE_1_MODEL},
+    )
