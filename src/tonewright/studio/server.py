@@ -2,8 +2,8 @@
 
 import signal
 import tempfile
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import FrameType
 
@@ -33,13 +33,27 @@ class _Server(uvicorn.Server):
 def serve(
     listener: Listener, opened: Path | None, models: Sequence[Path], upload_limit: int
 ) -> None:
+    with prepared(listener.port, opened, models, upload_limit) as server:
+        # Uvicorn leaves out a closed terminal, and lets go of the others before the clean-up.
+        for stop in signal.Signals:
+            stops = stop.name in ("SIGINT", "SIGTERM", "SIGHUP")
+            if stops and signal.getsignal(stop) != signal.SIG_IGN:
+                signal.signal(stop, server.handle_exit)
+        server.run([listener])
+
+
+@contextmanager
+def prepared(
+    port: int, opened: Path | None, models: Sequence[Path], upload_limit: int
+) -> Iterator[uvicorn.Server]:
+    """A server that is ready to run. Its uploads and threads end with the block."""
     with (
         tempfile.TemporaryDirectory(prefix="tonewright-studio-") as scratch,
         closing(Lanes()) as lanes,
     ):
         app = create_app(Library(opened, models, Path(scratch).resolve()), lanes, upload_limit)
         config = uvicorn.Config(
-            Guard(app, listener.port),
+            Guard(app, port),
             # Another loop would accept connections without asking the listener.
             loop="asyncio",
             ws="none",
@@ -49,10 +63,4 @@ def serve(
             timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
-        server = _Server(config, lanes)
-        # Uvicorn leaves out a closed terminal, and lets go of the others before the clean-up.
-        for stop in signal.Signals:
-            stops = stop.name in ("SIGINT", "SIGTERM", "SIGHUP")
-            if stops and signal.getsignal(stop) != signal.SIG_IGN:
-                signal.signal(stop, server.handle_exit)
-        server.run([listener])
+        yield _Server(config, lanes)

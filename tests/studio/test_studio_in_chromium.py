@@ -1,0 +1,270 @@
+import base64
+
+import cv2
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from studio_client import BLACK_AND_WHITE, eventually, run_in_shell, save_bracket
+
+from tonewright import read, tonemap, write
+
+MARKUP = "<img src=x onerror=alert(1)> & 'é\".exr"
+
+
+def settle(tab):
+    tab.locator("#after:not(.waiting)[aria-busy=false]").wait_for()
+    tab.locator("#before[aria-busy=false]").wait_for(state="attached")
+
+
+def on_screen(tab, selector="#after .whole"):
+    """What the viewer sees of an element once all is rendered, as RGB."""
+    settle(tab)
+    png = tab.screenshot(clip=tab.locator(selector).bounding_box())
+    return cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB)
+
+
+def button(tab, name):
+    return tab.get_by_role("button", name=name, exact=True)
+
+
+def names(tab):
+    return tab.locator("#filmstrip p")
+
+
+def drop(tab, *paths):
+    files = [(path.name, base64.b64encode(path.read_bytes()).decode()) for path in paths]
+    tab.evaluate(
+        """(files) => {
+            const dataTransfer = new DataTransfer();
+            for (const [name, content] of files) {
+                const bytes = Uint8Array.from(atob(content), (letter) => letter.charCodeAt(0));
+                dataTransfer.items.add(new File([bytes], name));
+            }
+            document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+        }""",
+        files,
+    )
+
+
+def copied_command(tab):
+    tab.keyboard.press("t")
+    expect(tab.locator("#messages")).to_contain_text("Command copied")
+    return tab.evaluate("navigator.clipboard.readText()")
+
+
+def test_adjust_export_and_copy_the_command(visit, folder):
+    (folder / "mono").write_bytes(BLACK_AND_WHITE)
+    tab, scene = visit(folder), read(folder / "room.exr")
+    tab.get_by_role("option", name="room.exr").click()
+    assert np.array_equal(on_screen(tab), tonemap(scene))
+    neutral = on_screen(tab, "#histogram")
+
+    controls = {"exposure": -0.6, "contrast": 1.2, "highlights": -0.5, "shadows": 0.3}
+    controls |= {"detail": 1.5, "saturation": 0.7, "warmth": 0.4}
+    for name, value in controls.items():
+        tab.get_by_role("slider", name=name).fill(str(value))
+    assert np.array_equal(on_screen(tab), tonemap(scene, **controls))
+    assert not np.array_equal(on_screen(tab, "#histogram"), neutral)
+    tab.get_by_role("radio", name="Curve").check()
+    tab.get_by_label("Look", exact=True).select_option(label="mono")
+    shown = on_screen(tab)
+    assert np.array_equal(shown, tonemap(scene, "curve", model=folder / "mono", **controls))
+
+    button(tab, "Export…").click()
+    tab.get_by_label("Format").select_option(label="PNG")
+    expect(tab.locator("#command")).to_contain_text("--format png")
+    button(tab, "Export").click()
+    expect(tab.locator("#messages")).to_contain_text("Saved room_toned.png")
+    export = (folder / "room_toned.png").rename(folder.parent / "export.png")
+    assert np.array_equal(cv2.imread(str(export), cv2.IMREAD_COLOR_RGB), shown)
+    run_in_shell(copied_command(tab), folder.parent)
+    assert (folder / "room_toned.png").read_bytes() == export.read_bytes()
+
+    tab.reload()
+    assert np.array_equal(on_screen(tab), shown)
+
+
+def test_the_keyboard_alone_browses_adjusts_and_exports_all(visit, folder):
+    tab = visit(folder)
+    press, exposure = tab.keyboard.press, tab.get_by_role("slider", name="Exposure")
+    settle(tab)
+    press("ArrowRight")
+    expect(tab.locator("#name")).to_have_text("room.exr")
+    for _ in range(20):
+        if tab.evaluate("document.activeElement.id") != "exposure":
+            press("Tab")
+    for key, value in (("ArrowRight", "0.05"), ("ArrowRight", "0.1"), ("Control+z", "0.05")):
+        press(key)
+        expect(exposure).to_have_value(value)
+    for key, value in (("p", "0"), ("n", "0.05"), ("a", "0.05"), ("p", "0.05")):
+        press(key)
+        expect(exposure).to_have_value(value)
+
+    def export_all():
+        press("e")
+        tab.get_by_label("Pictures", exact=True).last.press("End")
+        button(tab, "Export").press("Enter")
+
+    export_all()
+    expect(tab.locator("#messages")).to_contain_text("Saved 2 pictures")
+    first = (folder / "mirror_toned.jpg").read_bytes()
+    press("r")
+    export_all()
+    expect(tab.locator("#messages")).to_contain_text("Already up to date: room_toned.jpg")
+    assert (folder / "mirror_toned.jpg").read_bytes() == first
+    button(tab, "Replace").press("Enter")
+    expect(tab.locator("#messages")).to_contain_text("Saved mirror_toned.jpg")
+    assert (folder / "mirror_toned.jpg").read_bytes() != first
+
+
+def test_the_wipe_and_the_clipping_marks(visit, folder):
+    tab, scene = visit(folder / "room.exr"), read(folder / "room.exr")
+    ours = on_screen(tab)
+    button(tab, "Compare").click()
+    # These rows miss the labels and the handle.
+    rows = slice(160, None)
+    plain = on_screen(tab)
+    assert np.array_equal(plain[rows, 185:], ours[rows, 185:])
+    assert not np.array_equal(plain[rows, :175], ours[rows, :175])
+
+    tab.get_by_label("Compare with").select_option(label="Curve")
+    tab.get_by_role("slider", name="Wipe").drag_to(
+        tab.locator("#after .whole"), target_position={"x": 300, "y": 100}, force=True
+    )
+    wiped = on_screen(tab)
+    assert np.array_equal(wiped[rows, :295], tonemap(scene, "curve")[rows, :295])
+    assert np.array_equal(wiped[rows, 305:], ours[rows, 305:])
+
+    tab.keyboard.press("c")
+    tab.get_by_role("slider", name="Contrast").fill("3")
+    tab.keyboard.press("j")
+    picture, marked = tonemap(scene, contrast=3), on_screen(tab)
+    for end, clipped, mark in (
+        ("white", picture.max(axis=2) == 255, (255, 60, 50)),
+        ("black", picture.max(axis=2) == 0, (60, 120, 255)),
+    ):
+        assert clipped.any()
+        assert np.array_equal((marked == mark).all(axis=2), clipped)
+        expect(tab.locator(f"#clipped-{end}")).to_have_text(f"{100 * clipped.mean():.1f}% {end}")
+
+
+@pytest.mark.parametrize("density", [1, 2])
+def test_at_100_percent_each_screen_pixel_is_one_of_the_export(visit, tmp_path, room, density):
+    grain = np.random.default_rng(0).uniform(0.9, 1.1, (960, 1440, 1)).astype("f")
+    write(tmp_path / "large.exr", cv2.resize(room, (1440, 960)) * grain)
+    picture = tonemap(read(tmp_path / "large.exr"))
+    tab = visit(tmp_path / "large.exr", 800, 500, density)
+    settle(tab)
+    stage = tab.locator("#stage")
+    assert tab.locator("#after .whole").bounding_box()["width"] < stage.bounding_box()["width"]
+    button(tab, "100%").click()
+    for far, corner in ((9000, 0), (-9000, -1)):
+        stage.hover()
+        tab.mouse.down()
+        tab.mouse.move(far, far)
+        tab.mouse.up()
+        seen = on_screen(tab, "#stage")
+        height, width = seen.shape[:2]
+        assert np.array_equal(
+            seen, picture[-height:, -width:] if corner else picture[:height, :width]
+        )
+
+
+def test_a_fast_drag_skips_to_its_last_value(visit, folder):
+    tab, asked = visit(folder / "room.exr"), []
+    settle(tab)
+    tab.on("request", lambda request: "api/frame" in request.url and asked.append(request))
+    tab.get_by_role("slider", name="Exposure").evaluate(
+        """(slider) => {
+            for (let step = 1; step <= 50; step++) {
+                slider.value = step / 50;
+                slider.dispatchEvent(new Event("input"));
+            }
+        }"""
+    )
+    assert np.array_equal(on_screen(tab), tonemap(read(folder / "room.exr"), exposure=1))
+    assert len(asked) == 2
+
+
+def test_a_slow_operator_shows_progress_and_can_be_cancelled(visit, folder, held):
+    tab = visit(folder / "room.exr")
+    before = on_screen(tab)
+    tab.get_by_role("radio", name="U-Net").check()
+    expect(tab.locator("#messages")).to_contain_text("Painting")
+    expect(tab.get_by_role("progressbar")).to_have_js_property("value", 0.25)
+    button(tab, "Cancel").click()
+    expect(tab.get_by_role("radio", name="Natural")).to_be_checked()
+    eventually(lambda: not held.running)
+    assert held.finished == 0
+    assert np.array_equal(on_screen(tab), before)
+
+    tab.get_by_role("radio", name="U-Net").check()
+    expect(tab.locator("#messages")).to_contain_text("Painting")
+    tab.get_by_role("slider", name="Shadows").fill("0.5")
+    held.released.set()
+    assert np.array_equal(on_screen(tab), tonemap(read(folder / "room.exr"), "curve", shadows=0.5))
+    expect(tab.get_by_role("progressbar")).to_have_count(0)
+
+
+def test_a_dropped_bracket_is_merged_and_downloaded(visit, tmp_path, room):
+    tab, frames = visit(), save_bracket(tmp_path / "card", room)
+    expect(tab.get_by_text("Drop HDR images or a bracket here")).to_be_visible()
+    drop(tab, *reversed(frames))
+    expect(tab.locator("#facts")).to_contain_text("merged from 3 frames")
+    (tmp_path / "card" / "mono").write_bytes(BLACK_AND_WHITE)
+    drop(tab, tmp_path / "card" / "mono")
+    expect(tab.locator("#model :checked")).to_have_text("mono")
+    assert np.ptp(on_screen(tab), axis=2).max() <= 1
+    tab.keyboard.press("e")
+    with tab.expect_download() as started:
+        button(tab, "Export").click()
+    run_in_shell(copied_command(tab), tmp_path / "card")
+    by_command = tmp_path / "card" / started.value.suggested_filename
+    assert started.value.path().read_bytes() == by_command.read_bytes()
+
+
+def test_frames_without_exif_are_merged_when_asked(visit, tmp_path, room):
+    tab, frames = visit(), save_bracket(tmp_path / "card", room, exif=False)
+    with tab.expect_file_chooser() as choosing:
+        button(tab, "Open files…").click()
+    choosing.value.set_files(frames)
+    button(tab, "Merge as one bracket").click()
+    expect(names(tab)).to_have_text(["shot0_merged.exr"])
+    button(tab, "Split bracket").click()
+    tab.get_by_role("option", name="shot2.jpg").click(modifiers=["Control"])
+    button(tab, "Merge 2 frames").click()
+    expect(names(tab)).to_have_text(["shot0_merged.exr", "shot1.jpg"])
+    expect(tab.locator("#facts")).to_have_text("360 \u00d7 240 · merged from 2 frames")
+
+
+def test_names_stay_text_and_errors_are_plain(visit, folder, tmp_path):
+    (folder / MARKUP).write_bytes(b"")
+    tab = visit(folder, upload_limit=1_000_000)
+    expect(names(tab)).to_have_text([MARKUP, "mirror.hdr", "room.exr"])
+    expect(tab.get_by_role("alert")).to_have_text(f"{MARKUP}: the file is empty")
+    expect(tab.locator("#filmstrip canvas").last).to_have_attribute("width", "204")
+    tab.keyboard.press("n")
+    settle(tab)
+    expect(tab.get_by_role("alert")).to_have_count(0)
+
+    (tmp_path / "<b>large.exr").write_bytes(bytes(1_000_001))
+    tab.locator("#files").set_input_files(tmp_path / "<b>large.exr")
+    expect(tab.get_by_role("alert")).to_contain_text(
+        "<b>large.exr: a dropped file is limited to 1 MB"
+    )
+    assert tab.locator("b, img[onerror]").count() == 0
+
+
+def test_the_sample_opens_and_the_picture_comes_first_in_any_window(visit):
+    tab = visit()
+    button(tab, "Try the sample").click()
+    for width, height in ((1440, 900), (800, 500), (400, 800)):
+        tab.set_viewport_size({"width": width, "height": height})
+        settle(tab)
+        stage, panel = (tab.locator(part).bounding_box() for part in ("#stage", "aside"))
+        assert stage["width"] * stage["height"] > panel["width"] * panel["height"]
+        expect(button(tab, "Export…")).to_be_in_viewport(ratio=1)
+        expect(tab.locator("#after .whole")).to_be_in_viewport(ratio=1)
+        assert tab.evaluate("document.documentElement.scrollWidth") == width
+    surround = on_screen(tab, "#stage")[5, 5]
+    assert surround.min() == surround.max() < 40

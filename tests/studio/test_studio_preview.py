@@ -1,0 +1,187 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import OpenImageIO as oiio
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from studio_client import BLACK_AND_WHITE, CURVE, eventually, view_of
+
+from tonewright import read, tonemap, write
+from tonewright.studio import preview
+from tonewright.studio.cache import Cache
+from tonewright.studio.proxy import shrink
+
+CONTROLS = {
+    "exposure": 0.4,
+    "contrast": 1.2,
+    "detail": 1.6,
+    "saturation": 0.8,
+    "highlights": -0.5,
+    "shadows": 0.3,
+    "warmth": 0.2,
+}
+SLOW = {"operator": "unet"}
+
+
+def difference(pixels, picture):
+    """From the picture shrunk to the same size."""
+    shrunk = cv2.resize(picture, pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
+    return np.abs(pixels[..., : picture.shape[2]].astype(int) - shrunk)
+
+
+def test_the_preview_and_its_crops_are_the_librarys_own_pixels(start, folder):
+    (folder / "mono").write_bytes(BLACK_AND_WHITE)
+    studio = start(folder)
+    key, scene = studio.listed()["room.exr"], read(folder / "room.exr")
+    for look in (None, "mono"):
+        edit = {"controls": CONTROLS, "model": studio.listed("models").get(look)}
+        picture = tonemap(scene, model=look and folder / look, **CONTROLS)
+        assert np.array_equal(studio.frame(key, edit)[0][..., :3], picture)
+        crop, facts = studio.frame(key, edit, corner=(301, 17), width=100, height=50)
+        assert facts["box"] == [301, 17, 59, 50]
+        assert np.array_equal(crop[..., :3], picture[17:67, 301:])
+
+
+@pytest.mark.parametrize("border", [0, 90])
+def test_a_fitted_view_matches_the_picture_shrunk(start, tmp_path, room, border):
+    write(tmp_path / "scene.exr", np.pad(room, [(border, 0), (2 * border, 0), (0, 0)]))
+    studio = start(tmp_path / "scene.exr")
+    edit = {"controls": CONTROLS}
+    pixels, _ = studio.frame(studio.listed()["scene.exr"], edit, width=180, height=180)
+    assert pixels.shape[1] == 180
+    assert difference(pixels, tonemap(read(tmp_path / "scene.exr"), **CONTROLS)).mean() < 1.5
+
+
+def test_drafts_are_smaller_and_show_the_same(start, folder, monkeypatch):
+    monkeypatch.setattr(preview, "DRAFT_PIXELS", 10_000)
+    studio = start(folder)
+    key = studio.listed()["room.exr"]
+    for view in ({}, {"corner": (40, 20), "width": 240, "height": 200}):
+        sharp, finished = studio.frame(key, **view)
+        draft, facts = studio.frame(key, draft=True, **view)
+        assert (facts["draft"], finished["draft"], facts["box"]) == (True, False, finished["box"])
+        assert draft.size <= sharp.size / 4
+        assert np.median(difference(draft, sharp)) <= 1
+
+
+def test_alpha_is_shown_as_the_format_will_hold_it(start, tmp_path, room):
+    alpha = np.broadcast_to(np.linspace(-0.5, 1.5, 360, dtype="f").clip(0, 1), (240, 360))
+    write(tmp_path / "cut.exr", np.dstack([room * alpha[..., None], alpha]))
+    studio = start(tmp_path / "cut.exr")
+    key, picture = studio.listed()["cut.exr"], tonemap(read(tmp_path / "cut.exr"), "curve")
+    assert np.array_equal(studio.frame(key, output={"format": "png"})[0], picture)
+    small, _ = studio.frame(key, output={"format": "png"}, width=120)
+    assert difference(small, picture)[:, 32:].mean() < 1.5
+    over_black, _ = studio.frame(key, output={"format": "jpg"})
+    assert (over_black[:, :80] == (0, 0, 0, 255)).all()
+
+
+def test_the_plain_exposure_puts_the_median_at_mid_grey_and_clips(start, tmp_path):
+    light = np.repeat(np.float32([500, 1000, 1000, 1000, 90000]), 20)
+    write(tmp_path / "steps.exr", np.tile(light, (64, 1)))
+    studio = start(tmp_path / "steps.exr")
+    pixels, _ = studio.frame(studio.listed()["steps.exr"], {"controls": CONTROLS}, plain=True)
+    assert pixels[32, [10, 50, 90], 1].tolist() == [85, 118, 255]
+
+
+def test_a_slider_neither_reads_nor_runs_the_operator_again(start, folder, held, monkeypatch, room):
+    reads = []
+    monkeypatch.setattr(preview, "read", lambda *a, **k: reads.append(a) or read(*a, **k))
+    held.released.set()
+    studio = start(folder)
+    key = studio.listed()["room.exr"]
+    for name, value in CONTROLS.items():
+        first, _ = studio.frame(key, SLOW | {"controls": {name: value}})
+    assert (len(reads), held.finished) == (1, 1)
+    write(folder / "room.exr", room[:100])
+    assert (len(first), len(studio.frame(key, SLOW)[0])) == (240, 100)
+
+
+def test_layers_are_listed_and_chosen(start, tmp_path, room):
+    image = oiio.ImageBuf(np.dstack([room, room[::-1]]))
+    names = [f"{layer}.{channel}" for layer in ("Combined", "Gloss") for channel in "RGB"]
+    image.specmod().channelnames, image.specmod().alpha_channel = names, -1
+    image.write(str(tmp_path / "passes.exr"))
+    studio = start(tmp_path / "passes.exr")
+    key = studio.listed()["passes.exr"]
+    assert studio.call("GET", f"pictures/{key}/layers") == ["Combined", "Gloss"]
+    pixels, _ = studio.frame(key, CURVE | {"layer": "Gloss"})
+    assert np.array_equal(pixels[..., :3], tonemap(room[::-1], "curve"))
+
+
+def test_a_newer_request_drops_the_one_before_and_an_older_one_is_not_run(start, folder, held):
+    studio = start(folder)
+    key = studio.listed()["room.exr"]
+
+    def ask(number, edit):
+        return studio.send("POST", f"/api/frame?lane=a&number={number}", view_of(key, edit)).status
+
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(ask, 5, SLOW)
+        eventually(lambda: (studio.call("GET", "lanes/a") or {}).get("stage") == "Painting")
+        assert ask(4, CURVE) == 204
+        studio.frame(key)
+        assert held.running, "another lane must not disturb it"
+        assert (ask(6, CURVE), slow.result(), held.finished) == (200, 204, 0)
+
+
+def test_work_stops_when_the_page_goes_away(start, folder, held):
+    studio = start(folder)
+    connection = studio.connect()
+    body = str(view_of(studio.listed()["room.exr"], SLOW)).replace("'", '"')
+    connection.request("POST", "/api/frame", body, {"Content-Type": "application/json"})
+    eventually(lambda: held.running)
+    connection.close()
+    eventually(lambda: not held.running)
+    assert held.finished == 0
+
+
+@pytest.mark.parametrize(
+    ("edit", "view", "message"),
+    [
+        ({"controls": {"exposure": 9}}, {}, "exposure must be from -5 to 5, not 9"),
+        ({"operator": "magic"}, {}, "unknown operator 'magic'; choose from natural"),
+        ({"layer": "sky"}, {}, "room.exr: there is no layer 'sky'"),
+        ({"model": "/etc/hostname"}, {}, "that file is no longer open"),
+        ({}, {"corner": (360, 0)}, "the view lies outside the picture"),
+        ({}, {"width": 16000, "height": 16000}, "the view is too large"),
+        ({}, {"width": 0}, "width: "),
+    ],
+)
+def test_a_bad_request_gets_one_plain_line(start, folder, edit, view, message):
+    studio = start(folder)
+    asked = view_of(studio.listed()["room.exr"], CURVE | edit, **view)
+    assert studio.refusal("POST", "frame", asked).startswith(message)
+
+
+def test_the_cache_keeps_to_its_budget_and_drops_what_was_used_longest_ago():
+    cache, made = Cache(2_500_000), []
+
+    def use(key, size=1_000_000, **options):
+        cache.get(key, lambda: made.append(key) or np.zeros(size, np.uint8), **options)
+
+    for key in "abacab":
+        use(key)
+    assert made == list("abcb")
+    use("thumbnail", keep=False)
+    use("a")
+    for _ in range(2):
+        use("huge", 9_000_000)
+    use("a")
+    assert made[4:] == ["thumbnail", "huge", "a"]
+
+
+@given(
+    arrays("f", (9, 14, 3), elements=st.floats(width=32, allow_nan=False, allow_infinity=False)),
+    st.integers(1, 14),
+    st.integers(1, 9),
+)
+def test_a_proxy_stays_finite_and_within_the_scenes_range(rgb, width, height):
+    small = shrink(rgb, None, width, height).rgb
+    assert small.shape == (height, width, 3)
+    slack = 0.01 * float(np.abs(rgb).max()) + 1e-30
+    assert float(rgb.min()) - slack <= float(small.min())
+    assert float(small.max()) <= float(rgb.max()) + slack
