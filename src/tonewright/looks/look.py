@@ -39,6 +39,13 @@ class Look:
             if not low <= getattr(self, name) <= high:
                 raise ValueError(f"{name} must be from {low:g} to {high:g}")
 
+    def __str__(self) -> str:
+        before = np.array([16, 128, 240])
+        after = 255 * self.adjust_luma(before / 255)
+        tones = "levels {}, {} and {} become {:.0f}, {:.0f} and {:.0f}".format(*before, *after)
+        colour = f"saturation {self.saturation:.2f}" if self.saturation else "black and white"
+        return f"{tones}; detail {self.detail:.2f}; {colour}"
+
     def adjust_luma(self, luma: Floats) -> Floats:
         return np.interp(luma, np.linspace(0, 1, len(self.curve)), self.curve)
 

@@ -1,0 +1,151 @@
+"""Read what a look is learned from: a folder of photographs, and HDR scenes to try it on."""
+
+import math
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats
+from tonewright.colour import linear_to_srgb, luminance
+from tonewright.errors import FileError
+from tonewright.io.reading import RAW_SUFFIXES, find_images, read
+from tonewright.io.refusals import BASE_LAYER
+from tonewright.looks.sheet import is_sheet
+from tonewright.looks.traits import Traits, measure, with_area
+from tonewright.progress import report
+from tonewright.render import settle_panorama
+from tonewright.scene import Scene
+from tonewright.training.views import perspective_view
+
+FEWEST_PHOTOGRAPHS = 20
+# More would take longer and barely change the look.
+MOST_PHOTOGRAPHS = 100
+MOST_SCENES = 32
+# With fewer, the look would correct for what those scenes happen to show.
+_FEWEST_SCENES = 12
+VIEW_SIDE = 320
+_VIEW_ANGLE = math.radians(90)
+_SMALLEST_SIDE = 32
+_PHOTOGRAPH_SIDE = 1024
+# A float file may overshoot white a little.
+_BRIGHTEST_PICTURE = 1.1
+_LIGHT_SUFFIXES = RAW_SUFFIXES | {".exr", ".sxr", ".hdr", ".pic", ".rgbe", ".xyze", ".pfm"}
+_SAMPLE = Path(__file__).parent.parent / "sample.exr"
+SHIPPED_VIEWS = Path(__file__).parent / "views.exr"
+
+Item = TypeVar("Item")
+
+
+@dataclass
+class Material(Generic[Item]):
+    """What a folder gave."""
+
+    items: list[Item] = field(default_factory=list)
+    problems: list[FileError] = field(default_factory=list)
+    """One for each file that could not be read."""
+    unsuitable: int = 0
+    """How many images were of another kind than the one wanted."""
+    unopened: int = 0
+    """How many files were not needed."""
+
+
+def read_photographs(folder: Path) -> Material[Traits]:
+    """The traits of the folder's finished pictures. Nothing else of them is kept."""
+    return _read_folder(folder, "Reading photographs", _photograph, MOST_PHOTOGRAPHS)
+
+
+def read_scenes(folder: Path) -> Material[Scene]:
+    """The folder's HDR images, each made small."""
+    return _read_folder(folder, "Reading HDR images", _scene, MOST_SCENES)
+
+
+def with_shipped_scenes(scenes: list[Scene]) -> list[Scene]:
+    """The scenes, and if they are too few, the package's own after them."""
+    if len(scenes) >= _FEWEST_SCENES:
+        return scenes
+    views = np.asarray(read(SHIPPED_VIEWS)).reshape(-1, VIEW_SIDE, VIEW_SIDE, 3)
+    return [*scenes, _small(read(_SAMPLE)), *map(Scene, views)]
+
+
+def view_of(panorama: Floats, yaw: float) -> Floats:
+    """What a camera would see of a panorama, whose own poles and floor are like no photograph."""
+    light = np.ascontiguousarray(_thinned(panorama, 4 * VIEW_SIDE), np.float32)
+    small = cv2.resize(light, (4 * VIEW_SIDE, 2 * VIEW_SIDE), interpolation=cv2.INTER_AREA)
+    return perspective_view(small, VIEW_SIDE, math.radians(yaw), 0, _VIEW_ANGLE)
+
+
+def _read_folder(
+    folder: Path, stage: str, load: Callable[[Path], Item | None], most: int
+) -> Material[Item]:
+    try:
+        next(folder.iterdir(), None)  # A recursive search says nothing of a folder it cannot open.
+        files = find_images(folder, recursive=True)
+    except OSError as error:
+        raise FileError(folder, error.strerror) from error
+    files = [file for file in files if not is_sheet(file)]
+    # A fixed shuffle draws on the whole of a large folder, and gives the same look every time.
+    random.Random(0).shuffle(files)
+    found: Material[Item] = Material()
+    while files and len(found.items) < most:
+        report(stage, len(found.items), min(most, len(found.items) + len(files)))
+        try:
+            item = load(files.pop())
+        except FileError as error:
+            found.problems.append(error)
+            continue
+        if item is None:
+            found.unsuitable += 1
+        else:
+            found.items.append(item)
+    found.unopened = len(files)
+    report(stage, len(found.items), len(found.items))
+    return found
+
+
+def _photograph(path: Path) -> Traits | None:
+    if path.suffix.lower() in _LIGHT_SUFFIXES:
+        return None
+    scene = read(path, layer=BASE_LAYER)
+    light = np.array(_thinned(scene.rgb, _PHOTOGRAPH_SIDE), np.float32, order="C")
+    if min(light.shape[:2]) < _SMALLEST_SIDE or _passes_white(light):
+        return None
+    if scene.alpha is None:
+        return measure(linear_to_srgb(light.clip(0, 1)))
+    alpha = _thinned(scene.alpha, _PHOTOGRAPH_SIDE).astype(np.float32)[..., None]
+    straight = (light / np.maximum(alpha, 1e-4)).clip(0, 1)
+    return measure(np.dstack([linear_to_srgb(straight), alpha]))
+
+
+def _scene(path: Path) -> Scene | None:
+    scene = read(path)
+    # A TIFF may hold light in any unit. Any other picture is HDR only if it passes white.
+    holds_light = path.suffix.lower() in _LIGHT_SUFFIXES | {".tif", ".tiff"}
+    if min(scene.rgb.shape[:2]) < _SMALLEST_SIDE or not (holds_light or _passes_white(scene.rgb)):
+        return None
+    if settle_panorama(scene).panorama:
+        return Scene(view_of(scene.rgb, 0))
+    return _small(scene)
+
+
+def _small(scene: Scene) -> Scene:
+    def shrunk(plane: Floats) -> Floats:
+        thinned = np.ascontiguousarray(_thinned(plane, 4 * VIEW_SIDE), np.float32)
+        return with_area(thinned, VIEW_SIDE)
+
+    return Scene(shrunk(scene.rgb), None if scene.alpha is None else shrunk(scene.alpha))
+
+
+def _passes_white(light: Floats) -> bool:
+    thinned = np.ascontiguousarray(_thinned(light, _PHOTOGRAPH_SIDE), np.float32)
+    return bool(luminance(thinned).max() > _BRIGHTEST_PICTURE)
+
+
+def _thinned(image: Floats, side: int) -> Floats:
+    """Every nth pixel, leaving at least the area of a square of this side."""
+    step = max(1, int(math.sqrt(image.shape[0] * image.shape[1]) / side))
+    return image[::step, ::step]
