@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tonewright.arrays import Floats
+
 # The 7x7 window of Mittal et al. 2012.
 _WINDOW_SIGMA, _WINDOW_RADIUS = 7 / 6, 3
 # Variation under two 8-bit levels is not raised to full strength, so noise stays faint.
@@ -28,6 +30,10 @@ class Conditions(NamedTuple):
     structure: Tensor
     luma: Tensor
     """Blurred."""
+
+
+def as_image(plane: Floats) -> Tensor:
+    return torch.as_tensor(plane, dtype=torch.float32)[None, None]
 
 
 def blur(image: Tensor, sigma: float, radius: int | None = None) -> Tensor:

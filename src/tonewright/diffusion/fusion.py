@@ -2,11 +2,10 @@
 
 import cv2
 import numpy as np
-import torch
 
 from tonewright.arrays import Floats
 from tonewright.colour import luminance
-from tonewright.diffusion.decomposition import Conditions, conditions_of
+from tonewright.diffusion.decomposition import Conditions, as_image, conditions_of
 from tonewright.diffusion.operator import DiffusionOperator
 from tonewright.errors import InputError
 from tonewright.reduce import working_shape
@@ -42,12 +41,8 @@ def fuse(visible: Floats, infrared: Floats, operator: DiffusionOperator) -> Floa
         cv2.resize(each, (columns, rows), interpolation=cv2.INTER_AREA) for each in whole
     )
     share, sign = _choose(seen, unseen)
-    own, other = (
-        conditions_of(torch.from_numpy(each)[None, None], design.blur) for each in (seen, unseen)
-    )
-    structure = own.structure.lerp(
-        torch.from_numpy(sign) * other.structure, torch.from_numpy(share)
-    )
+    own, other = (conditions_of(as_image(each), design.blur) for each in (seen, unseen))
+    structure = own.structure.lerp(as_image(sign) * other.structure, as_image(share))
     painted = operator.paint(Conditions(structure, own.luma), wraps=False)
 
     # Where the infrared has nothing to add, the visible image stays as it is.

@@ -6,10 +6,9 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from tonewright.arrays import Floats
-from tonewright.diffusion.decomposition import STABILISER, Conditions, blur, decompose
+from tonewright.diffusion.decomposition import STABILISER, Conditions, as_image, blur, decompose
 from tonewright.diffusion.exposure import Exposure, expose
 from tonewright.diffusion.files import SHIPPED_MODEL
 from tonewright.diffusion.flatness import flatten_where_even
@@ -49,19 +48,19 @@ class DiffusionOperator:
 
 def scene_conditions(exposure: Exposure, sigma: float, *, wraps: bool = False) -> Conditions:
     def structure(light: Floats, noise: Floats) -> Floats:
-        _, deviation, coefficients = decompose(torch.from_numpy(_PHOTOGRAPH_CONTRAST * light)[None])
-        variance = (deviation[0].numpy() - STABILISER) ** 2
+        _, deviation, coefficients = decompose(as_image(_PHOTOGRAPH_CONTRAST * light))
+        variance = (deviation[0, 0].numpy() - STABILISER) ** 2
         floor = _PHOTOGRAPH_CONTRAST**2 * ((_NOISE_MARGIN * noise) ** 2 + _GRAIN**2)
-        return coefficients[0].numpy() * variance / (variance + floor)
+        return coefficients[0, 0].numpy() * variance / (variance + floor)
 
     def blurred(luma: Floats) -> Floats:
-        return blur(torch.from_numpy(luma)[None], sigma)[0].numpy()
+        return blur(as_image(luma), sigma)[0, 0].numpy()
 
     planes = (
         _around(structure, wraps, exposure.light, exposure.noise),
         _around(blurred, wraps, exposure.luma),
     )
-    return Conditions(*(torch.from_numpy(plane)[None, None] for plane in planes))
+    return Conditions(*map(as_image, planes))
 
 
 def lift_sample(scene: Reduced, exposure: Exposure, sampled: Floats) -> ToneField:

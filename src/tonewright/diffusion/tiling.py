@@ -11,6 +11,7 @@ from tonewright.arrays import Floats
 from tonewright.diffusion.decomposition import Conditions
 from tonewright.diffusion.network import StructureDiffusion
 from tonewright.diffusion.sampling import Sampling, sample
+from tonewright.errors import TonewrightError
 from tonewright.progress import report
 from tonewright.spec import SIDE_MULTIPLE
 
@@ -70,6 +71,8 @@ def generate(
             sampling,
             lambda: report("Sampling", next(done), total),
         )
+        if not luma.isfinite().all():
+            raise TonewrightError("the diffusion model is damaged: it did not give a picture")
         return np.asarray(luma[0, 0].cpu())
 
     return blend_tiles(make, shape, tile)[:, margin : margin + width]

@@ -13,12 +13,11 @@ from tonewright.io.atomic import atomic_path, make_folder
 from tonewright.io.writing import write
 from tonewright.training.checkpoint import RunState, restore_checkpoint, save_checkpoint
 from tonewright.training.data import OnProgress
-from tonewright.training.methods import ONNX_MODEL, Method, prepare_method
+from tonewright.training.methods import Method, prepare_method
 from tonewright.training.recipe import AnyRecipe, DiffusionRecipe
 from tonewright.training.validation import validate
 
 CHECKPOINT, LOG, SAMPLES = "checkpoint.safetensors", "log.jsonl", "samples"
-MODEL = ONNX_MODEL
 
 
 def train(
