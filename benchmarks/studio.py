@@ -25,7 +25,7 @@ WIDTH, HEIGHT = 6000, 4000
 TARGET_MS = 100
 # The window in CSS pixels, and the screen's pixels to each.
 SCREENS = [(1920, 1080, 1), (1440, 900, 2)]
-# No control is neutral, since neutral ones cost less.
+# After the first round no control is neutral, since neutral ones cost less.
 SLIDERS = {
     "exposure": 0.3,
     "contrast": 1.1,
@@ -91,13 +91,9 @@ def settle(page: Page) -> None:
 
 def move_sliders(page: Page) -> np.ndarray:
     """For each move, the milliseconds to its first picture, and until all is at full sharpness."""
-    for name, value in SLIDERS.items():
-        page.fill(f"#{name}", str(value))
     settle(page)
     moves = [
-        [name, value + 0.05 * step]
-        for name, value in SLIDERS.items()
-        for step in range(1, MOVES + 1)
+        [name, value + 0.05 * step] for step in range(MOVES) for name, value in SLIDERS.items()
     ]
     return np.array([page.evaluate(MOVE, move) for move in moves])
 

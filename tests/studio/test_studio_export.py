@@ -12,6 +12,7 @@ from studio_client import BLACK_AND_WHITE, CURVE, eventually, run_in_shell, save
 
 from tonewright import write
 from tonewright.settings import Settings
+from tonewright.studio import merges
 from tonewright.studio.messages import Edit, Output
 from tonewright.studio.shell import posix_word, powershell_word
 
@@ -103,6 +104,23 @@ def test_a_bracket_has_the_bytes_of_merge_and_then_map(start, folder, room):
     assert list(studio.listed()) == ["mirror.hdr", "room.exr", "shot0_merged.exr"]
     studio.call("DELETE", f"pictures/{key}")
     assert {"shot0.jpg", "shot1.jpg", "shot2.jpg"} < studio.listed().keys()
+
+
+def test_merges_follow_their_frames_and_keep_to_a_disk_budget(start, folder, room, monkeypatch):
+    monkeypatch.setattr(merges, "DISK_BUDGET", 1)
+    save_bracket(folder, room)
+    studio = start(folder)
+    keys = studio.listed()
+    dark, middle, bright = (keys[f"shot{index}.jpg"] for index in (1, 0, 2))
+    (one,), (other,) = (
+        studio.call("POST", "brackets", {"pictures": [middle, frame]}) for frame in (dark, bright)
+    )
+    first, _ = studio.frame(one)
+    studio.frame(other)
+    assert len(list(folder.parent.rglob("*_merged.exr"))) == 1
+    assert (studio.frame(one)[0] == first).all()
+    save_bracket(folder, room[:200])
+    assert len(studio.frame(one)[0]) == 200
 
 
 def test_a_dropped_file_is_downloaded_with_the_bytes_of_its_command(start, folder):

@@ -22,6 +22,7 @@ from tonewright.studio.guard import UPLOADS
 from tonewright.studio.lanes import Cancelled, Lanes, Result, Task
 from tonewright.studio.layers import layer_names
 from tonewright.studio.library import Library, readable
+from tonewright.studio.merges import Merges
 from tonewright.studio.messages import Export, Stack, View
 from tonewright.studio.orders import orders_of
 from tonewright.studio.preview import Frame, Previewer
@@ -104,7 +105,8 @@ def _serve_library(app: FastAPI, library: Library, uploads: Uploads) -> None:
 
 
 def _serve_pictures(app: FastAPI, library: Library) -> None:
-    previewer, exporter = Previewer(library), Exporter(library)
+    merges = Merges()
+    previewer, exporter = Previewer(library, merges), Exporter(library, merges)
 
     @app.post("/api/frame")
     async def frame(view: View, turn: Turn) -> Response:

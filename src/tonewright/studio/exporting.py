@@ -19,8 +19,8 @@ from tonewright.errors import FileError, InputError, TonewrightError
 from tonewright.io.atomic import atomic_path
 from tonewright.studio.lanes import Cancelled, Task, taking_turns
 from tonewright.studio.library import Library, readable
+from tonewright.studio.merges import Merges
 from tonewright.studio.orders import Order
-from tonewright.studio.stacking import ensure_merged
 
 _ARCHIVE = "tonewright.zip"
 
@@ -42,8 +42,8 @@ class Report:
 
 
 class Exporter:
-    def __init__(self, library: Library) -> None:
-        self._library = library
+    def __init__(self, library: Library, merges: Merges) -> None:
+        self._library, self._merges = library, merges
         self._exporting = Lock()
         # Only the latest export's downloads are kept.
         self._outbox = library.new_folder()
@@ -85,7 +85,7 @@ class Exporter:
             self._library.picture(entry.key)
             if not order.download and _through_a_link(target, entry.path.parent):
                 raise FileError(name, "is a link or lies behind one, and is left alone")
-            ensure_merged(entry)
+            self._merges.ensure(entry)
             written = Mapper(order.settings, replacement).map_file(Job(entry.file, target))
         except TonewrightError as error:
             if not (isinstance(error, FileError) and "--overwrite" in error.args[1]):

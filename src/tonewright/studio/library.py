@@ -33,6 +33,9 @@ class Entry:
     def uploaded(self) -> bool:
         return not self.path.is_absolute()
 
+    def version(self) -> str:
+        return " ".join(version(each.file) for each in self.frames or [self])
+
 
 def version(file: Path) -> str:
     """Changes when the file is saved again."""

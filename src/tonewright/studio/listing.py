@@ -9,7 +9,7 @@ from tonewright.io.colorspace.encoding import NAMES
 from tonewright.io.reading import INPUT_SUFFIXES
 from tonewright.io.writing import DEPTHS, HEADROOM_RANGE
 from tonewright.looks.look import is_look
-from tonewright.studio.library import Entry, Library, readable, version
+from tonewright.studio.library import Entry, Library, readable
 from tonewright.studio.messages import Output
 from tonewright.studio.orders import SUBFOLDER
 
@@ -46,7 +46,7 @@ def contents(library: Library) -> dict[str, object]:
 
 def _picture(entry: Entry) -> dict[str, object]:
     try:
-        saved = "" if entry.frames else version(entry.file)
+        saved = entry.version()
     except FileError:
         saved = "missing"
     return {

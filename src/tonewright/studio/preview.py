@@ -25,10 +25,10 @@ from tonewright.settings import Settings
 from tonewright.studio.cache import Cache
 from tonewright.studio.lanes import taking_turns
 from tonewright.studio.library import Library, version
+from tonewright.studio.merges import Merges
 from tonewright.studio.messages import View
 from tonewright.studio.plain import expose, metered_white
 from tonewright.studio.proxy import shrink
-from tonewright.studio.stacking import ensure_merged
 
 # Two cores render this many within a slider's 100 ms, with time left to show them.
 DRAFT_PIXELS = 700_000
@@ -60,13 +60,13 @@ class _Source:
 
 
 class Previewer:
-    def __init__(self, library: Library) -> None:
-        self._library = library
+    def __init__(self, library: Library, merges: Merges) -> None:
+        self._library, self._merges = library, merges
         self._scenes = Cache(800 * _MEGABYTE)
         # Both sides of a comparison are in use at once, as drafts and as finished views.
         self._proxies = Cache(200 * _MEGABYTE, always_keep=2)
         self._fields = Cache(100 * _MEGABYTE, always_keep=2)
-        self._finishes = Cache(20 * _MEGABYTE, always_keep=4)
+        self._finishes = Cache(50 * _MEGABYTE, always_keep=4)
         self._reading, self._shrinking = Lock(), Lock()
         self._operating: defaultdict[str, Lock] = defaultdict(Lock)
 
@@ -101,8 +101,8 @@ class Previewer:
 
     def _source(self, view: View, settings: Settings) -> _Source:
         entry, keep = self._library.picture(view.edit.picture), not view.thumbnail
-        ensure_merged(entry)
-        key = (entry.key, version(entry.file), settings.layer, settings.colorspace)
+        self._merges.ensure(entry)
+        key = (entry.key, entry.version(), settings.layer, settings.colorspace)
         scene = self._scenes.get(
             key,
             lambda: settle_panorama(

@@ -1,25 +1,19 @@
-"""Brackets in the filmstrip. Each is merged to an EXR file once, and then mapped like any other."""
+"""Which of the filmstrip's pictures make a bracket."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from threading import Lock
 
 from tonewright import progress
-from tonewright.batch.replacement import Replacement
 from tonewright.brackets.grouping import group
-from tonewright.brackets.merger import Merger
 from tonewright.brackets.shoot import MOST_FRAMES, as_bracket
 from tonewright.brackets.shot import Shot
 from tonewright.errors import FileError, InputError
 from tonewright.io.header import read_exif
 from tonewright.io.reading import RAW_SUFFIXES
-from tonewright.settings import Settings
-from tonewright.studio.lanes import taking_turns
 from tonewright.studio.library import Entry, Library
 
 # Decoding these for EXIF would be slow, and no camera writes them.
 _RENDERED_SUFFIXES = frozenset({".exr", ".sxr", ".hdr", ".pic", ".rgbe", ".xyze", ".pfm"})
-_merging = Lock()
 
 
 def stack(library: Library, frames: Sequence[Entry]) -> Entry:
@@ -43,12 +37,3 @@ def stack_by_exif(library: Library, pictures: Sequence[Entry]) -> list[Entry]:
                 shots[file] = Shot.of(read_exif(file))
     brackets = [files for files in group(shots) if len(files) <= MOST_FRAMES]
     return [stack(library, [by_file[file] for file in files]) for files in brackets]
-
-
-def ensure_merged(entry: Entry) -> None:
-    if not entry.frames or entry.file.exists():
-        return
-    with taking_turns(_merging, f"Merging {len(entry.frames)} frames"):
-        files = [frame.file for frame in entry.frames]
-        merger = Merger(Settings(), Replacement(files, overwrite=False), align=True, deghost=True)
-        merger.merge_bracket(files, entry.file, named=True)

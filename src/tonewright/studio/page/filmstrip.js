@@ -1,13 +1,14 @@
 // The row of pictures. Thumbnails are made one at a time, and only those in view.
 
 import { Lane } from "./api.js";
-import { $, clamp, counted, make } from "./dom.js";
+import { $, clamp, make } from "./dom.js";
 import * as store from "./state.js";
 
 const { state } = store;
 const THUMBNAIL = { width: 216, height: 136 };
-// A thumbnail waits this long after any change, so that it takes no time from a slider.
+// Any change cancels a thumbnail for this long, so that it takes no time from a slider.
 const REST_MS = 700;
+const NAME_TAIL = 8;
 
 const strip = $("filmstrip");
 const lane = new Lane("thumbnails");
@@ -31,7 +32,11 @@ const signature = (edit, version) => JSON.stringify([edit, version]);
 function makeCell(picture) {
   const canvas = make("canvas", { width: 0, height: 0 });
   const title = [picture.name, ...picture.frames].join("\n");
-  const element = make("div", { role: "option", title }, canvas, make("p", {}, picture.name));
+  // A long name gives way in the middle, since frame numbers come at the end.
+  const letters = [...picture.name];
+  const halves = [letters.slice(0, -NAME_TAIL), letters.slice(-NAME_TAIL)];
+  const name = make("p", {}, ...halves.map((half) => make("span", {}, half.join(""))));
+  const element = make("div", { role: "option", title }, canvas, name);
   element.dataset.key = picture.key;
   element.ariaLabel = picture.name;
   element.onclick = (event) => choose(picture.key, event);
@@ -41,8 +46,8 @@ function makeCell(picture) {
 
 function badge(cell, failed) {
   const { frames } = cell.picture;
-  if (failed) cell.element.dataset.badge = "Cannot show";
-  else if (frames.length) cell.element.dataset.badge = counted(frames.length, "frame");
+  if (failed) cell.element.dataset.badge = "!";
+  else if (frames.length) cell.element.dataset.badge = `×${frames.length}`;
   else delete cell.element.dataset.badge;
 }
 
@@ -66,6 +71,10 @@ function list() {
 
 function update() {
   lastChange = performance.now();
+  if (fetching === "wanted") {
+    fetching = "cancelled";
+    lane.cancel();
+  }
   if (listed !== state.pictures) list();
   listed = state.pictures;
   for (const [key, { element }] of cells) {
@@ -114,13 +123,16 @@ async function fetchNext() {
   }
   const { key, version } = cell.picture;
   const edit = store.editOf(key);
-  fetching = true;
+  fetching = "wanted";
   const view = { ...THUMBNAIL, edit: quick(edit), thumbnail: true };
-  const frame = await lane.frame(view).catch(() => null);
-  fetching = false;
-  cell.made = signature(edit, version);
-  if (frame) showThumbnail({ edit, version }, frame.image);
-  else badge(cell, true);
+  try {
+    const frame = await lane.frame(view);
+    if (frame) await showThumbnail({ edit, version }, frame.image);
+  } catch {
+    cell.made = signature(edit, version);
+    badge(cell, true);
+  }
+  fetching = null;
   fetchNext();
 }
 

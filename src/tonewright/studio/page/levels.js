@@ -3,7 +3,7 @@
 import { $ } from "./dom.js";
 
 // They add up to a neutral grey.
-const COLOURS = ["#801c1c", "#1c681c", "#1c3480"];
+const COLOURS = ["#8c1410", "#148410", "#1c249c"];
 const BLACK_MARK = [60, 120, 255, 255];
 const WHITE_MARK = [255, 60, 50, 255];
 const MOST_SAMPLES = 150_000;
@@ -36,18 +36,16 @@ function count({ data, width, height }) {
   return counts;
 }
 
-/** Draw the histogram of a picture, or with none, clear it. */
 export function drawHistogram(image) {
   const canvas = $("histogram");
   const width = (canvas.width = Math.round(canvas.clientWidth * devicePixelRatio) || 512);
   const height = (canvas.height = Math.round(canvas.clientHeight * devicePixelRatio) || 200);
-  const counts = image && count(image);
+  const counts = count(image);
   for (const end of ["black", "white"]) {
-    const share = counts?.all ? (100 * counts[end]) / counts.all : 0;
-    $(`clipped-${end}`).textContent = counts ? `${share.toFixed(1)}% ${end}` : "";
+    const share = counts.all ? (100 * counts[end]) / counts.all : 0;
+    $(`clipped-${end}`).textContent = `${share.toFixed(1)}% ${end}`;
     $(`clipped-${end}`).classList.toggle("some", share >= 0.05);
   }
-  if (!counts) return;
   // A spike, such as a plain backdrop, runs off the top instead of flattening the rest.
   const sorted = counts.channels.flatMap((channel) => [...channel]).sort((a, b) => b - a);
   const top = 1.25 * Math.max(sorted[12], counts.all / 256, 1);

@@ -33,7 +33,7 @@ export class Side {
     element.append(this.#layers.whole.canvas, this.#layers.crop.canvas);
   }
 
-  /** `subject` is {edit, output, plain, version}, or null to stop. */
+  /** `subject` holds the request's edit, output and plain, and the file's version. Null stops. */
   show(subject) {
     this.#subject = subject;
     this.#key = JSON.stringify(subject);
@@ -107,8 +107,8 @@ export class Side {
       const cancel = () => (this.#abandon(), fail(null), this.update());
       request.endProgress = showProgress(() => this.#lane.progress(), cancel);
     }
-    const { version, ...asked } = subject;
-    const frame = await this.#lane.frame({ ...asked, ...view }).catch((error) => error);
+    const { edit, output, plain } = subject;
+    const frame = await this.#lane.frame({ edit, output, plain, ...view }).catch((error) => error);
     request.endProgress?.();
     if (request !== this.#request) return;
     this.#request = null;
@@ -130,7 +130,8 @@ export class Side {
   }
 
   #isOfSubject(layer) {
-    return Boolean(layer.frame) && layer.subject.edit.picture === this.#subject?.edit.picture;
+    const [has, wants] = [layer.subject, this.#subject];
+    return Boolean(has && wants) && has.edit.picture === wants.edit.picture && has.version === wants.version;
   }
 
   #paint({ canvas, frame: { image } }) {

@@ -15,6 +15,7 @@ const ARROWS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowD
 
 const stage = $("stage");
 const camera = new Camera(stage);
+let wanted = null;
 let shown = null;
 let wipe = 0.5;
 
@@ -28,7 +29,8 @@ const after = new Side($("after"), camera, {
       if (!frame.draft) showThumbnail(subject, frame.image);
     }
     $("problem").hidden = true;
-    arrange();
+    $("after-label").textContent = labelOf(subject);
+    showRival();
   },
   failed(error, earlier) {
     // Go back to what is on the screen, so that the controls never disagree with the picture.
@@ -39,40 +41,52 @@ const after = new Side($("after"), camera, {
     }
     $("problem-text").textContent = error?.message ?? "Cancelled.";
     $("problem").hidden = false;
-    drawHistogram(null);
+    if (/--(layer|colorspace)/.test(error?.message)) $("input").open = true;
   },
 });
 
 const before = new Side($("before"), camera, {
-  painted() {},
+  painted(frame, subject) {
+    $("before-label").textContent = subject.label ?? labelOf(subject);
+  },
   failed(error) {
     if (error && $("problem").hidden) complain(error);
     toggleCompare();
   },
 });
 
+function labelOf({ edit }) {
+  const model = state.models.find(({ key }) => key === edit.model);
+  return operatorName(edit.operator) + (model ? ` · ${model.name}` : "");
+}
+
 /** The other side of the wipe. */
-function rival(subject) {
+function rivalOf(subject) {
   const { picture, layer, colorspace, panorama, controls, model } = subject.edit;
   const edit = { picture, ...store.DEFAULTS, layer, colorspace, panorama };
   const against = $("against").value;
-  if (against === "plain") return { ...subject, edit, plain: true };
-  if (against === "defaults") return { ...subject, edit };
+  const label = $("against").selectedOptions[0].textContent;
+  if (!choices.operators.includes(against)) return { ...subject, edit, label, plain: against === "plain" };
   const look = store.isLook(model) ? model : null;
   return { ...subject, edit: { ...edit, operator: against, controls, model: look } };
 }
 
-let wanted;
 function showCurrent() {
   const picture = store.currentPicture();
   // Of the output's options, only whether its format holds alpha changes the picture.
   const output = { format: state.output.format };
   const subject = picture ? { edit: store.editOf(), output, version: picture.version } : null;
-  if (JSON.stringify(subject) !== wanted) $("problem").hidden = true;
-  wanted = JSON.stringify(subject);
+  if (JSON.stringify(subject) !== JSON.stringify(wanted)) $("problem").hidden = true;
+  wanted = subject;
   if (picture?.key !== shown?.picture) camera.zoom = 0;
   after.show(subject);
-  before.show(subject && isOn("compare") ? rival(subject) : null);
+  showRival();
+}
+
+/** It waits for the picture itself, which also reports a file that cannot be read. */
+function showRival() {
+  const ready = wanted && wanted.edit.picture === shown?.picture;
+  before.show(ready && isOn("compare") ? rivalOf(wanted) : null);
   arrange();
 }
 
@@ -101,10 +115,6 @@ function arrange() {
   Object.assign($("wipe").style, { left: `${x}px`, top: `${top}px`, height: `${height}px` });
   $("before").style.clipPath = `inset(0 calc(100% - ${x}px) 0 0)`;
   $("wipe-handle").ariaValueNow = Math.round(100 * wipe);
-  $("before-label").textContent = $("against").selectedOptions[0].textContent;
-  const { operator, model } = store.settingsOf();
-  const look = state.models.find(({ key }) => key === model);
-  $("after-label").textContent = operatorName(operator) + (look ? ` · ${look.name}` : "");
 }
 
 function moved() {
@@ -132,7 +142,7 @@ export function toggleZoom(point) {
 
 export function toggleCompare() {
   $("compare").ariaPressed = !isOn("compare");
-  showCurrent();
+  showRival();
 }
 
 export function toggleClipping() {
@@ -189,7 +199,7 @@ offer($("against"), [
   ["defaults", "Default settings"],
   ...choices.operators.map((name) => [name, operatorName(name)]),
 ]);
-$("against").onchange = () => (isOn("compare") ? showCurrent() : toggleCompare());
+$("against").onchange = () => (isOn("compare") ? showRival() : toggleCompare());
 $("compare").onclick = toggleCompare;
 $("clipping").onclick = toggleClipping;
 $("retry").onclick = () => {
