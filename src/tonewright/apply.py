@@ -1,19 +1,25 @@
 """The second pass: the tone field, the controls and colour, at full size."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
-from tonewright.colour import luminance, reproduce_colour
+from tonewright.arrays import FLOAT_MAX, Floats, Pixels
+from tonewright.colour import Planes, luminance_of, reproduce_colour
+from tonewright.compression import compress
 from tonewright.controls import Controls
 from tonewright.errors import InputError
 from tonewright.field import ToneField
-from tonewright.quantise import Quantiser
-from tonewright.reduce import EMPTY_ALPHA
-from tonewright.stretch import Stretched
-from tonewright.strips import for_each_strip
+from tonewright.kernels.loop import run
+from tonewright.quantise import Quantiser, quantise
+from tonewright.reduce import EMPTY_ALPHA, exceeding
+from tonewright.rows import Image, Rows, whole
+from tonewright.stretch import Stretched, mix
 
 _TABLE_SIZE = 1 << 17
+# The table is smooth, so it is worked out at these many points and filled in between.
+_TABLE_POINTS = 1 << 13
 # Light this far under the curve's toe fades to black, so that zero stays zero.
 _BLACK_BELOW_TOE = 0.02
 # Relative to white. Far above the shoulder, and far enough from overflow.
@@ -21,21 +27,35 @@ _BRIGHTEST = 1e12
 # Relative to white: a sun or a bare lamp.
 _BLINDING = 16
 _RING_REACH = 3
+_EVERYTHING = (slice(None), slice(None))
 
 
 def apply(
-    rgb: Floats,
-    alpha: Floats | None,
+    rgb: Image,
+    alpha: Image | None,
     field: ToneField,
     controls: Controls,
     dtype: np.dtype,
     *,
-    region: tuple[slice, slice] = (slice(None), slice(None)),
+    region: tuple[slice, slice] = _EVERYTHING,
 ) -> Pixels:
     """Render finite linear RGB as display RGB; with its premultiplied alpha, as straight RGBA.
 
     `region` picks rows and columns. The result is exactly that part of the whole picture.
     """
+    return whole(applied(rgb, alpha, field, controls, dtype, region=region))
+
+
+def applied(
+    rgb: Image,
+    alpha: Image | None,
+    field: ToneField,
+    controls: Controls,
+    dtype: np.dtype,
+    *,
+    region: tuple[slice, slice] = _EVERYTHING,
+) -> Rows:
+    """The same picture, rendered as its rows are asked for."""
     height, width = rgb.shape[:2]
     rows, columns = range(height)[region[0]], range(width)[region[1]]
     if not (rows and columns and rows.step == columns.step == 1):
@@ -44,68 +64,96 @@ def apply(
     field = field.with_detail(controls.detail)
     curve = field.scene.curve
 
-    # The response and every global control become one table, indexed directly by the field.
     low, high = field.domain
-    table = controls.adjust_luma(field.response(np.linspace(low, high, _TABLE_SIZE)))
-    table = table.astype(np.float32)
     steps = (_TABLE_SIZE - 1) / (high - low)
-    slope = Stretched(field.slope * steps, field.scene, height, width, across)
-    offset = Stretched((field.offset - low) * steps + 0.5, field.scene, height, width, across)
-
-    gains = controls.channel_gains()
+    slope, offset = (
+        Stretched(plane.astype(np.float32, copy=False), field.scene, height, width, across)
+        for plane in (field.slope * (steps / curve.span), (field.offset - low) * steps + 0.5)
+    )
+    saturation = controls.saturation * field.saturation
+    levels = getattr(field, "levels", (0, 1))
+    constants = (
+        curve.white,
+        1 / curve.lam,
+        _table(field, controls),
+        controls.channel_gains()[None, None] if controls.warmth else None,
+        None if saturation == 1 else saturation,
+        None if levels == (0, 1) else np.array([[levels]], np.float32),
+    )
     quantiser = Quantiser(dtype, len(columns), columns.start)
-    picture = np.empty((len(rows), len(columns), 3 if alpha is None else 4), dtype)
+    shape = (len(rows), len(columns), 3 if alpha is None else 4)
 
-    left = max(columns.start - _RING_REACH, 0)
-    beside = rgb[:, left : columns.stop + _RING_REACH]
-    inner = slice(columns.start - left, columns.stop - left)
-
-    def render(part: slice) -> None:
+    def render(part: slice) -> Pixels:
         strip = slice(rows.start + part.start, rows.start + part.stop)
-        relative = np.ascontiguousarray(_light(beside, strip, curve.white)[:, inner])
-        if alpha is not None:
-            opacity = alpha[strip, across].astype(np.float32).clip(0, 1)
-            relative /= np.where(opacity > EMPTY_ALPHA, opacity, 1)[..., None]
-        scene_luminance = luminance(relative)
-        index = curve.compress_relative(scene_luminance)
-        index *= slope[strip]
-        index += offset[strip]
-        luma = table.take(index.astype(np.int32), mode="clip")
-        if controls.warmth:
-            relative *= gains
-        black = _BLACK_BELOW_TOE / curve.lam
-        planes = reproduce_colour(
-            cv2.split(relative),
-            scene_luminance,
-            luma,
-            black,
-            controls.saturation * field.saturation,
+        return run(
+            _shade,
+            np.empty((part.stop - part.start, *shape[1:]), dtype),
+            _light(rgb, strip, across, curve.white),
+            None if alpha is None else alpha[strip][:, across],
+            *constants,
+            *quantiser.rounding(strip),
+            *slope.between(strip),
+            *offset.between(strip),
         )
-        picture[part] = quantiser(planes if alpha is None else [*planes, opacity], strip)
 
-    for_each_strip(len(rows), len(columns), render)
-    return picture
+    return Rows(shape, dtype, render)
 
 
-def _relative_to_white(rgb: Floats, white: float) -> Floats:
-    with np.errstate(over="ignore"):
-        relative = np.divide(rgb, np.float32(white), dtype=np.float32, order="C")
-    return np.clip(relative, -_BRIGHTEST, _BRIGHTEST, out=relative)
+def _table(field: ToneField, controls: Controls) -> Floats:
+    """The response and every global control in one, indexed directly by the field."""
+    points = controls.adjust_luma(field.response(np.linspace(*field.domain, _TABLE_POINTS)))
+    places = np.linspace(0, _TABLE_POINTS - 1, _TABLE_SIZE)
+    return np.interp(places, np.arange(_TABLE_POINTS), points).astype(np.float32)
 
 
-def _light(rgb: Floats, strip: slice, white: float) -> Floats:
-    """The strip relative to white, without the black ring that resampling leaves around a sun."""
-    top = max(strip.start - _RING_REACH, 0)
-    around = rgb[top : strip.stop + _RING_REACH]
-    if float(around.max()) < _BLINDING * white:
-        return _relative_to_white(rgb[strip], white)
-    relative = _relative_to_white(around, white)
-    columns = np.flatnonzero((relative.max(axis=0) > _BLINDING / 2).any(axis=1))
-    near = relative[:, max(columns[0] - 2 * _RING_REACH, 0) : columns[-1] + 2 * _RING_REACH]
+def _shade(
+    rgb: Planes,
+    alpha: Floats | None,
+    white: float,
+    toe: float,
+    table: Any,
+    gains: Planes | None,
+    saturation: float | None,
+    levels: Planes | None,
+    full_scale: float | None,
+    dither: Floats | None,
+    *maps: Floats,
+) -> list[Floats]:
+    """All that happens to a pixel."""
+    light = [np.clip(plane / white, -_BRIGHTEST, _BRIGHTEST) for plane in rgb]
+    if alpha is not None:
+        opacity = np.where(alpha > EMPTY_ALPHA, np.minimum(alpha, 1), 1)
+        light = [plane / opacity for plane in light]
+    luminance = luminance_of(light)
+    luma = table.take(compress(luminance, toe) * mix(*maps[:3]) + mix(*maps[3:]))
+    if gains is not None:
+        light = [plane * gain for plane, gain in zip(light, gains, strict=True)]
+    planes = reproduce_colour(light, luminance, luma, _BLACK_BELOW_TOE * toe, saturation)
+    if levels is not None:
+        planes = [levels[0] + (levels[1] - levels[0]) * plane for plane in planes]
+    return quantise(full_scale, dither, *planes, *([] if alpha is None else [alpha]))
+
+
+def _light(rgb: Image, strip: slice, across: slice, white: float) -> Floats:
+    """That part of the image, without the black ring that resampling leaves around a sun."""
+    top, left = max(strip.start - _RING_REACH, 0), max(across.start - _RING_REACH, 0)
+    around = rgb[top : strip.stop + _RING_REACH][:, left : across.stop + _RING_REACH]
+    inner = np.s_[strip.start - top : strip.stop - top, across.start - left : across.stop - left]
+    limit = min(_BLINDING * white, FLOAT_MAX)
+    in_column = exceeding(around, limit).max(axis=0, keepdims=True)
+    if not in_column.any():
+        return around[inner]
+    columns = np.flatnonzero(cv2.dilate(in_column, np.ones((1, 4 * _RING_REACH + 1), np.uint8)))
+    near = around.take(columns, axis=1).astype(np.float32)
     closed = cv2.morphologyEx(near, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     # One blinding pixel alone is a hot pixel, not a sun.
-    blinding = (near > _BLINDING).astype(np.uint8)
+    blinding = (near > limit).astype(np.uint8)
     area = (2 * _RING_REACH + 1,) * 2
     dazzled = cv2.boxFilter(blinding, -1, area, normalize=False, borderType=cv2.BORDER_CONSTANT) > 1
-    np.copyto(near, closed, where=dazzled & (near < 0.01 * closed))
-    return relative[strip.start - top : strip.stop - top]
+    ring = dazzled & (near < 0.01 * closed)
+    if not ring.any():
+        return around[inner]
+    filled = around.copy()
+    rows, places, channels = np.nonzero(ring)
+    filled[rows, columns[places], channels] = closed[ring]
+    return filled[inner]

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import FLOAT_MAX, Floats
 
 LUMINANCE_WEIGHTS = np.array([0.2126, 0.7152, 0.0722])
-_WEIGHT_ROW = LUMINANCE_WEIGHTS.astype(np.float32)[None]
+_WEIGHTS = LUMINANCE_WEIGHTS.astype(np.float32)
 # Chroma is left alone until it uses this share of the room between the luma and white.
 _CHROMA_KNEE = 0.6
 # The share of chroma that does not fit which is kept by darkening, not lost by paling.
@@ -16,14 +16,21 @@ _DARKENING = 0.5
 # A channel under this share of the luminance is eased toward zero instead of clipped.
 _PURITY_KNEE = 0.03
 _BLACK_CHROMA = 0.4
-_TINY = np.float32(1e-12)
+_TINY = 1e-12
+_NOTHING = 1e-30
 
 Planes = Sequence[Floats]
 
 
 def luminance(rgb: Floats) -> Floats:
     """Rec. 709 luminance of float32 linear RGB, never negative."""
-    return np.maximum(cv2.transform(rgb, _WEIGHT_ROW), 0)
+    return np.maximum(cv2.transform(rgb, _WEIGHTS[None]), 0)
+
+
+def luminance_of(planes: Planes) -> Floats:
+    """The same from three planes, in a form that a kernel can run."""
+    red, green, blue = (weight * plane for weight, plane in zip(_WEIGHTS, planes, strict=True))
+    return np.clip(red + green + blue, 0, FLOAT_MAX)
 
 
 def srgb_to_linear(encoded: Floats) -> Floats:
@@ -39,37 +46,32 @@ def linear_to_srgb(linear: Floats) -> Floats:
 
 
 def reproduce_colour(
-    scene: Planes, scene_luminance: Floats, luma: Floats, black: float, saturation: float = 1.0
+    scene: Planes,
+    scene_luminance: Floats,
+    luma: Floats,
+    black: float,
+    saturation: float | None = None,
 ) -> list[Floats]:
     """(C / Y)^0.5 times the display luma, rolled off into 0 to 1 at constant hue.
 
-    `scene` holds linear Rec. 709 planes, which are used up. Luminance under `black` fades to 0.
+    `scene` holds linear Rec. 709 planes. Luminance under `black` fades to 0.
     """
-    planes = _without_negatives(scene, scene_luminance)
-    gain = np.sqrt(scene_luminance + np.float32(black))
-    np.divide(luma, gain, out=gain)
-    for plane in planes:
-        np.sqrt(plane, out=plane)
-        plane *= gain
-    grey = np.sqrt(scene_luminance)
-    grey *= gain
-    if saturation != 1:
-        planes = [grey + (plane - grey) * np.float32(saturation) for plane in planes]
-        planes = _without_negatives(planes, grey)
+    gain = luma / np.sqrt(scene_luminance + black)
+    planes = [np.sqrt(plane) * gain for plane in _without_negatives(scene, scene_luminance)]
+    grey = np.sqrt(scene_luminance) * gain
+    if saturation is not None:
+        planes = _without_negatives([grey + (plane - grey) * saturation for plane in planes], grey)
     return _roll_off(planes, grey)
 
 
 def _without_negatives(planes: Planes, grey: Floats) -> list[Floats]:
     """Move colours straight toward grey so that the lowest channel nears zero but stays above."""
-    lowest = np.minimum(np.minimum(planes[0], planes[1]), planes[2])
-    purest = np.flatnonzero(lowest < _PURITY_KNEE * grey)
-    level, lowest = grey.take(purest), lowest.take(purest)
-    knee = _PURITY_KNEE * level
-    raised = knee * (knee / (2 * knee - lowest))
-    kept = (level - raised) / (level - lowest)
-    for plane in planes:
-        plane.put(purest, (plane.take(purest) - lowest) * kept + raised)
-    return list(planes)
+    knee = _PURITY_KNEE * grey
+    # With the knee as its lowest channel, a colour comes through as it is.
+    lowest = np.minimum(np.minimum(planes[0], planes[1]), np.minimum(planes[2], knee))
+    raised = knee * (knee / (2 * knee - lowest + _NOTHING))
+    kept = (grey - raised) / (grey - lowest + _NOTHING)
+    return [(plane - lowest) * kept + raised for plane in planes]
 
 
 def _roll_off(planes: list[Floats], grey: Floats) -> list[Floats]:
@@ -84,9 +86,6 @@ def _roll_off(planes: list[Floats], grey: Floats) -> list[Floats]:
     darkened = np.minimum(5 * room, _DARKENING) * lost * grey / (peak + _TINY)
     scale = 1 - (lost - darkened) / chroma
     # The square root magnifies colour noise near black, where sRGB itself is a straight line.
-    scale *= np.minimum(_BLACK_CHROMA + 4 * grey, 1)
+    scale = scale * np.minimum(_BLACK_CHROMA + 4 * grey, 1)
     offset = grey * (1 - scale) - darkened
-    for plane in planes:
-        plane *= scale
-        plane += offset
-    return planes
+    return [plane * scale + offset for plane in planes]

@@ -36,17 +36,13 @@ class Curve:
 
     def __call__(self, luminance: Floats) -> Floats:
         """Compress non-negative scene luminance: 0 stays 0 and white lands just under 1."""
-        return self.compress_relative(luminance / np.float32(self.white))
+        relative = luminance / np.float32(self.white)
+        return compress(relative, np.float32(1 / self.lam)) * np.float32(1 / self.span)
 
-    def compress_relative(self, relative: Floats) -> Floats:
-        """The same for luminance that is already divided by white."""
-        compressed = relative * np.float32(1 / (SHOULDER * self.lam))
-        compressed += np.float32(1 / self.lam)
-        np.divide(relative, compressed, out=compressed)
-        compressed += 1
-        np.log(compressed, out=compressed)
-        compressed *= np.float32(1 / self.span)
-        return compressed
+
+def compress(relative: Floats, toe: float | np.float32) -> Floats:
+    """The curve times its span, for luminance over white. `toe` is 1 / lambda."""
+    return np.log(relative / ((relative * (1 / SHOULDER) + 1) * toe) + 1)
 
 
 def fit_curve(luminance: Floats, spec: OperatorSpec) -> Curve:

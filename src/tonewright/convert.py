@@ -1,50 +1,80 @@
 """From one file, or one loaded scene, to one finished picture file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from tonewright.io.atomic import make_folder
-from tonewright.io.reading import read
+from tonewright.io.reading import opened_scene
 from tonewright.io.writing import ALPHA_SUFFIXES, write
-from tonewright.operators import Operator
+from tonewright.operators import Operator, tileable
 from tonewright.reduce import Reduced, reduce
-from tonewright.render import render, settle_panorama
-from tonewright.scene import Scene
+from tonewright.render import rendered, settle_panorama
+from tonewright.scene import AnyScene, Scene, StreamedScene
 from tonewright.settings import Settings
 from tonewright.spec import OperatorSpec
+from tonewright.streaming import settle_and_reduce
+from tonewright.strips import reporting
+
+# A file whose light would take more memory than this is decoded twice instead of being held.
+STREAM_ABOVE_BYTES = 600_000_000
 
 
 def convert(
     source: Path | Scene, target: Path, operator: Operator, settings: Settings, software: str
 ) -> None:
     """`software` is the record that the picture carries."""
-    scene = _load(source, settings)
-    picture = render(
-        scene,
-        operator,
-        settings.controls,
-        size=settings.size,
-        dtype=f"uint{settings.depth}",
-        full_size=settings.full_size,
-        keep_alpha=target.suffix.lower() in ALPHA_SUFFIXES,
-    )
-    make_folder(target.parent)
-    write(
-        target,
-        picture,
-        quality=settings.quality,
-        source=scene,
-        strip_metadata=settings.strip_metadata,
-        software=software,
-        gain_map=settings.gain_map,
-    )
+    run = tileable(operator).unlifted if settings.full_size else operator
+    with _first_pass(source, target.suffix, operator.spec, settings) as (scene, reduced):
+        field = run(reduced)
+        with reporting("Rendering" if isinstance(scene, StreamedScene) else None):
+            picture = rendered(
+                scene,
+                field,
+                settings.controls,
+                size=settings.size,
+                dtype=np.dtype(f"uint{settings.depth}"),
+                keep_alpha=target.suffix.lower() in ALPHA_SUFFIXES,
+            )
+            make_folder(target.parent)
+            write(
+                target,
+                picture,
+                quality=settings.quality,
+                source=scene,
+                strip_metadata=settings.strip_metadata,
+                software=software,
+                gain_map=settings.gain_map,
+            )
 
 
 def reduce_file(source: Path, suffix: str, spec: OperatorSpec, settings: Settings) -> Reduced:
     """What `convert` would show the operator for a target with this suffix."""
-    return reduce(_load(source, settings), spec, over_black=suffix.lower() not in ALPHA_SUFFIXES)
+    with _first_pass(source, suffix, spec, settings) as (_, reduced):
+        return reduced
 
 
-def _load(source: Path | Scene, settings: Settings) -> Scene:
-    if isinstance(source, Path):
-        source = read(source, layer=settings.layer, colorspace=settings.colorspace)
-    return settle_panorama(source, settings.panorama)
+@contextmanager
+def _first_pass(
+    source: Path | Scene, suffix: str, spec: OperatorSpec, settings: Settings
+) -> Iterator[tuple[AnyScene, Reduced]]:
+    over_black = suffix.lower() not in ALPHA_SUFFIXES
+
+    def reduced(scene: AnyScene) -> tuple[AnyScene, Reduced]:
+        if isinstance(scene, StreamedScene):
+            with reporting("Measuring"):
+                return settle_and_reduce(
+                    scene, spec, panorama=settings.panorama, over_black=over_black
+                )
+        scene = settle_panorama(scene, settings.panorama)
+        return scene, reduce(scene, spec, full_size=settings.full_size, over_black=over_black)
+
+    if isinstance(source, Scene):
+        yield reduced(source)
+        return
+    # A field of the image's own size is larger than the image, so streaming would save nothing.
+    limit = None if settings.full_size else STREAM_ABOVE_BYTES
+    with opened_scene(source, settings.layer, settings.colorspace, stream_above=limit) as scene:
+        yield reduced(scene)

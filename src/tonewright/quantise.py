@@ -1,10 +1,10 @@
 """From display values between 0 and 1 to the pixel type of the output."""
 
-import cv2
 import numpy as np
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Floats, Pixels
 from tonewright.colour import Planes
+from tonewright.kernels.loop import Picked, run
 
 _TILE = 16
 # Under half a level either way, so a value that is already whole, such as black, never moves.
@@ -24,15 +24,24 @@ class Quantiser:
     def __init__(self, dtype: np.dtype, width: int, left: int = 0) -> None:
         self._dtype = dtype
         tile = _dither_tile()
-        self._dither = tile[:, np.arange(left, left + width) % tile.shape[1]]
+        self._dither = tile.take(np.arange(left, left + width) % tile.shape[1], axis=1)
 
     def __call__(self, planes: Planes, strip: slice) -> Pixels:
-        if self._dtype == np.uint8:
-            dither = self._dither[np.arange(strip.start, strip.stop) % _TILE]
-            # Alpha, the fourth plane, is only rounded.
-            return cv2.merge([
-                cv2.addWeighted(plane, 255, dither, float(channel < 3), 0, dtype=cv2.CV_8U)
-                for channel, plane in enumerate(planes)
-            ])  # fmt: skip
-        merged = np.clip(cv2.merge(list(planes)), 0, 1)
-        return np.rint(merged * 65535).astype(np.uint16) if self._dtype == np.uint16 else merged
+        out = np.empty((*planes[0].shape, len(planes)), self._dtype)
+        return run(quantise, out, *self.rounding(strip), *planes)
+
+    def rounding(self, strip: slice) -> tuple[float | None, Picked | None]:
+        """The first two arguments of `quantise` for these rows."""
+        if self._dtype.kind == "f":
+            return None, None
+        dither = Picked(self._dither, np.arange(strip.start, strip.stop) % _TILE)
+        return float(np.iinfo(self._dtype).max), dither if self._dtype == np.uint8 else None
+
+
+def quantise(white: float | None, dither: Floats | None, *planes: Floats) -> list[Floats]:
+    """Values to store, rounding down. Floats have no `white`. Alpha, the fourth, has no dither."""
+    clipped = [np.clip(plane, 0, 1) for plane in planes]
+    if white is None:
+        return clipped
+    half = 0.5 if dither is None else dither + 0.5
+    return [plane * white + (half if index < 3 else 0.5) for index, plane in enumerate(clipped)]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tonewright.arrays import Floats
+from tonewright.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,3 +24,17 @@ class Scene:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         return np.array(self.rgb, dtype=dtype or np.float32, copy=copy)
+
+
+@dataclass(frozen=True, eq=False)
+class StreamedScene:
+    """A scene too large to hold, whose pixels are decoded anew in each pass."""
+
+    rgb: Rows
+    alpha: Rows | None = None
+    """As the file has it, so it may prove to be opaque."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    panorama: bool | None = None
+
+
+AnyScene = Scene | StreamedScene

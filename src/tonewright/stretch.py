@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 
 from tonewright.arrays import Floats
+from tonewright.kernels.loop import Picked
 from tonewright.reduce import Reduced
 
 
 class Stretched:
-    """`stretched[rows]` is those rows of the map at the image's size, in the columns `across`."""
+    """A map at the image's size, in the columns `across`."""
 
     def __init__(
         self, plane: Floats, scene: Reduced, height: int, width: int, across: slice
@@ -19,18 +20,21 @@ class Stretched:
         self._above, self._down = _taps(height, rows, no_larger[1], wraps=False)
         left, fraction = _taps(width, columns, no_larger[0], wraps=scene.wraps)
         self._left, self._across = left[across], fraction[across]
-        self._to_right = np.roll(self._plane, -1, axis=1) - self._plane
 
-    def __getitem__(self, strip: slice) -> Floats:
+    def between(self, strip: slice) -> tuple[Picked, Picked, Floats]:
+        """The arguments of `mix` that give these rows."""
         above = self._above[strip]
-        needed = np.minimum(np.arange(above[0], above[-1] + 2), len(self._plane) - 1)
-        rows = self._to_right[needed].take(self._left, axis=1)
+        needed = self._plane[above[0] : above[-1] + 2]
+        rows = (np.roll(needed, -1, axis=1) - needed).take(self._left, axis=1, mode="clip")
         rows *= self._across
-        rows += self._plane[needed].take(self._left, axis=1)
-        stretched = np.diff(rows, axis=0)[above - above[0]]
-        stretched *= self._down[strip, None]
-        stretched += rows[above - above[0]]
-        return stretched
+        rows += needed.take(self._left, axis=1, mode="clip")
+        upper = above - above[0]
+        lower = np.minimum(upper + 1, len(rows) - 1)
+        return Picked(rows, upper), Picked(rows, lower), self._down[strip, None]
+
+
+def mix(upper: Floats, lower: Floats, down: Floats) -> Floats:
+    return upper + (lower - upper) * down
 
 
 def _taps(pixels: int, window: range, samples: int, *, wraps: bool) -> tuple[Floats, Floats]:

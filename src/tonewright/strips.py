@@ -1,14 +1,27 @@
 """Run work over an image in horizontal strips, on all cores."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import islice
+from typing import TypeVar
 
 import cv2
 
+from tonewright.progress import report
+
 # Small enough that a strip's planes stay in cache, large enough to hide Python's overhead.
 STRIP_PIXELS = 100_000
+# A kernel keeps its planes in registers, so its strips can be taller.
+KERNEL_STRIP_PIXELS = 400_000
+# Each thread holds a strip, and more than these only wait for memory.
+_MOST_THREADS = 16
 
-_thread_limit: int | None = None
+Result = TypeVar("Result")
+_thread_limit = _MOST_THREADS
+_stage: ContextVar[str | None] = ContextVar("stage", default=None)
 
 
 def limit_threads(count: int) -> None:
@@ -16,22 +29,67 @@ def limit_threads(count: int) -> None:
     global _thread_limit
     if count < 1:
         raise ValueError(f"count must be at least 1, not {count}")
-    _thread_limit = count
+    _thread_limit = min(count, _MOST_THREADS)
     cv2.setNumThreads(thread_count())
 
 
 def thread_count() -> int:
     """One for each core that this process may use, up to the limit."""
-    cores = cv2.getNumberOfCPUs()
-    return min(cores, _thread_limit or cores)
+    return min(cv2.getNumberOfCPUs(), _thread_limit)
+
+
+@contextmanager
+def reporting(stage: str | None) -> Iterator[None]:
+    """Report each pass that this thread makes inside the block as progress, under this name."""
+    token = _stage.set(stage)
+    try:
+        yield
+    finally:
+        _stage.reset(token)
+
+
+def split(height: int, step: int) -> list[slice]:
+    return [slice(top, min(top + step, height)) for top in range(0, height, step)]
+
+
+def strips_of(height: int, width: int, pixels: int = KERNEL_STRIP_PIXELS) -> list[slice]:
+    """Each strip's rows. The split ignores the core count, so results do too."""
+    return split(height, max(4, pixels // width))
 
 
 def for_each_strip(height: int, width: int, work: Callable[[slice], None]) -> None:
-    """Call `work` with each strip's rows. The split ignores the core count, so results do too."""
-    step = max(4, STRIP_PIXELS // width)
-    strips = [slice(top, min(top + step, height)) for top in range(0, height, step)]
-    pool = ThreadPoolExecutor(thread_count())
+    """Call `work` with each strip's rows."""
+    in_order(strips_of(height, width, STRIP_PIXELS), work)
+
+
+def in_order(
+    strips: Sequence[slice],
+    work: Callable[[slice], Result],
+    collect: Callable[[Result], object] = lambda _: None,
+) -> None:
+    """Work on strips side by side, and `collect` the results in order, on this thread.
+
+    Only a few results wait at a time, and no work outlives the call.
+    """
+    stage, done = _stage.get(), iter(range(1, len(strips) + 1))
+
+    def finish(result: Result) -> None:
+        collect(result)
+        if stage is not None:
+            report(stage, next(done), len(strips))
+
+    threads = min(thread_count(), len(strips))
+    if threads <= 1:
+        for strip in strips:
+            finish(work(strip))
+        return
+    pool = ThreadPoolExecutor(threads)
     try:
-        list(pool.map(work, strips))
+        submitted = (pool.submit(work, strip) for strip in strips)
+        waiting: deque[Future[Result]] = deque(islice(submitted, 2 * threads))
+        while waiting:
+            result = waiting.popleft().result()
+            waiting.extend(islice(submitted, 1))
+            finish(result)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -43,7 +43,7 @@ def test_an_empty_or_broken_region_is_refused(region):
 
 def test_the_thread_limit_holds_and_changes_no_pixel(monkeypatch):
     monkeypatch.setattr(cv2, "getNumberOfCPUs", lambda: 4)
-    monkeypatch.setattr(strips, "_thread_limit", None)
+    monkeypatch.setattr(strips, "_thread_limit", strips._thread_limit)
     pictures, before = [], cv2.getNumThreads()
     try:
         for count in (1, 3):

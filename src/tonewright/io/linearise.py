@@ -10,88 +10,155 @@ from tonewright.io.colorspace import transfer
 from tonewright.io.colorspace.encoding import Encoding
 from tonewright.io.orientation import upright
 from tonewright.io.stored import Stored
-from tonewright.repair import finite
-from tonewright.strips import for_each_strip
+from tonewright.repair import finite, repaired
+from tonewright.rows import Image, Rows, anywhere, whole
+from tonewright.strips import for_each_strip, in_order, strips_of
 
 # Renderers leave solid pixels a rounding error short of 1.
 _OPAQUE = 0.999
 # Leaves room for a matrix to add channels without overflow.
 _LARGEST = FLOAT_MAX / 1e4
 
+Converter = Callable[[Pixels, Floats | None, slice], Floats]
+"""Takes a strip's finite colour, its alpha, and its rows."""
+
 
 def changes_nothing(encoding: Encoding) -> bool:
     return encoding.transfer is transfer.linear and encoding.matrix is None
 
 
+def is_opaque(alpha: Floats) -> bool:
+    return bool(_sortable(alpha).min() >= _sortable(np.array(_OPAQUE, alpha.dtype)))
+
+
 def linearise(stored: Stored) -> tuple[Floats, Floats | None]:
     """RGB, and alpha unless the image is opaque. Float pixels may be converted in place."""
-    colour, alpha = upright(stored.colour, stored.orientation), _alpha(stored)
+    rgb, alpha = _loaded(stored) if stored.is_banded else _in_place(stored)
+    if alpha is None or not anywhere(alpha, lambda part: not is_opaque(part)):
+        return np.ascontiguousarray(rgb), None
+    return np.ascontiguousarray(rgb), np.ascontiguousarray(alpha)
+
+
+def linear_rows(stored: Stored) -> tuple[Rows, Rows | None]:
+    """The same as the rows are asked for, but not turned upright, and with any alpha."""
+    colour = repaired(stored.colour) if stored.colour.dtype.kind == "f" else stored.colour
+    alpha = None if stored.alpha is None else _opacity(stored.alpha, _white(stored))
+    height, width = colour.shape[:2]
+    if _is_ready(stored):
+        return Rows((height, width, 3), colour.dtype, lambda rows: _as_rgb(colour[rows])), alpha
+    convert = _converter(stored, height, width)
+
+    def make(rows: slice) -> Floats:
+        return convert(colour[rows], None if alpha is None else alpha[rows], rows)
+
+    return Rows((height, width, 3), np.dtype(np.float32), make), alpha
+
+
+def _loaded(stored: Stored) -> tuple[Floats, Floats | None]:
+    rgb, alpha = linear_rows(stored)
+    if alpha is None:
+        return upright(whole(rgb), stored.orientation), None
+    light, opacity = np.empty(rgb.shape, rgb.dtype), np.empty(alpha.shape, alpha.dtype)
+
+    def load(strip: slice) -> None:
+        light[strip], opacity[strip] = rgb[strip], alpha[strip]
+
+    in_order(strips_of(*alpha.shape), load)
+    return upright(light, stored.orientation), upright(opacity, stored.orientation)
+
+
+def _in_place(stored: Stored) -> tuple[Floats, Floats | None]:
+    colour, alpha = upright(whole(stored.colour), stored.orientation), None
+    if stored.alpha is not None:
+        alpha = whole(_opacity(upright(whole(stored.alpha), stored.orientation), _white(stored)))
     if colour.dtype.kind == "f":
         colour = finite(colour)
-        is_weighted = alpha is None or stored.premultiplied
-        if changes_nothing(stored.encoding) and is_weighted and stored.gain_map is None:
-            rgb = colour if colour.shape[2] == 3 else colour.repeat(3, axis=2)
-            return np.ascontiguousarray(rgb), alpha
-
+    if _is_ready(stored):
+        return _as_rgb(colour), alpha
     height, width, channels = colour.shape
     reusable = colour.dtype == np.float32 and channels == 3 and colour.flags.carray
     rgb = colour if reusable else np.empty((height, width, 3), np.float32)
-    decode = _decoder(stored, alpha)
+    convert = _converter(stored, height, width)
+
+    def fill(strip: slice) -> None:
+        rgb[strip] = convert(colour[strip], None if alpha is None else alpha[strip], strip)
+
+    for_each_strip(height, width, fill)
+    return rgb, alpha
+
+
+def _is_ready(stored: Stored) -> bool:
+    is_weighted = stored.alpha is None or stored.premultiplied
+    is_light = stored.colour.dtype.kind == "f" and changes_nothing(stored.encoding)
+    return is_light and is_weighted and stored.gain_map is None
+
+
+def _as_rgb(colour: Floats) -> Floats:
+    return colour if colour.shape[2] == 3 else colour.repeat(3, axis=2)
+
+
+def _converter(stored: Stored, height: int, width: int) -> Converter:
     gain_map = stored.gain_map and stored.gain_map.fitted(stored.orientation, height, width)
     # Grey is grey in every gamut.
-    matrix = stored.encoding.matrix if channels == 3 else None
+    matrix = stored.encoding.matrix if stored.colour.shape[2] == 3 else None
+    # A curve applies to straight colour. A matrix applies to either kind.
+    is_curved = stored.encoding.transfer is not transfer.linear or gain_map is not None
+    divides = stored.alpha is not None and stored.premultiplied and is_curved
+    decode = _decoder(stored, divides)
 
-    def convert(strip: slice) -> None:
+    def convert(colour: Pixels, alpha: Floats | None, strip: slice) -> Floats:
+        weight = None if alpha is None or stored.premultiplied else alpha[..., None]
+        if alpha is not None and divides:
+            # Premultiplied colour at zero alpha is emitted light, which no weight applies to.
+            weight = np.where(alpha > 0, alpha, 1)[..., None]
         with np.errstate(over="ignore"):
-            light = decode(colour[strip], strip)
-        light = np.broadcast_to(light, rgb[strip].shape)
+            light = _as_rgb(decode(colour, weight if divides else None))
         if gain_map is not None:
             light = gain_map.apply(light, matrix, strip)
         elif matrix is not None:
             light = cv2.transform(np.ascontiguousarray(light), matrix)
-        rgb[strip] = light if alpha is None else _weighted(light, alpha[strip], stored)
+        return light if weight is None else light * weight
 
-    for_each_strip(height, width, convert)
-    return rgb, alpha
+    return convert
 
 
-def _decoder(stored: Stored, alpha: Floats | None) -> Callable[[Pixels, slice], Floats]:
-    """The function that gives a strip's straight, linear float32 light in the file's own gamut."""
+def _decoder(stored: Stored, divides: bool) -> Callable[[Pixels, Floats | None], Floats]:
+    """The function from values, and their divisor, to linear float32 light in the file's gamut."""
     curve, white = stored.encoding.transfer, _white(stored)
-    divisor = alpha if stored.premultiplied else None
-    if stored.colour.dtype.kind == "u" and divisor is None and not stored.encoding.mixes_channels:
+    if stored.colour.dtype.kind == "u" and not divides and not stored.encoding.mixes_channels:
         table = curve(np.arange(white + 1)[:, None] / white).astype(np.float32)
         if table.shape[1] == 1:
             return lambda codes, _: table.take(codes, mode="clip")
         return lambda codes, _: table[codes.clip(0, white), np.arange(3)]
 
-    def decode(values: Pixels, strip: slice) -> Floats:
-        signal = np.divide(values, white, dtype=np.float32)
+    def decode(values: Pixels, divisor: Floats | None) -> Floats:
+        signal: Floats = values.astype(np.float32, copy=False)
+        if white != 1:
+            signal = signal / np.float32(white)
         if divisor is not None:
-            signal /= _keeping_emission(divisor[strip])
+            signal = signal / divisor
         return curve(signal).clip(-_LARGEST, _LARGEST).astype(np.float32, copy=False)
 
     return decode
 
 
-def _weighted(light: Floats, alpha: Floats, stored: Stored) -> Floats:
-    return light * (_keeping_emission(alpha) if stored.premultiplied else alpha[..., None])
+def _opacity(alpha: Image, white: int) -> Rows:
+    """Finite, from 0 to 1."""
+    if alpha.dtype.kind != "f":
+        single = np.dtype(np.float32)
+        return Rows(alpha.shape, single, lambda rows: np.divide(alpha[rows], white, dtype=single))
+    values = repaired(alpha)
+    low, high = _sortable(np.array([0, 1], alpha.dtype))
+    return Rows(
+        alpha.shape,
+        alpha.dtype,
+        lambda rows: _sortable(values[rows]).clip(low, high).view(alpha.dtype),
+    )
 
 
-def _keeping_emission(alpha: Floats) -> Floats:
-    """Premultiplied colour at zero alpha is emitted light, which no weight applies to."""
-    return np.where(alpha > 0, alpha, 1)[..., None]
-
-
-def _alpha(stored: Stored) -> Floats | None:
-    if stored.alpha is None:
-        return None
-    alpha = upright(stored.alpha, stored.orientation)
-    if alpha.dtype.kind == "f":
-        alpha = np.ascontiguousarray(finite(alpha))
-    else:
-        alpha = np.divide(alpha, _white(stored), dtype=np.float32, order="C")
-    return None if alpha.min() >= _OPAQUE else alpha.clip(0, 1, out=alpha)
+def _sortable(values: Floats) -> Pixels:
+    """Halves as their bits, which NumPy compares far faster. Only negatives change order."""
+    return values.view(np.int16) if values.dtype == np.float16 else values
 
 
 def _white(stored: Stored) -> int:

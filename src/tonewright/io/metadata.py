@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from tonewright.io.output import exif, xmp
 from tonewright.io.output.directory import Directory
 from tonewright.io.output.gpano import panorama_properties
-from tonewright.scene import Scene
+from tonewright.scene import AnyScene
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Metadata:
 
 
 def describe(
-    shape: tuple[int, ...], source: Scene | None, software: str, *, strip: bool
+    shape: tuple[int, ...], source: AnyScene | None, software: str, *, strip: bool
 ) -> Metadata:
     """The metadata of a picture of this shape. With `strip`, none of it is the source's."""
     if source is None:

@@ -14,6 +14,10 @@ _MOVES = {
 }
 
 
+def is_upright(orientation: int) -> bool:
+    return orientation not in _MOVES
+
+
 def upright(pixels: Pixels, orientation: int) -> Pixels:
     """A view of the pixels the right way up. An undefined orientation changes nothing."""
     swap, rows, columns = _MOVES.get(orientation, (False, 1, 1))

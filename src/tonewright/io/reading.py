@@ -2,19 +2,22 @@
 
 import re
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
+from tonewright.arrays import Pixels
 from tonewright.errors import FileError
 from tonewright.io.colorspace.encoding import from_name
-from tonewright.io.linearise import linearise
+from tonewright.io.linearise import linear_rows, linearise
+from tonewright.io.orientation import is_upright
 from tonewright.io.refusals import BASE_LAYER, Unreadable
 from tonewright.io.stored import Request, Stored
 from tonewright.io.tags.xmp import is_full_panorama
-from tonewright.scene import Scene
+from tonewright.rows import Rows
+from tonewright.scene import AnyScene, Scene, StreamedScene
 
 RAW_SUFFIXES = frozenset({
     ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos",
@@ -64,22 +67,85 @@ def read(
     `layer` names an EXR layer; for any other file, "base" leaves its gain map out.
     `colorspace` overrules what the file says about its colours.
     """
-    path = Path(path)
-    request = Request(layer, None if colorspace is None else from_name(colorspace))
+    with opened_scene(Path(path), layer, colorspace) as scene:
+        assert isinstance(scene, Scene)
+        return scene
+
+
+@contextmanager
+def opened_scene(
+    path: Path, layer: str | None, colorspace: str | None, *, stream_above: int | None = None
+) -> Iterator[AnyScene]:
+    """What `read` gives, or a stream if the format allows and the light is over so many bytes.
+
+    A stream can be used only inside the block.
+    """
+    request = Request(layer, None if colorspace is None else from_name(colorspace), stream_above)
     try:
-        stored = _read_stored(path, request)
-        # Arithmetic on a signalling NaN warns, even while it is being repaired.
-        with np.errstate(invalid="ignore"):
-            rgb, alpha = linearise(stored)
+        with _naming(path):
+            scene = _scene(path, request)
+        if isinstance(scene, Scene):
+            request.files.close()
+        yield scene
+    finally:
+        # A decoder would take an exception from the block for one of its own.
+        request.files.close()
+
+
+def layer_names(path: Path) -> list[str]:
+    """The EXR layers that `read` can pick; none for another or an unreadable file."""
+    try:
+        if _format_of(path) != "exr":
+            return []
+        from tonewright.io.formats import exr
+
+        return exr.layer_names(path)
+    except (Unreadable, OSError):
+        return []
+
+
+def _scene(path: Path, request: Request) -> AnyScene:
+    version = _version(path)
+    stored = _read_stored(path, request)
+    blocks = {"exif": stored.exif, "xmp": stored.xmp}
+    metadata = {name: block for name, block in blocks.items() if block}
+    panorama = stored.panorama or is_full_panorama(stored.xmp) or None
+    if request.stream_above is not None and stored.is_banded and is_upright(stored.orientation):
+        rgb, alpha = linear_rows(stored)
+        if rgb.nbytes + (0 if alpha is None else alpha.nbytes) > request.stream_above:
+            alpha = None if alpha is None else _watched(alpha, path, version)
+            return StreamedScene(_watched(rgb, path, version), alpha, metadata, panorama)
+    return Scene(*linearise(stored), metadata, panorama)
+
+
+def _watched(image: Rows, path: Path, version: object) -> Rows:
+    """Rows that name their file in an error, and that never mix two versions of it."""
+
+    def make(rows: slice) -> Pixels:
+        with _naming(path):
+            pixels = image[rows]
+            if _version(path) != version:
+                raise Unreadable("the file changed while it was being read")
+            return pixels
+
+    return Rows(image.shape, image.dtype, make)
+
+
+def _version(path: Path) -> object:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except Unreadable as error:
         raise FileError(path, error) from error
     except OSError as error:
         raise FileError(path, error.strerror or error) from error
     except MemoryError as error:
         raise FileError(path, "too large for this machine's memory") from error
-    blocks = {"exif": stored.exif, "xmp": stored.xmp}
-    metadata = {name: block for name, block in blocks.items() if block}
-    return Scene(rgb, alpha, metadata, stored.panorama or is_full_panorama(stored.xmp) or None)
 
 
 def _read_stored(path: Path, request: Request) -> Stored:

@@ -1,10 +1,12 @@
 """What a reader is asked for, and what it gives: pixels as the file holds them."""
 
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 
 from tonewright.arrays import Pixels
 from tonewright.io.colorspace.encoding import Encoding
 from tonewright.io.gainmaps.gain import GainMap
+from tonewright.rows import Image, Rows
 
 
 @dataclass(frozen=True)
@@ -12,13 +14,17 @@ class Request:
     layer: str | None = None
     encoding: Encoding | None = None
     """The user's word on the colour space. The file's colour tags are then never looked at."""
+    stream_above: int | None = None
+    """Bytes of light beyond which the image will not be held."""
+    files: ExitStack = field(default_factory=ExitStack)
+    """Closes whatever a reader that gives `Rows` has left open."""
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    colour: Pixels
+    colour: Image
     """HxWx1 or HxWx3: unsigned codes, or floats."""
-    alpha: Pixels | None
+    alpha: Image | None
     encoding: Encoding
     premultiplied: bool = False
     bits: int | None = None
@@ -30,6 +36,11 @@ class Stored:
     xmp: bytes | None = None
     panorama: bool = False
 
+    @property
+    def is_banded(self) -> bool:
+        """The pixels are decoded as their rows are asked for."""
+        return isinstance(self.colour, Rows)
+
 
 def split_alpha(pixels: Pixels) -> tuple[Pixels, Pixels | None]:
     """Colour and alpha of grey, grey and alpha, RGB or RGBA pixels."""
@@ -37,3 +48,14 @@ def split_alpha(pixels: Pixels) -> tuple[Pixels, Pixels | None]:
     if pixels.shape[2] in (2, 4):
         return pixels[..., :-1], pixels[..., -1]
     return pixels, None
+
+
+def split_rows(pixels: Rows) -> tuple[Rows, Rows | None]:
+    """The same for HxWxC rows."""
+    height, width, channels = pixels.shape
+    if channels not in (2, 4):
+        return pixels, None
+    return (
+        Rows((height, width, channels - 1), pixels.dtype, lambda rows: pixels[rows][..., :-1]),
+        Rows((height, width), pixels.dtype, lambda rows: pixels[rows][..., -1]),
+    )

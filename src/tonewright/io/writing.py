@@ -17,13 +17,14 @@ from tonewright.io.metadata import Metadata, describe
 from tonewright.io.output import avif, exr, highlights, jpeg, png, radiance, tiff, ultrahdr, webp
 from tonewright.io.output.pixels import as_image, stored
 from tonewright.repair import finite
-from tonewright.scene import Scene
+from tonewright.rows import Image, whole
+from tonewright.scene import AnyScene, Scene
 
 
 @dataclass(frozen=True)
 class _Format:
     name: str
-    write: Callable[[BinaryIO, Pixels, Metadata, int], None]
+    write: Callable[[BinaryIO, Image, Metadata, int], None]
     read_software: Callable[[BinaryIO], str]
     longest_side: int
     depths: tuple[int, ...] = (8,)
@@ -59,10 +60,10 @@ HEADROOM_RANGE = (0.1, 6.0)
 
 def write(
     path: str | PathLike[str],
-    picture: Pixels | Scene,
+    picture: Image | Scene,
     *,
     quality: int = 95,
-    source: Scene | None = None,
+    source: AnyScene | None = None,
     strip_metadata: bool = False,
     software: str = "Tonewright",
     gain_map: float | None = None,
@@ -96,7 +97,7 @@ def write(
     metadata = describe(image.shape, source, software, strip=strip_metadata)
     try:
         if suffix in RADIANCE_SUFFIXES:
-            _write_radiance(path, image, alpha, metadata)
+            _write_radiance(path, whole(image), alpha, metadata)
         elif gain_map is None:
             _write_picture(path, image, metadata, int(quality))
         else:
@@ -132,7 +133,7 @@ def read_software(path: str | PathLike[str]) -> str:
         return ""
 
 
-def _write_picture(path: Path, picture: Pixels, metadata: Metadata, quality: int) -> None:
+def _write_picture(path: Path, picture: Image, metadata: Metadata, quality: int) -> None:
     kind = _FORMATS[path.suffix.lower()]
     pixels = _fitted(path, picture, kind)
     with atomic_path(path) as partial, partial.open("wb") as file:
@@ -144,10 +145,10 @@ def _write_picture(path: Path, picture: Pixels, metadata: Metadata, quality: int
 
 def _write_ultra_hdr(
     path: Path,
-    picture: Pixels,
+    picture: Image,
     metadata: Metadata,
     quality: int,
-    source: Scene | None,
+    source: AnyScene | None,
     headroom: float,
 ) -> None:
     if source is None:
@@ -155,7 +156,7 @@ def _write_ultra_hdr(
     (height, width), (full_height, full_width) = picture.shape[:2], source.rgb.shape[:2]
     if abs(height * full_width - width * full_height) > max(full_height, full_width):
         raise InputError("a gain map needs a picture with the proportions of its source")
-    pixels = _fitted(path, picture, _JPEG)
+    pixels = whole(_fitted(path, picture, _JPEG))
     if pixels.shape[2] == 1:
         pixels = pixels.repeat(3, axis=2)
     gains = highlights.gain_map(pixels, source.rgb, headroom)
@@ -181,7 +182,7 @@ def _write_radiance(path: Path, light: Pixels, alpha: Pixels | None, metadata: M
                 radiance.write_pfm(file, light)
 
 
-def _fitted(path: Path, picture: Pixels, kind: _Format) -> Pixels:
+def _fitted(path: Path, picture: Image, kind: _Format) -> Image:
     height, width = picture.shape[:2]
     if max(height, width) > kind.longest_side:
         limit = f"{kind.longest_side} pixels a side"

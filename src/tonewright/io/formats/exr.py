@@ -2,8 +2,8 @@
 
 import re
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +14,13 @@ from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import LINEAR, Encoding, from_interop_id
 from tonewright.io.formats.exr_layers import Layer, choose, layers_of
 from tonewright.io.formats.exr_tags import exif_of
-from tonewright.io.formats.openimageio import checked, opened
+from tonewright.io.formats.openimageio import opened, read_rows
 from tonewright.io.formats.stderr import intercepted
 from tonewright.io.linearise import changes_nothing
 from tonewright.io.refusals import UnknownColorspace, Unreadable, check_size
 from tonewright.io.stored import Request, Stored
+from tonewright.rows import Rows, whole
 
-# The tallest block that any compression uses.
-_BAND_ROWS = 256
 _HEADER_BYTES = 1 << 18
 _WINDOW = re.compile(rb"(?:data|display)Window\0box2i\0\x10\0\0\0(.{16})", re.S)
 _CHROMA_CHANNEL = re.compile(rb"BY\0.{8}\x02\0\0\0\x02\0\0\0", re.S)
@@ -29,9 +28,10 @@ _NO_COLOUR_SPACE = ("", "unknown", "data")
 
 
 def read(path: Path, request: Request) -> Stored:
-    with _opened(path) as source:
-        count = source.spec().get_int_attribute("oiio:subimages", 1)
-        parts = [source.spec(part) for part in range(count)]
+    is_chroma = _check_header(path)
+    with ExitStack() as files:
+        source = files.enter_context(_opened(path))
+        parts = _parts(source)
         layers = layers_of(parts)
         flat = [layer for layer in layers if not parts[layer.part].deep]
         layer = choose(flat if flat and request.layer is None else layers, request.layer)
@@ -42,9 +42,9 @@ def read(path: Path, request: Request) -> Stored:
         check_size(spec.full_width, spec.full_height)
         encoding = request.encoding or _encoding(spec) or _encoding(parts[0]) or LINEAR
         colour, alpha = _display_window(source, layer, keep_half=changes_nothing(encoding))
-        return Stored(
-            colour,
-            alpha,
+        stored = Stored(
+            whole(colour) if is_chroma else colour,
+            whole(alpha) if is_chroma and alpha is not None else alpha,
             encoding,
             premultiplied=True,
             orientation=spec.get_int_attribute("Orientation", 1),
@@ -52,17 +52,36 @@ def read(path: Path, request: Request) -> Stored:
             xmp=spec.get_string_attribute("xmp").encode(errors="surrogateescape"),
             panorama=spec.get_string_attribute("textureformat") == "LatLong Environment",
         )
+        # That reader holds on to stderr, so it must not outlive this call.
+        if not is_chroma:
+            request.files.push(files.pop_all())
+        return stored
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[oiio.ImageInput]:
+def layer_names(path: Path) -> list[str]:
+    with _opened(path) as source:
+        return [layer.name for layer in layers_of(_parts(source))]
+
+
+def _parts(source: oiio.ImageInput) -> list[oiio.ImageSpec]:
+    count = source.spec().get_int_attribute("oiio:subimages", 1)
+    return [source.spec(part) for part in range(count)]
+
+
+def _check_header(path: Path) -> bool:
+    """Refuse windows that are too large, and say whether the channels are luminance/chroma."""
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
     # OpenEXR sizes its tables by the windows as it opens the file.
     for window in _WINDOW.findall(header):
         left, top, right, bottom = struct.unpack("<4i", window)
         check_size(right - left + 1, bottom - top + 1)
-    if _CHROMA_CHANNEL.search(header):
+    return bool(_CHROMA_CHANNEL.search(header))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[oiio.ImageInput]:
+    if _check_header(path):
         # Only the older reader decodes luminance/chroma, and it prints its errors.
         with intercepted(rb".*\(EXR_ERR_.*\n"), opened(path, "openexr", older_exr=True) as source:
             yield source
@@ -87,42 +106,34 @@ def _encoding(spec: oiio.ImageSpec) -> Encoding | None:
 
 def _display_window(
     source: oiio.ImageInput, layer: Layer, *, keep_half: bool
-) -> tuple[Floats, Floats | None]:
+) -> tuple[Rows, Rows | None]:
     """The layer's colour and alpha. Data outside the window is cut; the rest of it stays zero."""
     spec = source.spec(layer.part)
-    indices = [*layer.colour, layer.channels.get("a")]
-    used = [index for index in indices if index is not None]
-    is_half = all(spec.channelformat(index) == oiio.HALF for index in used)
-    dtype = np.float16 if is_half and keep_half else np.float32
-    shape = (spec.full_height, spec.full_width)
-    colour = np.zeros((*shape, len(layer.colour)), dtype)
-    alpha = None if indices[-1] is None else np.zeros(shape, dtype)
-    planes = [*np.moveaxis(colour, 2, 0), alpha]
-
+    colour, alpha = list(layer.colour), layer.channels.get("a")
+    used = [index for index in (*colour, alpha) if index is not None]
+    is_half = keep_half and all(spec.channelformat(index) == oiio.HALF for index in used)
     channels = range(min(used), max(used) + 1)
+    data = read_rows(source, layer.part, channels, np.dtype(np.float16 if is_half else np.float32))
+    shape = (spec.full_height, spec.full_width)
+    fills_window = (spec.x, spec.y, *data.shape[:2]) == (spec.full_x, spec.full_y, *shape)
     columns, data_columns = _overlap(spec.x - spec.full_x, spec.width, spec.full_width)
-    for top, band in _bands(source, layer.part, channels, is_half):
-        rows, band_rows = _overlap(spec.y + top - spec.full_y, len(band), spec.full_height)
-        for plane, index in zip(planes, indices, strict=True):
-            if plane is not None and index is not None:
-                plane[rows, columns] = band[band_rows, data_columns, index - channels.start]
-    return colour, alpha
 
+    def placed(indices: Sequence[int | None], strip: slice) -> Floats:
+        if fills_window and indices == list(channels):
+            return data[strip]
+        pixels = np.zeros((strip.stop - strip.start, shape[1], len(indices)), data.dtype)
+        rows, data_rows = _overlap(spec.y - spec.full_y - strip.start, spec.height, len(pixels))
+        if data_rows.stop:
+            band = data[data_rows][:, data_columns]
+            for place, index in enumerate(indices):
+                if index is not None:
+                    pixels[rows, columns, place] = band[..., index - channels.start]
+        return pixels
 
-def _bands(
-    source: oiio.ImageInput, part: int, channels: range, is_half: bool
-) -> Iterator[tuple[int, Floats]]:
-    """Each band's first row, counted from the top of the data, and its pixels."""
-    spec, kind = source.spec(part), oiio.HALF if is_half else oiio.FLOAT
-    step = spec.tile_height * -(-_BAND_ROWS // spec.tile_height) if spec.tile_width else _BAND_ROWS
-    first, stop, right = channels.start, channels.stop, spec.x + spec.width
-    for top in range(0, spec.height, step):
-        begin, end = spec.y + top, spec.y + min(top + step, spec.height)
-        if spec.tile_width:
-            band = source.read_tiles(part, 0, spec.x, right, begin, end, 0, 1, first, stop, kind)
-        else:
-            band = source.read_scanlines(part, 0, begin, end, 0, first, stop, kind)
-        yield top, checked(source, band).reshape(-1, spec.width, len(channels))
+    return (
+        Rows((*shape, len(colour)), data.dtype, lambda strip: placed(colour, strip)),
+        None if alpha is None else Rows(shape, data.dtype, lambda at: placed([alpha], at)[..., 0]),
+    )
 
 
 def _overlap(start: int, length: int, window: int) -> tuple[slice, slice]:

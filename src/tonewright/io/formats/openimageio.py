@@ -9,10 +9,18 @@ import numpy as np
 import OpenImageIO as oiio
 
 from tonewright.arrays import Pixels
+from tonewright.io.formats.bands import banded
 from tonewright.io.refusals import Damaged, Unreadable, check_size, decoding
+from tonewright.rows import Rows
 from tonewright.strips import thread_count
 
-_KEPT_TYPES = (oiio.UINT8, oiio.UINT16, oiio.HALF)
+_TYPES: dict[np.dtype, oiio.BASETYPE] = {
+    np.dtype(np.uint8): oiio.UINT8,
+    np.dtype(np.uint16): oiio.UINT16,
+    np.dtype(np.float16): oiio.HALF,
+    np.dtype(np.float32): oiio.FLOAT,
+}
+_TALLEST_BLOCK = 256
 _CHOOSING_READER = threading.Lock()
 
 # This limit counts every layer, read or not. The pixel limit takes its place.
@@ -48,12 +56,51 @@ def opened(path: Path, format_name: str, *, older_exr: bool = False) -> Iterator
 def read_pixels(source: oiio.ImageInput) -> Pixels:
     """Grey or RGB, and any alpha, as 8- or 16-bit codes where the file has those, else floats."""
     spec = source.spec()
+    kind = _TYPES[_pixel_type(spec)]
+    _collect_error(source)
+    return checked(source, source.read_image(0, 0, 0, shown_channels(spec), kind))
+
+
+def pixel_rows(source: oiio.ImageInput) -> Rows:
+    """The same, as the rows are asked for."""
+    spec = source.spec()
+    return read_rows(source, 0, range(shown_channels(spec)), _pixel_type(spec))
+
+
+def _pixel_type(spec: oiio.ImageSpec) -> np.dtype:
     check_size(spec.width, spec.height)
     if spec.depth > 1:
         raise Unreadable("a volume, not a picture")
+    kept = (dtype for dtype, kind in _TYPES.items() if spec.format == kind)
+    return next(kept, np.dtype(np.float32))
+
+
+def read_rows(source: oiio.ImageInput, part: int, channels: range, dtype: np.dtype) -> Rows:
+    """HxWxC rows of the part's data window, decoded for as long as the source is open."""
+    spec, kind = source.spec(part), _TYPES[dtype]
+    first, stop, right = channels.start, channels.stop, spec.x + spec.width
+
+    def decode(rows: slice) -> Pixels:
+        begin, end = spec.y + rows.start, spec.y + rows.stop
+        if spec.tile_width:
+            band = source.read_tiles(part, 0, spec.x, right, begin, end, 0, 1, first, stop, kind)
+        else:
+            band = source.read_scanlines(part, 0, begin, end, 0, first, stop, kind)
+        return checked(source, band)
+
     _collect_error(source)
-    kind = spec.format if spec.format in _KEPT_TYPES else oiio.FLOAT
-    return checked(source, source.read_image(0, 0, 0, shown_channels(spec), kind))
+    return banded((spec.height, spec.width, len(channels)), dtype, _block_rows(spec), decode)
+
+
+def _block_rows(spec: oiio.ImageSpec) -> int:
+    """A multiple of the rows that the file compresses together."""
+    if spec.tile_width:
+        return spec.tile_height
+    if 0 < (strip := spec.get_int_attribute("tiff:RowsPerStrip")) <= _TALLEST_BLOCK:
+        return strip
+    is_tall = spec.get_string_attribute("compression").startswith(("dwab", "htj2k"))
+    # Several blocks at once keep the decoder's threads busy.
+    return _TALLEST_BLOCK if is_tall else 64
 
 
 def shown_channels(spec: oiio.ImageSpec) -> int:

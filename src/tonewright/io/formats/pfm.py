@@ -5,14 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from tonewright.arrays import Floats
 from tonewright.io.colorspace.encoding import LINEAR
+from tonewright.io.formats.bands import banded
 from tonewright.io.refusals import Damaged, check_size
 from tonewright.io.stored import Request, Stored
 
 _GAP = rb"(?:\s|#[^\n]*\n)+"
 _HEADER = re.compile(rb"P([Ff])%b(\d{1,18})%b(\d{1,18})%b([-+]?)[\d.][\d.eE+-]*" % ((_GAP,) * 3))
 _LONGEST_HEADER = 4096
-_BOTTOM_ROW_FIRST = 4
 
 
 def read(path: Path, request: Request) -> Stored:
@@ -30,6 +31,13 @@ def read(path: Path, request: Request) -> Stored:
     # One blank ends the header. Some writers put more, which only the file's length gives away.
     blanks = spare if start[header.end() :][:spare].isspace() else 1
     dtype = "<f4" if header[4] == b"-" else ">f4"
-    pixels = np.fromfile(path, dtype, count, offset=header.end() + blanks)
-    pixels = pixels.astype(np.float32, copy=False).reshape(height, width, channels)
-    return Stored(pixels, None, request.encoding or LINEAR, orientation=_BOTTOM_ROW_FIRST)
+    file = request.files.enter_context(path.open("rb"))
+
+    def decode(rows: slice) -> Floats:
+        # The bottom row comes first.
+        file.seek(header.end() + blanks + 4 * (height - rows.stop) * width * channels)
+        pixels = np.fromfile(file, dtype, (rows.stop - rows.start) * width * channels)
+        return pixels.astype(np.float32, copy=False).reshape(-1, width, channels)[::-1]
+
+    rows = banded((height, width, channels), np.dtype(np.float32), 1, decode)
+    return Stored(rows, None, request.encoding or LINEAR)

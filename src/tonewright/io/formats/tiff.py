@@ -1,5 +1,6 @@
 """TIFF: integer, float and LogLuv."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,12 @@ from tonewright.arrays import Pixels
 from tonewright.io.colorspace import transfer
 from tonewright.io.colorspace.encoding import LINEAR, SRGB, Encoding, from_name
 from tonewright.io.colorspace.icc import from_icc
-from tonewright.io.formats.openimageio import icc_profile, opened, read_pixels, shown_channels
+from tonewright.io.formats.openimageio import icc_profile, opened, pixel_rows, shown_channels
 from tonewright.io.output.directory import read_first
 from tonewright.io.refusals import Damaged, Unreadable, check_size
-from tonewright.io.stored import Request, Stored, split_alpha
+from tonewright.io.stored import Request, Stored, split_alpha, split_rows
 from tonewright.io.tags import exif
+from tonewright.rows import Image, anywhere
 
 _WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _SAMPLE_FORMAT = 0x0100, 0x0101, 0x0102, 0x0106, 0x0153
 _FLOAT = 3
@@ -37,19 +39,22 @@ def read(path: Path, request: Request) -> Stored:
     if isinstance(width, int) and isinstance(height, int):
         check_size(width, height)
 
-    with opened(path, "tiff") as source:
+    with ExitStack() as files:
+        source = files.enter_context(opened(path, "tiff"))
         spec = source.spec()
         is_float = exif.number(tags, _SAMPLE_FORMAT) == _FLOAT
+        colour: Image
+        alpha: Image | None
         if model in _LOG_LUMINANCE:
             colour, alpha = split_alpha(_log_luv(path))
         elif is_float and exif.number(tags, _BITS) not in (16, 32):
             colour, alpha = split_alpha(_unusual_floats(path, spec))
         else:
-            colour, alpha = split_alpha(read_pixels(source))
+            colour, alpha = split_rows(pixel_rows(source))
         encoding = request.encoding or (
             from_name("xyz") if model in _LOG_LUMINANCE else _encoding(spec, colour, is_float)
         )
-        return Stored(
+        stored = Stored(
             colour,
             alpha,
             encoding,
@@ -58,14 +63,16 @@ def read(path: Path, request: Request) -> Stored:
             exif=exif.build(tags),
             xmp=exif.xmp_packet(tags),
         )
+        request.files.push(files.pop_all())
+        return stored
 
 
-def _encoding(spec: oiio.ImageSpec, colour: Pixels, is_float: bool) -> Encoding:
+def _encoding(spec: oiio.ImageSpec, colour: Image, is_float: bool) -> Encoding:
     if not (profile := icc_profile(spec)):
         return LINEAR if is_float else SRGB
     encoding = from_icc(profile)
     # A profile's curve ends at 1. HDR tools copy the photographs' profile onto linear light.
-    if is_float and (colour > _SIGNAL_PEAK).any():
+    if is_float and anywhere(colour, lambda part: (part > _SIGNAL_PEAK).any()):
         return Encoding(transfer.linear, encoding.matrix)
     return encoding
 

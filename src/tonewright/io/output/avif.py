@@ -3,21 +3,21 @@
 import struct
 from typing import BinaryIO
 
-from tonewright.arrays import Pixels
 from tonewright.io.metadata import Metadata
 from tonewright.io.output import exif, xmp
 from tonewright.io.output.directory import CLASSIC
 from tonewright.io.output.pixels import as_pillow
+from tonewright.rows import Image, whole
 from tonewright.strips import thread_count
 
 _MOST_BOXES = 16
 
 
-def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
+def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> None:
     """With no profile given, the file is tagged as sRGB by CICP."""
     grey = pixels.shape[2] == 1
     # libavif converts three channels by a shortcut that leaves a green cast. It omits opaque alpha.
-    as_pillow(pixels).convert("L" if grey else "RGBA").save(
+    as_pillow(whole(pixels)).convert("L" if grey else "RGBA").save(
         file,
         "AVIF",
         quality=quality,

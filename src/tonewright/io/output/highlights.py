@@ -5,6 +5,8 @@ import numpy as np
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.colour import luminance, srgb_to_linear
+from tonewright.rows import Image
+from tonewright.shrink import area_average
 from tonewright.strips import for_each_strip
 
 _LINEAR = srgb_to_linear(np.arange(256) / 255).astype(np.float32)
@@ -19,7 +21,7 @@ _NOISE = 0.1
 _FLOOR = np.float32(1e-9)
 
 
-def gain_map(picture: Pixels, scene: Floats, headroom: float) -> Pixels:
+def gain_map(picture: Pixels, scene: Image, headroom: float) -> Pixels:
     """HxW gains for an 8-bit RGB picture of `scene`: 0 is none, and 255 is `headroom` stops.
 
     The map has the picture's size, since a smaller one would brighten the rims of dark shapes.
@@ -31,11 +33,12 @@ def gain_map(picture: Pixels, scene: Floats, headroom: float) -> Pixels:
         """The picture's brightness, and the scene's over it."""
         shown = luminance(cv2.LUT(np.ascontiguousarray(picture[rows, columns]), _LINEAR))
         shown = np.log2(shown + _FLOOR)
-        root = _root(scene[rows, columns]) if shrunk is None else shrunk[rows, columns]
+        root = _root(scene[rows][:, columns]) if shrunk is None else shrunk[rows, columns]
         return shown, 4 * np.log2(root + _FLOOR) - shown
 
-    sampled = (slice(None, None, max(1, side // _SAMPLES_A_SIDE)) for side in (height, width))
-    shown, lost = stops(*sampled)
+    down, across = (max(1, side // _SAMPLES_A_SIDE) for side in (height, width))
+    samples = [stops(slice(y, y + 1), slice(0, width, across)) for y in range(0, height, down)]
+    shown, lost = np.concatenate(samples, axis=1)
     weights = np.exp(-0.5 * ((shown.astype(np.float64) - _MIDTONE) / _MIDTONE_SPREAD) ** 2)
     # Pixels without light say nothing about exposure.
     weights = weights * (lost + shown > 4 * np.log2(2 * _FLOOR)) + 1e-300
@@ -64,12 +67,8 @@ def _root(rgb: Floats) -> Floats:
     return np.sqrt(np.sqrt(luminance(np.ascontiguousarray(rgb, np.float32))))
 
 
-def _shrunk_root(scene: Floats, height: int, width: int) -> Floats:
-    narrowed = np.empty((len(scene), width), np.float32)
-
-    def narrow(strip: slice) -> None:
-        root = _root(scene[strip])
-        narrowed[strip] = cv2.resize(root, (width, len(root)), interpolation=cv2.INTER_AREA)
-
-    for_each_strip(len(scene), scene.shape[1], narrow)
-    return cv2.resize(narrowed, (width, height), interpolation=cv2.INTER_AREA)
+def _shrunk_root(scene: Image, height: int, width: int) -> Floats:
+    shape = (len(scene), scene.shape[1])
+    no_larger = (min(height, shape[0]), min(width, shape[1]))
+    (root,) = area_average(lambda strip: [_root(scene[strip])], 1, shape, no_larger)
+    return cv2.resize(root, (width, height), interpolation=cv2.INTER_AREA)

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
-from tonewright.arrays import Pixels
 from tonewright.io.metadata import Metadata
 from tonewright.io.output import exif, xmp
 from tonewright.io.output.icc import srgb_profile
 from tonewright.io.output.jpeg_scan import RESTART_INTERVAL, SCAN, compress
+from tonewright.rows import Image
 
 START, _END = b"\xff\xd8", b"\xff\xd9"
 APP1, APP2 = 0xE1, 0xE2
@@ -21,9 +21,9 @@ _EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 _XMP_ROOM = 65_000
 
 
-def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
+def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> None:
     file.write(header(pixels.shape, metadata))
-    file.writelines(compress(pixels, quality))
+    compress(pixels, quality, file.write)
 
 
 def header(shape: tuple[int, ...], metadata: Metadata) -> bytes:

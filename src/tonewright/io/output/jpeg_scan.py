@@ -1,14 +1,17 @@
 """A JPEG's tables and compressed pixels."""
 
 import struct
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable
 from functools import cache
 from io import BytesIO
 
-from PIL import Image, JpegImagePlugin
+from PIL import Image as Pillow
+from PIL import JpegImagePlugin
 
-from tonewright.arrays import Pixels
 from tonewright.io.output.pixels import KEEPS_DITHER_FROM, as_pillow
+from tonewright.rows import Image
+from tonewright.strips import in_order, split
 
 _TABLES, _FRAME, SCAN = 0xDB, 0xC0, 0xDA
 _RESTART, RESTART_INTERVAL, _END = 0xD0, 0xDD, 0xD9
@@ -21,42 +24,42 @@ _FULL_CHROMA_FROM = 90
 _DITHER_STEPS = {(0, 0): 1, (6, 3): 2, (6, 4): 2, (7, 3): 2, (7, 4): 2}
 
 
-def compress(pixels: Pixels, quality: int) -> Iterator[bytes]:
-    """A file from its tables to its end.
+def compress(pixels: Image, quality: int, put: Callable[[bytes], object]) -> None:
+    """Give `put` a file from its tables to its end.
 
-    Pillow copies whatever it encodes, so bands are encoded alone and joined by restart markers.
+    Bands are encoded alone, on all cores, and joined by restart markers.
     """
     height, width, channels = pixels.shape
     subsampled = channels > 1 and quality < _FULL_CHROMA_FROM
-    for number, top in enumerate(range(0, height, _BAND_ROWS)):
-        encoded = BytesIO()
-        as_pillow(pixels[top : top + _BAND_ROWS]).save(
-            encoded,
-            "JPEG",
-            qtables=_tables(quality),
-            subsampling="4:2:0" if subsampled else "4:4:4",
-        )
-        band = encoded.getvalue()
+    tables = _tables(quality)
+
+    def encode(rows: slice) -> bytes:
+        # Pillow lets other threads run only while it writes to a real file.
+        with tempfile.TemporaryFile() as encoded:
+            as_pillow(pixels[rows]).save(
+                encoded, "JPEG", qtables=tables, subsampling="4:2:0" if subsampled else "4:4:4"
+            )
+            encoded.seek(0)
+            band = encoded.read()
         starts, scan = _segments(band)
-        if number:
-            yield bytes([0xFF, _RESTART + (number - 1) % 8])
-        else:
-            head = bytearray(band[:scan])
-            struct.pack_into(">H", head, starts[_FRAME] + 5, height)
-            unit = 16 if subsampled else 8
-            interval = -(-width // unit) * _BAND_ROWS // unit
-            yield bytes(head[starts[_TABLES] : starts[SCAN]])
-            yield struct.pack(">BBHH", 0xFF, RESTART_INTERVAL, 4, interval)
-            yield bytes(head[starts[SCAN] :])
-        yield band[scan:-2]
-    yield bytes([0xFF, _END])
+        if rows.start:
+            return bytes([0xFF, _RESTART + (rows.start // _BAND_ROWS - 1) % 8]) + band[scan:-2]
+        head = bytearray(band[: starts[SCAN]])
+        struct.pack_into(">H", head, starts[_FRAME] + 5, height)
+        unit = 16 if subsampled else 8
+        interval = -(-width // unit) * _BAND_ROWS // unit
+        restarts = struct.pack(">BBHH", 0xFF, RESTART_INTERVAL, 4, interval)
+        return bytes(head[starts[_TABLES] :]) + restarts + band[starts[SCAN] : -2]
+
+    in_order(split(height, _BAND_ROWS), encode, put)
+    put(bytes([0xFF, _END]))
 
 
 @cache
 def _tables(quality: int) -> list[list[int]]:
     """libjpeg's quantisation tables for luma and chroma, finer where they must keep the dither."""
     sample = BytesIO()
-    Image.new("RGB", (1, 1)).save(sample, "JPEG", quality=quality)
+    Pillow.new("RGB", (1, 1)).save(sample, "JPEG", quality=quality)
     sample.seek(0)
     tables = [list(each) for each in JpegImagePlugin.JpegImageFile(sample).quantization.values()]
     if quality >= KEEPS_DITHER_FROM:

@@ -1,15 +1,18 @@
-"""PNG files."""
+"""PNG files. They are laid out here because libpng's bindings take only a whole picture."""
 
 import struct
 import zlib
 from typing import BinaryIO
 
-import imagecodecs
+import numpy as np
 
 from tonewright.arrays import Pixels
 from tonewright.io.metadata import Metadata
 from tonewright.io.output import exif, xmp
+from tonewright.rows import Image
+from tonewright.strips import in_order, strips_of
 
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 # The signature and the IHDR chunk.
 _AFTER_HEADER = 33
 _SOFTWARE = b"Software\0"
@@ -17,19 +20,50 @@ _XMP = b"XML:com.adobe.xmp\0\0\0\0\0"
 # What the PNG specification puts beside the sRGB chunk, for readers that do not know it.
 _GAMMA = 45455
 _CHROMATICITIES = (31270, 32900, 64000, 33000, 30000, 60000, 15000, 6000)
-_DEFLATE_LEVEL = 3
+_COLOUR_TYPES = {1: 0, 3: 2, 4: 6}
+_AVERAGE_FILTER = 3
+_ZLIB_HEADER = b"\x78\x01"
 
 
-def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
+def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> None:
     chunks = [_colour_chunks(), _chunk(b"tEXt", _SOFTWARE + metadata.software.encode())]
     if metadata.exif:
         chunks.append(_chunk(b"eXIf", exif.block(metadata.exif, pixels.shape, None)))
     if packet := xmp.serialise(metadata.xmp):
         chunks.append(_chunk(b"iTXt", _XMP + packet))
-    # The library's own guess is too small for narrow pictures.
-    room = (pixels.nbytes + len(pixels)) * 9 // 8 + 1024
-    data = memoryview(imagecodecs.png_encode(pixels, _DEFLATE_LEVEL, out=room))
-    file.writelines([data[:_AFTER_HEADER], *chunks, data[_AFTER_HEADER:]])
+    height, width, channels = pixels.shape
+    depth, kind = 8 * pixels.dtype.itemsize, _COLOUR_TYPES[channels]
+    header = _chunk(b"IHDR", struct.pack(">IIBB3x", width, height, depth, kind))
+    file.writelines([_SIGNATURE, header, *chunks])
+    checksum = zlib.adler32(b"")
+
+    def encode(strip: slice) -> tuple[Pixels, bytes]:
+        """Each strip is deflated alone and ends on a whole byte, so that they can be joined."""
+        lines = _filtered(pixels, strip)
+        deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS, strategy=zlib.Z_RLE)
+        ending = zlib.Z_FINISH if strip.stop == height else zlib.Z_SYNC_FLUSH
+        data = deflater.compress(lines.data) + deflater.flush(ending)
+        return lines, _chunk(b"IDAT", data if strip.start else _ZLIB_HEADER + data)
+
+    def store(encoded: tuple[Pixels, bytes]) -> None:
+        nonlocal checksum
+        checksum = zlib.adler32(encoded[0].data, checksum)
+        file.write(encoded[1])
+
+    in_order(strips_of(height, width), encode, store)
+    file.writelines([_chunk(b"IDAT", struct.pack(">I", checksum)), _chunk(b"IEND", b"")])
+
+
+def _filtered(pixels: Image, strip: slice) -> Pixels:
+    """Scanlines with the filter that takes away the mean of the bytes to the left and above."""
+    values = pixels[max(strip.start - 1, 0) : strip.stop]
+    step = values.shape[2] * values.itemsize
+    raw = np.ascontiguousarray(values, values.dtype.newbyteorder(">")).reshape(len(values), -1)
+    padded = np.pad(raw.view(np.uint8), [(int(strip.start == 0), 0), (step, 0)])
+    left, above = padded[1:, :-step], padded[:-1, step:]
+    lines = np.full((len(left), 1 + left.shape[1]), _AVERAGE_FILTER, np.uint8)
+    np.subtract(padded[1:, step:], (left & above) + (left ^ above) // 2, out=lines[:, 1:])
+    return lines
 
 
 def read_software(file: BinaryIO) -> str:

@@ -5,7 +5,6 @@ from typing import BinaryIO
 import imagecodecs
 import numpy as np
 
-from tonewright.arrays import Pixels
 from tonewright.io.metadata import Metadata
 from tonewright.io.output import exif, xmp
 from tonewright.io.output.directory import (
@@ -21,27 +20,40 @@ from tonewright.io.output.directory import (
     serialise,
 )
 from tonewright.io.output.icc import srgb_profile
+from tonewright.rows import Image
+from tonewright.strips import KERNEL_STRIP_PIXELS, in_order, split
 
 _STRIP_BYTES = 1 << 18
-_DEFLATE_LEVEL = 3
+# Level 3 takes three times as long, for 4 % less.
+_DEFLATE_LEVEL = 1
 _CLASSIC_LIMIT = 1 << 32
 _XMP, _ICC, _EXTRA_SAMPLES = 700, 34675, 338
 _STRAIGHT_ALPHA = 2
 
 
-def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
+def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> None:
     """Deflated strips, then the directory. A file of 4 GB or more becomes a BigTIFF."""
-    rows = min(max(1, _STRIP_BYTES // pixels[0].nbytes), len(pixels))
+    height, width = pixels.shape[:2]
+    rows = min(max(1, _STRIP_BYTES * height // pixels.nbytes), height)
     file.write(bytes(len(BIG.header(0))))
-    offsets, lengths = [], []
-    for top in range(0, len(pixels), rows):
-        strip = pixels[top : top + rows]
-        differences = strip.astype(strip.dtype.newbyteorder("<"))
-        np.subtract(strip[:, 1:], strip[:, :-1], out=differences[:, 1:])
-        offsets.append(file.tell())
-        lengths.append(
-            file.write(imagecodecs.deflate_encode(differences.tobytes(), _DEFLATE_LEVEL))
-        )
+    offsets: list[int] = []
+    lengths: list[int] = []
+
+    def encode(group: slice) -> list[bytes]:
+        values = pixels[group]
+        differences = values.astype(values.dtype.newbyteorder("<"), order="C")
+        np.subtract(values[:, 1:], values[:, :-1], out=differences[:, 1:])
+        return [
+            bytes(imagecodecs.deflate_encode(differences[strip].tobytes(), _DEFLATE_LEVEL))
+            for strip in split(len(values), rows)
+        ]
+
+    def store(strips: list[bytes]) -> None:
+        for strip in strips:
+            offsets.append(file.tell())
+            lengths.append(file.write(strip))
+
+    in_order(split(height, rows * -(-KERNEL_STRIP_PIXELS // (rows * width))), encode, store)
     file.write(bytes(file.tell() % 2))
 
     tags = _tags(pixels, metadata) | {278: Field.of(LONG, rows), 279: Field.of(LONG, *lengths)}
@@ -60,13 +72,13 @@ def read_software(file: BinaryIO) -> str:
     return exif.software_in(tags) if _ICC in tags else ""
 
 
-def _tags(pixels: Pixels, metadata: Metadata) -> Directory:
+def _tags(pixels: Image, metadata: Metadata) -> Directory:
     height, width, channels = pixels.shape
     tags = exif.complete(metadata.exif) if metadata.exif else dict(exif.DEFAULT_RESOLUTION)
     tags |= {
         256: Field.of(LONG, width),
         257: Field.of(LONG, height),
-        258: Field.of(SHORT, *[8 * pixels.itemsize] * channels),
+        258: Field.of(SHORT, *[8 * pixels.dtype.itemsize] * channels),
         259: Field.of(SHORT, 8),  # deflate
         262: Field.of(SHORT, 1 if channels == 1 else 2),  # grey or RGB
         277: Field.of(SHORT, channels),

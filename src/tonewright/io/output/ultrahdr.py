@@ -29,13 +29,19 @@ def write(
     packet = replace(metadata.xmp, properties=[*announced, *metadata.xmp.properties])
     header = jpeg.header(pixels.shape, replace(metadata, xmp=packet))
     header += jpeg.segment(jpeg.APP2, _ISO)
-    body = list(compress(pixels, quality))
+    body = _compressed(pixels, quality)
     first_length = len(header) + len(_index(0, 0, 0)) + sum(map(len, body))
     # Offsets count from the TIFF structure inside the index.
     origin = len(header) + len(jpeg.segment(jpeg.APP2, _INDEX))
     file.writelines(
         [header, _index(first_length, len(second), first_length - origin), *body, second]
     )
+
+
+def _compressed(pixels: Pixels, quality: int) -> list[bytes]:
+    pieces: list[bytes] = []
+    compress(pixels, quality, pieces.append)
+    return pieces
 
 
 def _gain_map_file(gains: Pixels, headroom: float) -> bytes:
@@ -61,7 +67,7 @@ def _gain_map_file(gains: Pixels, headroom: float) -> bytes:
         jpeg.START,
         *jpeg.xmp_segments(packet),
         jpeg.segment(jpeg.APP2, _ISO + bytes([_IN_BASE_COLOUR_SPACE]) + fractions),
-        *compress(gains[..., None], _MAP_QUALITY),
+        *_compressed(gains[..., None], _MAP_QUALITY),
     ])  # fmt: skip
 
 

@@ -3,19 +3,19 @@
 import struct
 from typing import BinaryIO
 
-from tonewright.arrays import Pixels
 from tonewright.io.metadata import Metadata
 from tonewright.io.output import exif, xmp
 from tonewright.io.output.icc import srgb_profile
 from tonewright.io.output.pixels import KEEPS_DITHER_FROM, as_pillow
+from tonewright.rows import Image, whole
 
 _MOST_CHUNKS = 16
 
 
-def write(file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int) -> None:
+def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> None:
     """Lossy WebP erases the dither even at its best, so the highest qualities are lossless."""
     lossless = quality >= KEEPS_DITHER_FROM
-    as_pillow(pixels).save(
+    as_pillow(whole(pixels)).save(
         file,
         "WEBP",
         lossless=lossless,
