@@ -35,13 +35,8 @@ def local_fit(
         return filtered(lowest, plane), filtered(highest, plane)
 
     mean = partial(filtered, partial(cv2.blur, ksize=(window, window)))
-    light, target = (
-        scene.compressed.astype(np.float64) * scene.curve.span,
-        target.astype(np.float64),
-    )
-    light_mean, target_mean = mean(light), mean(target)
-    variance = mean(light * light) - light_mean**2
-    covariance = mean(light * target) - light_mean * target_mean
+    light, target = scene.compressed * np.float32(scene.curve.span), target.astype(np.float32)
+    light_mean, target_mean, variance, covariance = _moments(light, target, mean)
     # A negative slope would turn detail over.
     slope = np.maximum((covariance + deviation**2 * flat_slope) / (variance + deviation**2), 0)
 
@@ -56,8 +51,18 @@ def local_fit(
 
     # At full size a strong edge has only its two sides, so there the line must meet both.
     (dark, bright), (low, high) = extremes(light, window), extremes(target, window)
-    edge = np.interp(bright - dark, _EDGE_STEPS, (0, 1))
-    chord = (high - low) / (bright - dark + 1e-9)
+    step, (faint, full) = bright - dark, _EDGE_STEPS
+    edge = ((step - faint) / (full - faint)).clip(0, 1)
+    chord = (high - low) / step.clip(faint, np.inf)
     slope += edge * (chord - slope)
     offset += edge * (high - chord * bright - offset)
-    return (mean(slope) * scene.curve.span).astype(np.float32), mean(offset).astype(np.float32)
+    return mean(slope) * np.float32(scene.curve.span), mean(offset)
+
+
+def _moments(light: Floats, target: Floats, mean: Callable[[Floats], Floats]) -> list[Floats]:
+    """Both means, the light's variance and the covariance. Only these need double precision."""
+    light, target = light.astype(np.float64), target.astype(np.float64)
+    light_mean, target_mean = mean(light), mean(target)
+    variance = (mean(light * light) - light_mean * light_mean).astype(np.float32)
+    covariance = (mean(light * target) - light_mean * target_mean).astype(np.float32)
+    return [light_mean.astype(np.float32), target_mean.astype(np.float32), variance, covariance]

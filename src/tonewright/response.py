@@ -4,6 +4,8 @@ One unit of tone is 2.4 natural-log units of light, so a slope of 1 / 2.4 over l
 the contrast of a plain sRGB exposure, with a soft toe and shoulder in place of clipping.
 """
 
+import functools
+
 import numpy as np
 
 from tonewright.arrays import Floats
@@ -26,4 +28,6 @@ def tone_of_luma(luma: Floats) -> Floats:
     darkest, brightest = luma_of_tone(np.array(TONE_RANGE))
     scaled = np.clip(luma.astype(np.float64), darkest, brightest) / (1 + TOE)
     level = (scaled + np.sqrt(scaled * (scaled + 4 * TOE))) / 2
-    return -np.log(level**-SHOULDER_POWER - 1) / SHOULDER_POWER
+    # A power takes several times as long as these products.
+    power = functools.reduce(np.multiply, [level] * SHOULDER_POWER)
+    return np.log(power / (1 - power)) / SHOULDER_POWER

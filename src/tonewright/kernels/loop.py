@@ -71,7 +71,8 @@ def run(formula: Callable[..., Any], out: Pixels, *arguments: Any) -> Pixels:
     height, width = out.shape[:2]
     if out.size == 0:
         return out
-    if not (out[0].flags.c_contiguous and out.flags.writeable and out.dtype.char in "fBH"):
+    is_plain = out.dtype in (np.float32, np.uint8, np.uint16) and Layout.of(out) is not None
+    if not (is_plain and out[0].flags.c_contiguous and out.flags.writeable):
         raise ValueError("a kernel writes whole rows of float32, uint8 or uint16")
     kinds: list[object] = []
     arrays: list[tuple[Pixels, Pixels]] = []

@@ -10,7 +10,7 @@ from tonewright.io.refusals import decoding
 from tonewright.rows import Rows
 from tonewright.strips import KERNEL_STRIP_PIXELS, thread_count
 
-_BAND_PIXELS = 1_500_000
+_BAND_PIXELS = 1_000_000
 # The JPEG encoder's strips.
 _TALLEST_STRIP = 64
 
@@ -28,7 +28,7 @@ def banded(
     height, width = shape[:2]
     step = block_rows * -(-_BAND_PIXELS // (block_rows * width))
     rows_in_use = thread_count() * max(_TALLEST_STRIP, KERNEL_STRIP_PIXELS // width)
-    room = 2 + rows_in_use // step
+    room = 3 + rows_in_use // step
     kept: dict[int, Pixels] = {}
     busy = threading.Lock()
 
@@ -38,7 +38,7 @@ def banded(
         with busy, decoding():
             if top not in kept:
                 # The band furthest away is the one that the pass has left behind.
-                if len(kept) > room:
+                if len(kept) >= room:
                     del kept[max(kept, key=lambda other: (abs(other - top), -other))]
                 rows = slice(top, min(top + step, height))
                 kept[top] = decode(rows).reshape(rows.stop - top, *shape[1:])
