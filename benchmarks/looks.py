@@ -1,6 +1,6 @@
 """Learn looks from restyled photographs, and measure them on scenes that they never saw.
 
-    python benchmarks/looks.py "$TONEWRIGHT_DATA" [--no-times] [--looks FOLDER]
+    python benchmarks/looks.py "$TONEWRIGHT_DATA" [--no-times] [--scenes FOLDER] [--looks FOLDER]
 
 Prints the tables of docs/looks.md. The times mean something only on an idle machine.
 """
@@ -70,22 +70,26 @@ def figures(shown: list[np.ndarray]) -> str:
 
 
 def sky_figures(look: Look, horizons: list[Rendition]) -> str:
-    halo, _, _, brightest = np.max([measure_sky(each) for each in pictures(look, horizons)], axis=0)
-    return f"{halo:.1f} | {brightest:.0f}"
+    """The worst of the clean horizons, and the noise of the last one."""
+    *clean, noisy = map(measure_sky, pictures(look, horizons))
+    halo, _, _, brightest = np.max(clean, axis=0)
+    return f"{halo:.1f} | {brightest:.0f} | {noisy.noise:.1f}"
 
 
-def print_styles(data: Path, work: Path, output: Path | None) -> None:
+def print_styles(data: Path, scenes: Path, work: Path, output: Path | None) -> None:
     ordinary = find_images(data / "ldr/train")
     chosen = random.Random(0).sample(ordinary, PHOTOGRAPHS)
     shipped = [Rendition.of(each) for each in material.with_shipped_scenes([])]
     real = [Rendition.of(each) for each in material.read_scenes(data / "hdr/train").items]
+    real += shipped
     horizons = [Rendition.of(Scene(horizon_scene(radius))) for radius in (40, 10, 0)]
+    horizons.append(Rendition.of(Scene(horizon_scene(sky_noise=0.02))))
     unseen = [
         Rendition.of(Scene(with_area(np.asarray(tonewright.read(path)), 384)))
-        for path in find_images(data / "hdr/test")
+        for path in find_images(scenes)
     ]
-    print("| Photographs | Mean | Deviation | 1st percentile | Chroma | Halo | Sky | With --hdr |")
-    print("|---" * 8 + "|")
+    print("| Photographs | Mean | Deviation | Blacks | Chroma | Halo | Sky | Noise | `--hdr` |")
+    print("|---" * 9 + "|")
     print(f"| no look | {figures(pictures(Look(), unseen))} | {sky_figures(Look(), horizons)} | |")
     for style in STYLES:
         traits = material.read_photographs(write_photographs(chosen, style, work / style)).items
@@ -104,11 +108,11 @@ def print_times(data: Path, work: Path) -> None:
     large.mkdir()
     rng = np.random.default_rng(0)
     grain = rng.integers(8, size=(6144, 8192, 3), dtype=np.uint8)
-    for source in find_images(data / "ldr/train")[: material.MOST_PHOTOGRAPHS]:
+    for source in find_images(data / "ldr/train")[: material.PIXEL_BUDGET // 50_000_000]:
         picture = cv2.add(cv2.resize(cv2.imread(str(source)), (8192, 6144)), grain)
         cv2.imwrite(str(large / source.name), picture)
     print("\n| Photographs | learn | Decoding alone |\n|---|---|---|")
-    for name, folder in (("30 of 0.4 MP", work / "unchanged"), ("100 of 50 MP", large)):
+    for name, folder in (("30 of 0.4 MP", work / "unchanged"), ("40 of 50 MP", large)):
         start = time.perf_counter()
         command = ["-m", "tonewright", "learn", str(folder), "-o", f"{folder}.look"]
         subprocess.run([sys.executable, *command], check=True, capture_output=True)
@@ -118,10 +122,12 @@ def print_times(data: Path, work: Path) -> None:
         print(f"| {name} | {learned - start:.0f} s | {time.perf_counter() - learned:.1f} s |")
 
 
-def main(data: Path, looks: Path | None = None, times: bool = True) -> None:
-    """`--looks` names a folder that keeps the learned looks."""
+def main(
+    data: Path, scenes: Path | None = None, looks: Path | None = None, times: bool = True
+) -> None:
+    """`--scenes` takes the place of hdr/test. `--looks` names a folder that keeps the looks."""
     with tempfile.TemporaryDirectory() as work:
-        print_styles(data, Path(work), looks)
+        print_styles(data, scenes or data / "hdr/test", Path(work), looks)
         if times:
             print_times(data, Path(work))
 

@@ -16,18 +16,20 @@ import tonewright
 from tonewright.colour import luminance
 from tonewright.looks.material import view_of
 
-# Each view's panorama and direction in degrees. The first four are on the sheet.
+# Each view's panorama, and its yaw and pitch in degrees. The first four are on the sheet. A level
+# horizon in every view would leave too few midtones.
 VIEWS = [
-    ("courtyard", 120), ("sunrise", 0), ("interior", 120), ("sunset", 120),
-    ("forest", 0), ("forest", 120), ("city", 120), ("courtyard", 0), ("courtyard", 240),
-    ("interior", 0), ("sunrise", 120), ("sunset", 20), ("city", 0), ("night", 240), ("studio", 240),
+    ("courtyard", 120, 0), ("sunrise", 0, -15), ("interior", 120, 0), ("sunset", 120, 15),
+    ("forest", 0, -10), ("forest", 120, -15), ("courtyard", 0, -15), ("courtyard", 240, 0),
+    ("interior", 0, 0), ("interior", 240, 0), ("sunrise", 120, -25), ("sunset", 20, 25),
+    ("city", 120, -20), ("night", 240, 25), ("studio", 240, 0),
 ]  # fmt: skip
 
 
 def main(panoramas: Path, output: Path) -> None:
     if output.exists():
         raise typer.BadParameter(f"{output} exists")
-    views = [view_of(tonewright.read(panoramas / f"{name}.exr").rgb, yaw) for name, yaw in VIEWS]
+    views = [view_of(tonewright.read(panoramas / f"{name}.exr").rgb, *aim) for name, *aim in VIEWS]
     # A common level keeps every view within what half floats and DWA hold well.
     stack = np.vstack([view * 0.18 / np.median(luminance(view)) for view in views]).clip(0, 6e4)
     image = oiio.ImageBuf(stack.astype(np.float32))

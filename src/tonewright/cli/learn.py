@@ -34,7 +34,7 @@ def learn_command(
     hdr: Annotated[
         Path | None,
         typer.Option(
-            help="HDR images like those that you will map. Default: the package's own scenes.",
+            help="HDR images like those that you will map, to join the package's own scenes.",
             metavar="FOLDER",
             readable=False,
         ),
@@ -93,11 +93,13 @@ def _account(folder: Path, found: "Material[Any]", kind: str, others: str, *, fe
 
 @contextmanager
 def _showing_progress() -> Iterator[None]:
-
+    """A bar on a terminal, and elsewhere a line for each stage."""
     with progress_bar() as bar:
         task = bar.add_task("Starting")
 
         def show(stage: str, done: int, total: int) -> None:
+            if bar.disable and stage != bar.tasks[0].description:
+                note(f"{stage}...")
             bar.update(task, description=stage, completed=done, total=total)
 
         with listening(show):

@@ -3,9 +3,10 @@
 import numpy as np
 
 from tonewright.arrays import Floats
+from tonewright.colour import LUMINANCE_WEIGHTS
 
-# Allows for a JPEG's ripple.
-_SAME_COLOUR = 6 / 255
+# What JPEG compression leaves in a plain border.
+_LUMA_RIPPLE, _CHROMA_RIPPLE = 6 / 255, 24 / 255
 # The rest of a border's line may be a caption.
 _PLAIN_SHARE = 0.8
 # Of the picture's extent. It skips the ripple and any keyline along the border's inner edge.
@@ -25,8 +26,9 @@ def inside_border(picture: Floats) -> tuple[slice, slice]:
 def _inside_bars(picture: Floats) -> slice:
     """The rows between two bars of one colour."""
     sparse = picture[:, :: 1 + picture.shape[1] // 256]
-    colour = np.median(sparse[0], axis=0)
-    plain = (np.abs(sparse - colour).max(axis=2) <= _SAME_COLOUR).mean(axis=1)
+    change = sparse - np.median(sparse[0], axis=0)
+    same_luma = np.abs(change[..., :3] @ LUMINANCE_WEIGHTS) <= _LUMA_RIPPLE
+    plain = (same_luma & (np.abs(change).max(axis=2) <= _CHROMA_RIPPLE)).mean(axis=1)
     content = np.flatnonzero(plain < _PLAIN_SHARE)
     if content.size == 0 or content[0] == 0 or content[-1] == len(plain) - 1:
         return slice(None)

@@ -1,6 +1,5 @@
 """Find the look under which natural's renditions have the traits of a set of photographs."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -14,7 +13,7 @@ from tonewright.errors import InputError
 from tonewright.field import ToneField
 from tonewright.looks.curve import fit_tone_curve
 from tonewright.looks.look import Look
-from tonewright.looks.traits import Traits, measure, typical
+from tonewright.looks.traits import Traits, beyond_chance, measure, typical
 from tonewright.progress import report
 from tonewright.reduce import reduce
 from tonewright.scene import Scene
@@ -23,8 +22,9 @@ _DETAIL_RANGE = (0.75, 1.25)
 _MOST_SATURATION = 1.8
 # Less colour than this is a black-and-white photograph's compression noise.
 _GREY = 1.5 / 255
-# Subjects alone can make two sets' texture or colour differ by this natural-log ratio.
-_SUBJECT = 0.2
+# Subjects alone can make two sets differ by these natural-log ratios.
+_TEXTURE_CHANCE = 0.2
+_COLOUR_CHANCE = 0.3
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,13 @@ def fit_look(photographs: Sequence[Traits], renditions: Sequence[Rendition]) -> 
 
     tones, _, _ = traits_with(Look(), 0)
     _, texture, colour = traits_with(Look(fit_tone_curve(tones, wanted_tones)), 1)
-    detail = np.clip(_style(wanted_texture, texture), *_DETAIL_RANGE)
+    detail = np.clip(_style(wanted_texture, texture, _TEXTURE_CHANCE), *_DETAIL_RANGE)
     if np.median([each.colour for each in photographs]) < _GREY:
         saturation = 0.0
-    elif colour < _GREY:
+    elif not colour:
         saturation = 1.0
     else:
-        saturation = min(_style(wanted_colour, colour), _MOST_SATURATION)
+        saturation = min(_style(wanted_colour, colour, _COLOUR_CHANCE), _MOST_SATURATION)
     look = Look(detail=round(float(detail), 2), saturation=round(saturation, 2))
     tones, _, _ = traits_with(look, 2)
     report("Learning", 3, 3)
@@ -71,12 +71,13 @@ def fit_look(photographs: Sequence[Traits], renditions: Sequence[Rendition]) -> 
 
 
 def _gathered(pictures: Sequence[Traits]) -> tuple[Floats, float, float]:
-    """Every picture's tones, and the typical texture and colour."""
+    """Every picture's tones, the typical texture, and the typical colour of those in colour."""
     tones, texture, colour = map(np.array, zip(*pictures, strict=True))
-    return tones, float(typical(texture)), float(typical(colour))
+    colour = colour[colour >= _GREY]
+    return tones, float(typical(texture)), float(typical(colour)) if colour.size else 0.0
 
 
-def _style(wanted: float, present: float) -> float:
+def _style(wanted: float, present: float, chance: float) -> float:
     """The factor from `present` to `wanted`, less the part that the subjects could explain."""
-    change = math.log(max(wanted, 1e-6) / max(present, 1e-6))
-    return math.exp(change**3 / (change**2 + _SUBJECT**2))
+    change = np.log(max(wanted, 1e-6) / max(present, 1e-6))
+    return float(np.exp(beyond_chance(change, chance)))

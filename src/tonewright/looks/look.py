@@ -1,7 +1,7 @@
 """A look, and the file that holds one."""
 
-import codecs
 import json
+import re
 import zlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -16,7 +16,8 @@ from tonewright.field import ToneField
 FORMAT = "tonewright-look"
 FORMAT_VERSION = 1
 _LARGEST_FILE = 1 << 20
-_HEAD = 256
+_HEAD = 4096
+_MARKS = re.compile(rb'"format":\s*"tonewright-look"|"checksum":\s*"[0-9a-f]{8}",\s*"curve"')
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,15 @@ class Look:
     """A finish for an operator's rendition. The default changes nothing."""
 
     curve: tuple[float, ...] = (0.0, 1.0)
-    """The new luma at evenly spaced lumas from 0 to 1, joined by straight lines."""
+    """The new luma at evenly spaced lumas from 0 to 1, joined by straight lines. A faded look
+    starts above 0."""
     detail: float = 1.0
     saturation: float = 1.0
 
     def __post_init__(self) -> None:
         curve = np.array(self.curve, float)
-        if not (curve.ndim == 1 and curve.size > 1 and curve[0] == 0 < curve[-1] <= 1):
-            raise ValueError("the curve must run from 0 to at most 1")
+        if not (curve.ndim == 1 and curve.size > 1 and 0 <= curve[0] < curve[-1] <= 1):
+            raise ValueError("the curve must stay within 0 to 1")
         if not (np.diff(curve) >= 0).all():
             raise ValueError("the curve must rise")
         for name in ("detail", "saturation"):
@@ -51,9 +53,14 @@ class Look:
 
     def applied_to(self, field: ToneField) -> ToneField:
         """The field with this finish. The user's controls act after it."""
+        # The curve's ends act after colour, so that faded blacks and dull whites stay neutral.
+        black, white = self.curve[0], self.curve[-1]
         return replace(
             field.with_detail(self.detail),
-            response=lambda tone: self.adjust_luma(field.response(tone)),
+            response=lambda tone: (
+                (self.adjust_luma(field.response(tone)) - black) / (white - black)
+            ),
+            levels=(black if field.scene.coverage.any() else 0.0, white),
             saturation=field.saturation * self.saturation,
         )
 
@@ -69,10 +76,9 @@ def is_look(path: Path) -> bool:
         head = _read(path, _HEAD)
     except FileError:
         return False
-    # The second test finds a look that was cut short within its name.
-    return FORMAT.encode() in head or (
-        head != b"" and Look().to_bytes().startswith(head.removeprefix(codecs.BOM_UTF8))
-    )
+    cut_within_name = head != b"" and Look().to_bytes().startswith(head)
+    # Damage to one mark leaves the other.
+    return cut_within_name or _MARKS.search(head) is not None
 
 
 def load_look(path: Path) -> Look:

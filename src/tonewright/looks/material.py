@@ -25,9 +25,9 @@ from tonewright.training.views import perspective_view
 FEWEST_PHOTOGRAPHS = 20
 # More would take longer and barely change the look.
 MOST_PHOTOGRAPHS = 100
-MOST_SCENES = 32
-# With fewer, the look would correct for what those scenes happen to show.
-_FEWEST_SCENES = 12
+_MOST_SCENES = 32
+# Decoding takes nearly all the time, so a folder of large files gives fewer.
+PIXEL_BUDGET = 2_000_000_000
 VIEW_SIDE = 320
 _VIEW_ANGLE = math.radians(90)
 _SMALLEST_SIDE = 32
@@ -36,7 +36,8 @@ _PHOTOGRAPH_SIDE = 1024
 _BRIGHTEST_PICTURE = 1.1
 _LIGHT_SUFFIXES = RAW_SUFFIXES | {".exr", ".sxr", ".hdr", ".pic", ".rgbe", ".xyze", ".pfm"}
 _SAMPLE = Path(__file__).parent.parent / "sample.exr"
-SHIPPED_VIEWS = Path(__file__).parent / "views.exr"
+# CC0 panoramas by Greg Zaal of Poly Haven, cut by scripts/cut_look_scenes.py.
+_VIEWS = Path(__file__).parent / "views.exr"
 
 Item = TypeVar("Item")
 
@@ -56,63 +57,84 @@ class Material(Generic[Item]):
 
 def read_photographs(folder: Path) -> Material[Traits]:
     """The traits of the folder's finished pictures. Nothing else of them is kept."""
-    return _read_folder(folder, "Reading photographs", _photograph, MOST_PHOTOGRAPHS)
+    files = _images_in(folder)
+    pictures = [file for file in files if not _holds_light(file)]
+    counts = FEWEST_PHOTOGRAPHS, MOST_PHOTOGRAPHS
+    found = _gather(pictures, "Reading photographs", counts, _photograph, BASE_LAYER)
+    found.unsuitable += len(files) - len(pictures)
+    return found
 
 
 def read_scenes(folder: Path) -> Material[Scene]:
     """The folder's HDR images, each made small."""
-    return _read_folder(folder, "Reading HDR images", _scene, MOST_SCENES)
+    files = sorted(_images_in(folder), key=_holds_light, reverse=True)
+    return _gather(files, "Reading HDR images", (1, _MOST_SCENES), _scene)
 
 
 def with_shipped_scenes(scenes: list[Scene]) -> list[Scene]:
-    """The scenes, and if they are too few, the package's own after them."""
-    if len(scenes) >= _FEWEST_SCENES:
-        return scenes
-    views = np.asarray(read(SHIPPED_VIEWS)).reshape(-1, VIEW_SIDE, VIEW_SIDE, 3)
+    """The package's own come last. They keep a look from correcting what a few scenes show."""
+    views = np.asarray(read(_VIEWS)).reshape(-1, VIEW_SIDE, VIEW_SIDE, 3)
     return [*scenes, _small(read(_SAMPLE)), *map(Scene, views)]
 
 
-def view_of(panorama: Floats, yaw: float) -> Floats:
+def view_of(panorama: Floats, yaw: float = 0, pitch: float = 0) -> Floats:
     """What a camera would see of a panorama, whose own poles and floor are like no photograph."""
     light = np.ascontiguousarray(_thinned(panorama, 4 * VIEW_SIDE), np.float32)
     small = cv2.resize(light, (4 * VIEW_SIDE, 2 * VIEW_SIDE), interpolation=cv2.INTER_AREA)
-    return perspective_view(small, VIEW_SIDE, math.radians(yaw), 0, _VIEW_ANGLE)
+    return perspective_view(small, VIEW_SIDE, math.radians(yaw), math.radians(pitch), _VIEW_ANGLE)
 
 
-def _read_folder(
-    folder: Path, stage: str, load: Callable[[Path], Item | None], most: int
-) -> Material[Item]:
+def _images_in(folder: Path) -> list[Path]:
+    """In a fixed shuffle, which draws on the whole of a large folder and repeats exactly."""
     try:
         next(folder.iterdir(), None)  # A recursive search says nothing of a folder it cannot open.
         files = find_images(folder, recursive=True)
     except OSError as error:
         raise FileError(folder, error.strerror) from error
     files = [file for file in files if not is_sheet(file)]
-    # A fixed shuffle draws on the whole of a large folder, and gives the same look every time.
     random.Random(0).shuffle(files)
-    found: Material[Item] = Material()
-    while files and len(found.items) < most:
-        report(stage, len(found.items), min(most, len(found.items) + len(files)))
+    return files
+
+
+def _gather(
+    files: list[Path],
+    stage: str,
+    counts: tuple[int, int],
+    prepare: Callable[[Path, Scene], Item | None],
+    layer: str | None = None,
+) -> Material[Item]:
+    """Read one file at a time, until there are enough. `counts` gives the fewest and the most."""
+    fewest, most = counts
+    found: Material[Item] = Material(unopened=len(files))
+    pixels = 0
+    for path in files:
+        done = len(found.items)
+        if done >= (most if pixels < PIXEL_BUDGET else fewest):
+            break
+        report(stage, done, min(most, done + found.unopened))
+        found.unopened -= 1
         try:
-            item = load(files.pop())
+            scene = read(path, layer=layer)
         except FileError as error:
             found.problems.append(error)
             continue
-        if item is None:
+        height, width = scene.rgb.shape[:2]
+        pixels += height * width
+        if min(height, width) < _SMALLEST_SIDE or (item := prepare(path, scene)) is None:
             found.unsuitable += 1
         else:
             found.items.append(item)
-    found.unopened = len(files)
-    report(stage, len(found.items), len(found.items))
+        del scene  # Or two full-size images would be held at once.
     return found
 
 
-def _photograph(path: Path) -> Traits | None:
-    if path.suffix.lower() in _LIGHT_SUFFIXES:
-        return None
-    scene = read(path, layer=BASE_LAYER)
+def _holds_light(path: Path) -> bool:
+    return path.suffix.lower() in _LIGHT_SUFFIXES
+
+
+def _photograph(_: Path, scene: Scene) -> Traits | None:
     light = np.array(_thinned(scene.rgb, _PHOTOGRAPH_SIDE), np.float32, order="C")
-    if min(light.shape[:2]) < _SMALLEST_SIDE or _passes_white(light):
+    if _passes_white(light):
         return None
     if scene.alpha is None:
         return measure(linear_to_srgb(light.clip(0, 1)))
@@ -121,14 +143,13 @@ def _photograph(path: Path) -> Traits | None:
     return measure(np.dstack([linear_to_srgb(straight), alpha]))
 
 
-def _scene(path: Path) -> Scene | None:
-    scene = read(path)
+def _scene(path: Path, scene: Scene) -> Scene | None:
     # A TIFF may hold light in any unit. Any other picture is HDR only if it passes white.
-    holds_light = path.suffix.lower() in _LIGHT_SUFFIXES | {".tif", ".tiff"}
-    if min(scene.rgb.shape[:2]) < _SMALLEST_SIDE or not (holds_light or _passes_white(scene.rgb)):
+    is_tiff = path.suffix.lower() in (".tif", ".tiff")
+    if not (_holds_light(path) or is_tiff or _passes_white(scene.rgb)):
         return None
     if settle_panorama(scene).panorama:
-        return Scene(view_of(scene.rgb, 0))
+        return Scene(view_of(scene.rgb))
     return _small(scene)
 
 

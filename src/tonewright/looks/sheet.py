@@ -26,7 +26,7 @@ def sheet_path(look_path: Path) -> Path:
 
 def is_sheet(path: Path) -> bool:
     """Whether Tonewright wrote this file as a look's sheet."""
-    record = Record.of_output(path) if path.suffix.lower() in (".jpg", ".jpeg") else None
+    record = Record.of_output(path) if path.name.endswith(_SUFFIX) else None
     return record is not None and record.settings == _SETTINGS
 
 

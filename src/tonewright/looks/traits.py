@@ -59,6 +59,11 @@ def typical(values: Floats) -> Floats:
     return np.sort(values, axis=0)[stray : len(values) - stray].mean(axis=0)
 
 
+def beyond_chance(change: Floats, chance: Floats | float) -> Floats:
+    """Nearly all of a change that is much larger than chance, and little of a smaller one."""
+    return change**3 / (change**2 + chance**2)
+
+
 def with_area(image: Floats, side: int) -> Floats:
     """The image resized to the area of a square of this side."""
     height, width = image.shape[:2]
