@@ -18,8 +18,9 @@ from tonewright.colour import linear_to_srgb
 from tonewright.io.reading import find_images
 from tonewright.metrics import tmqi
 from tonewright.metrics.pixfid import Inception, Reference
+from tonewright.training.methods import ONNX_MODEL
 from tonewright.training.recipe import Recipe, load_recipe
-from tonewright.training.trainer import MODEL, train
+from tonewright.training.trainer import train
 
 Settings = dict[str, dict[str, Any]]
 
@@ -67,10 +68,10 @@ def main(
         for name, change in ABLATIONS.items():
             run = work / f"{name.replace(' ', '-')}-{each_seed}"
             note(run.name)
-            if not (run / MODEL).exists():
+            if not (run / ONNX_MODEL).exists():
                 variant = changed(base, each_seed, change, SHORT_BUDGET if short else {})
                 train(variant, data / "hdr/train", data / "ldr/train", run)
-            models[name].append(run / MODEL)
+            models[name].append(run / ONNX_MODEL)
 
     scenes = [np.asarray(read(path)) for path in find_images(data / "hdr/test")]
     describe = Inception()

@@ -1,5 +1,6 @@
 """Optional dependencies, and the line that installs them."""
 
+import gc
 import json
 import shlex
 import sys
@@ -13,11 +14,17 @@ from tonewright.errors import TonewrightError
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import inside the block into the command that installs `extra`."""
+    # Searching PyTorch's modules for garbage while they load adds over a second.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         yield
     except ModuleNotFoundError as error:
         command = shlex.join([sys.executable, "-m", "pip", "install", _requirement(extra)])
         raise TonewrightError(f"this needs {error.name}; install it with: {command}") from error
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _requirement(extra: str) -> str:

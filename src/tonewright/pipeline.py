@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tonewright.arrays import FLOAT_MAX, Pixels
+from tonewright.catalogue import load_operator
 from tonewright.controls import Controls
 from tonewright.errors import InputError
-from tonewright.operators import load_operator
+from tonewright.operators import Locked, lockable, untrimmed
+from tonewright.reduce import reduce
 from tonewright.render import render, settle_panorama
 from tonewright.repair import finite
 from tonewright.scene import Scene
@@ -29,6 +31,7 @@ def tonemap(
     size: int | None = None,
     panorama: bool | None = None,
     full_size: bool = False,
+    match: ArrayLike | Scene | None = None,
     steps: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -40,18 +43,28 @@ def tonemap(
     has the same layout, with straight alpha. `dtype` is uint8, uint16, or float32 from 0 to 1.
     `size` limits the long side. `panorama` joins the left and right edges; None detects it.
     `full_size` runs the `unet` operator on every pixel, as its paper does.
+    `match` is an image in the same unit, whose curve and global quantities are used.
     `steps` and `seed` are for the `diffusion` operator. `device` is auto, cpu or cuda.
     """
     controls = Controls(exposure, contrast, detail, saturation, highlights, shadows, warmth)
-    scene = rgb if isinstance(rgb, Scene) else _scene_of(np.asarray(rgb))
-    scene = settle_panorama(scene, panorama)
+    scene = settle_panorama(_scene_of(rgb), panorama)
     loaded = load_operator(operator, model, steps=steps, seed=seed, device=device)
+    if match is not None:
+        if full_size:
+            raise InputError("match does not go with full_size")
+        reference = reduce(settle_panorama(_scene_of(match), panorama), untrimmed(loaded.spec))
+        if not reference.coverage.any():
+            raise InputError("the image to match is all black")
+        loaded = Locked(lockable(loaded), lockable(loaded).meter(reference))
     picture = render(scene, loaded, controls, size=size, full_size=full_size, dtype=dtype)
     is_grey = not isinstance(rgb, Scene) and np.ndim(rgb) == 2
     return picture[..., 1].copy() if is_grey else picture
 
 
-def _scene_of(array: Pixels) -> Scene:
+def _scene_of(image: ArrayLike | Scene) -> Scene:
+    if isinstance(image, Scene):
+        return image
+    array = np.asarray(image)
     if array.size == 0 or not (array.ndim == 2 or array.shape[2:] in [(3,), (4,)]):
         raise InputError(
             f"expected an HxW, HxWx3 or HxWx4 array with pixels, not shape {array.shape}"

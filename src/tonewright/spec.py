@@ -8,6 +8,8 @@ SIDE_MULTIPLE = 64
 MAX_WORKING_SIZE = 2048
 MAX_REACH = 512
 FIXED_LAMBDA = 1000.0
+# A network's tables have a knot every half natural-log unit of luminance, relative to white.
+DARKEST_KNOT, KNOT_STEP, KNOTS = -24.0, 0.5, 57
 
 Compression = Literal["adaptive", "fixed", "raw"]
 
@@ -24,6 +26,8 @@ class OperatorSpec:
     """Stretch the output between its 0.5th and 99.5th percentiles."""
     reach: int | None = None
     """How many pixels away an input can affect the output. None is any, which rules out tiles."""
+    trim: bool = True
+    """An empty border is left out of the working image, so that padding changes nothing."""
 
     def __post_init__(self) -> None:
         if not (

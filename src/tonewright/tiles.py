@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tonewright.arrays import Floats
+from tonewright.progress import report
 from tonewright.spec import SIDE_MULTIPLE
 
 TILE = 512
@@ -25,4 +26,5 @@ def run_tiled(run: Callable[[Floats], Floats], image: Floats, reach: int, *, wra
             tile = run(image[np.ix_(rows.clip(max=height - 1), inside)])
             core = result[top : top + TILE, left : left + TILE]
             core[:] = tile[top - rows[0] :, left - columns[0] :][: len(core), : core.shape[1]]
+            report("Running the network", top * width + left * len(core) + core.size, image.size)
     return result

@@ -4,9 +4,9 @@ import pytest
 
 import tonewright
 from tonewright import Scene, tonemap
+from tonewright.catalogue import load_operator
 from tonewright.controls import Controls
 from tonewright.metrics.guards import octave_noise
-from tonewright.operators import OPERATORS, load_operator
 from tonewright.panorama import looks_like_panorama
 from tonewright.render import render
 
@@ -67,7 +67,7 @@ def test_emission_at_zero_alpha_shows_without_an_alpha_channel(room, object_alph
     assert not picture[-20:, :20].any()
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", ["natural", "unet", "curve"])
 def test_turning_a_panorama_leaves_its_edges_alone(sphere, operator):
     def edge_change(**options):
         turned = tonemap(np.roll(sphere, 256, axis=1), operator, dtype=np.float32, **options)

@@ -7,7 +7,6 @@ import pytest
 from tonewright import tonemap
 from tonewright.colour import linear_to_srgb
 from tonewright.metrics.guards import horizon_scene, luma, measure_sky, octave_noise
-from tonewright.operators import OPERATORS
 
 
 def difference(first, second):
@@ -36,14 +35,14 @@ def test_the_sky_guards_catch_an_unsharp_mask():
     assert sky.noise > 2.5
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", ["natural", "unet", "curve"])
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
 def test_black_stays_exactly_black(operator, dtype):
     black = np.zeros((40, 60, 3), np.float32)
     assert not tonemap(black, operator, dtype=dtype, exposure=3, shadows=1).any()
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", ["natural", "unet", "curve"])
 @pytest.mark.parametrize("scale", [1e-4, 1e4, 1e-25, 1e30])
 def test_units_do_not_matter(room, operator, scale):
     assert difference(tonemap(room * scale, operator), tonemap(room, operator)).mean() < 0.5
@@ -63,7 +62,7 @@ def test_bad_pixels_stay_single_pixels(room, factor, large):
     assert cv2.blur(change, (5, 5)).max() < 3
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", ["natural", "unet", "curve"])
 @pytest.mark.parametrize("large", [False, True])
 def test_size_does_not_matter(room, operator, large):
     scene = horizon_scene() if large else room

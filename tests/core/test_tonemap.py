@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from tonewright import InputError, tonemap
-from tonewright.operators import OPERATORS
 from tonewright.repair import finite
 from tonewright.tiles import TILE
 
@@ -41,7 +40,7 @@ def test_the_result_does_not_depend_on_the_number_of_cores(room, monkeypatch):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 900), (900, 1), (2, 2), (70, 50)])
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", ["natural", "unet", "curve"])
 def test_a_constant_image_is_an_even_grey(shape, operator):
     picture = tonemap(np.full((*shape, 3), 7.0), operator)
     assert picture.shape == (*shape, 3)

@@ -79,9 +79,10 @@ def test_a_discriminator_gives_a_verdict_for_each_scale(kind, scales):
 def test_detail_layers_hold_texture_and_no_edges():
     step = torch.zeros(1, 1, 256, 256)
     step[..., 141:] = 5
-    assert DetailLayers()(step).abs().max() < 0.005
+    layers, squeeze = DetailLayers(), torch.ones(1)
+    assert torch.cat(layers(step, squeeze)).abs().max() < 0.005
     texture = 0.05 * noise(size=256)
-    assert (DetailLayers()(step + texture)[:, 2] - texture)[..., :64].std() < 0.01
+    assert (layers(step + texture, squeeze)[2] - texture)[..., :64].std() < 0.01
 
 
 def test_both_forms_of_the_response_agree():

@@ -1,36 +1,56 @@
 """Tone-map one file after another with the same settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 from tonewright.batch.plan import Job
 from tonewright.batch.record import Record, digest
 from tonewright.batch.replacement import Replacement
-from tonewright.convert import convert
-from tonewright.errors import FileError
-from tonewright.operators import load_operator, model_path, tileable
+from tonewright.catalogue import load_operator, operator_files
+from tonewright.convert import convert, reduce_file
+from tonewright.errors import FileError, InputError
+from tonewright.metering import Metering
+from tonewright.operators import Locked, lockable, tileable, untrimmed
 from tonewright.scene import Scene
+from tonewright.sequence.change import sketch_of
+from tonewright.sequence.timeline import Survey
 from tonewright.settings import Settings
+
+
+class Lock(NamedTuple):
+    """Ties a picture to other images."""
+
+    recorded: dict[str, str]
+    """Names those images in the picture's record."""
+    metering: Metering | None = None
 
 
 class Mapper:
     """Holds the loaded operator and the replacement rules for one command."""
 
-    def __init__(self, settings: Settings, replacement: Replacement) -> None:
-        self._settings, self._replacement = settings, replacement
+    def __init__(self, settings: Settings, replacement: Replacement, device: str = "auto") -> None:
+        self.settings, self.replacement, self.device = settings, replacement, device
         self._operator = load_operator(
-            settings.operator, settings.model, steps=settings.steps, seed=settings.seed
+            settings.operator,
+            settings.model,
+            steps=settings.steps,
+            seed=settings.seed,
+            device=device,
         )
         if settings.full_size:
             tileable(self._operator)
-        self._recorded = _changed_from_default(settings)
-        if (weights := model_path(settings.operator, settings.model)) is not None:
-            self._recorded["model"] = digest([weights])[:16]
+        self.recorded = _changed_from_default(settings)
+        if files := operator_files(settings.operator, settings.model):
+            self.recorded["model"] = digest(files)[:16]
 
-    def map_file(self, job: Job) -> bool:
+    def map_file(self, job: Job, lock: Lock | None = None) -> bool:
         """Write the job's target. False if that was already done."""
-        return self.map_scene([job.source], lambda: job.source, job.target, named=job.named)
+        return self.map_scene(
+            [job.source], lambda: job.source, job.target, named=job.named, lock=lock
+        )
 
     def map_scene(
         self,
@@ -39,18 +59,54 @@ class Mapper:
         target: Path,
         *,
         named: bool,
+        lock: Lock | None = None,
     ) -> bool:
         """The same for a scene that `load` makes from several files."""
-        settings = self._settings
-        name = "" if settings.strip_metadata else sources[0].name
-        record = Record(digest(sources), self._recorded, name)
-        if not self._replacement.needs_writing(target, record, named=named):
+        record = self._record(sources[0], digest(sources), lock)
+        if not self.replacement.needs_writing(target, record, named=named):
             return False
-        try:
-            convert(load(), target, self._operator, settings, str(record))
-        except MemoryError as error:
-            raise FileError(sources[0], "too large for this machine's memory") from error
+        operator = self._operator
+        if lock is not None and lock.metering is not None:
+            operator = Locked(lockable(operator), lock.metering)
+        with _within_memory(sources[0]):
+            convert(load(), target, operator, self.settings, str(record))
         return True
+
+    def check_lockable(self) -> None:
+        lockable(self._operator)
+        if self.settings.full_size:
+            raise InputError("--full-size does not go with --sequence or --match")
+
+    def source_digest(self, job: Job) -> str:
+        return digest([job.source])
+
+    def would_write(self, job: Job, source_digest: str, lock: Lock) -> bool:
+        record = self._record(job.source, source_digest, lock)
+        try:
+            return self.replacement.needs_writing(job.target, record, named=job.named)
+        except FileError:
+            return False
+
+    def survey(self, job: Job) -> Survey | None:
+        """None for an image with no light."""
+        spec = untrimmed(self._operator.spec)
+        with _within_memory(job.source):
+            scene = reduce_file(job.source, job.target.suffix, spec, self.settings)
+        if not scene.coverage.any():
+            return None
+        return Survey(lockable(self._operator).meter(scene), sketch_of(scene))
+
+    def _record(self, source: Path, source_digest: str, lock: Lock | None) -> Record:
+        name = "" if self.settings.strip_metadata else source.name
+        return Record(source_digest, {**self.recorded, **(lock.recorded if lock else {})}, name)
+
+
+@contextmanager
+def _within_memory(source: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise FileError(source, "too large for this machine's memory") from error
 
 
 def _changed_from_default(settings: Settings) -> dict[str, object]:

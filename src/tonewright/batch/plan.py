@@ -25,7 +25,9 @@ class Job:
     """The user named this very target file."""
 
 
-def gather(inputs: Sequence[Path]) -> tuple[list[Path], list[FileError]]:
+def gather(
+    inputs: Sequence[Path], *, recursive: bool = False
+) -> tuple[list[Path], list[FileError]]:
     """The files that the arguments stand for, each once, and the folders that gave none."""
     files: list[Path] = []
     problems: list[FileError] = []
@@ -34,9 +36,10 @@ def gather(inputs: Sequence[Path]) -> tuple[list[Path], list[FileError]]:
             files.append(path)
             continue
         try:
-            found = [each for each in find_images(path) if _record_of(each) is None]
+            images = find_images(path, recursive=recursive)
+            found = [each for each in images if _record_of(each) is None]
         except OSError as error:
-            problems.append(FileError(path, error.strerror))
+            problems.append(FileError(error.filename or path, error.strerror))
             continue
         files += found
         if not found:
@@ -71,8 +74,10 @@ def output_suffix(output: str | None, extension: str | None, depth: int) -> str:
     return suffix
 
 
-def plan(sources: Sequence[Path], output: str | None, suffix: str) -> list[Job]:
-    """Give every source its own target."""
+def plan(
+    sources: Sequence[Path], output: str | None, suffix: str, *, roots: Sequence[Path] = ()
+) -> list[Job]:
+    """Give every source its own target. One inside a folder of `roots` keeps its subfolder."""
     if output is not None and names_a_file(output):
         if len(sources) > 1:
             raise InputError(f"there are several inputs, so -o must be a folder, not {output}")
@@ -80,11 +85,16 @@ def plan(sources: Sequence[Path], output: str | None, suffix: str) -> list[Job]:
 
     targets: dict[Path, Path] = {}
     taken: set[str] = set()
+    given = set(roots)
     # Among inputs with one stem, the HDR file keeps the plain name and a camera's JPEG gives way.
     ordered = sorted(sources, key=lambda path: (path.suffix.lower() in _FINISHED_SUFFIXES, path))
     for plain_names_only in (True, False):
         for source in (each for each in ordered if each not in targets):
-            folder, mark = (source.parent, _BESIDE_INPUT) if output is None else (Path(output), "")
+            folder, mark = source.parent, _BESIDE_INPUT
+            if output is not None:
+                root = next((each for each in reversed(source.parents) if each in given), folder)
+                inside = folder.relative_to(root)
+                folder, mark = Path(output) if ".." in inside.parts else Path(output, inside), ""
             for stem in [source.stem] if plain_names_only else _longer_stems(source):
                 target = folder / f"{stem}{mark}{suffix}"
                 if _spelling(target) not in taken:

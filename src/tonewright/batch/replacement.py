@@ -13,21 +13,24 @@ class Replacement:
 
     def __init__(self, inputs: Iterable[Path], *, overwrite: bool) -> None:
         self._inputs = {_identity(path) for path in inputs} - {None}
-        self._overwrite = overwrite
+        self.overwrite = overwrite
+
+    def protect_inputs(self, target: Path) -> None:
+        if _identity(target) in self._inputs:
+            raise FileError(target, "is an input, and an input is never replaced")
 
     def needs_writing(self, target: Path, record: Record, *, named: bool) -> bool:
         """False if `target` already holds this result; an error if it must not be replaced."""
         if not os.path.lexists(target):
             return True
-        if _identity(target) in self._inputs:
-            raise FileError(target, "is an input, and an input is never replaced")
+        self.protect_inputs(target)
         existing = Record.of_output(target)
         if existing == record:
             return False
-        if existing is None and not (named and self._overwrite):
+        if existing is None and not (named and self.overwrite):
             how = "add --overwrite" if named else "name it with -o and add --overwrite"
             raise FileError(target, f"exists and Tonewright did not write it; to replace it, {how}")
-        if not self._overwrite:
+        if not self.overwrite:
             raise FileError(target, "was made from another source or settings; add --overwrite")
         return True
 

@@ -19,7 +19,7 @@ class Merger(Mapper):
     ) -> None:
         super().__init__(settings, replacement)
         self._switches = {"align": align, "deghost": deghost}
-        self._recorded |= self._switches
+        self.recorded |= self._switches
 
     def merge_bracket(self, frames: Sequence[Path], target: Path, *, named: bool) -> bool:
         """Write `target` from `frames`. False if that was already done."""
@@ -27,10 +27,10 @@ class Merger(Mapper):
         if target.suffix.lower() not in RADIANCE_SUFFIXES:
             return self.map_scene(frames, load, target, named=named)
 
-        strip = self._settings.strip_metadata
+        strip = self.settings.strip_metadata
         recorded: dict[str, object] = {**self._switches, "strip_metadata": strip}
         record = Record(digest(frames), recorded, "" if strip else frames[0].name)
-        if not self._replacement.needs_writing(target, record, named=named):
+        if not self.replacement.needs_writing(target, record, named=named):
             return False
         scene = load()
         make_folder(target.parent)

@@ -13,6 +13,7 @@ from tonewright.brackets.shot import Shot
 from tonewright.brackets.stack import merge_frames
 from tonewright.errors import FileError, InputError
 from tonewright.io.reading import RAW_SUFFIXES, read
+from tonewright.progress import report
 from tonewright.scene import Scene
 
 
@@ -29,10 +30,12 @@ def merge(
     files = as_bracket([Path(path) for path in paths])
     blanks: dict[Frame, Scene] = {}
     try:
-        for path in files:
+        for loaded, path in enumerate(files):
+            report("Merging", loaded, len(files) + 1)
             frame, blank = _load(path)
             blanks[frame] = blank
             _check_same_size(frame, next(iter(blanks)))
+        report("Merging", len(files), len(files) + 1)
         # A turn of the camera bends a 360 degree panorama in a way that no flat warp undoes.
         align = align and not any(blank.panorama for blank in blanks.values())
         radiance, reference = merge_frames(list(blanks), align=align, deghost=deghost)

@@ -9,16 +9,22 @@ import typer
 from tonewright import __version__
 from tonewright.cli.compare import compare_command
 from tonewright.cli.console import complain
+from tonewright.cli.fuse import fuse_command
+from tonewright.cli.learn import learn_command
 from tonewright.cli.map import map_command
 from tonewright.cli.merge import merge_command
 from tonewright.cli.sample import sample_command
 from tonewright.cli.score import score_command
+from tonewright.cli.studio import studio_command
 from tonewright.cli.train import train_command
 from tonewright.errors import TonewrightError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("map")(map_command)
 app.command("merge")(merge_command)
+app.command("fuse")(fuse_command)
+app.command("learn")(learn_command)
+app.command("studio")(studio_command)
 app.command("score")(score_command)
 app.command("compare")(compare_command)
 app.command("train")(train_command)

@@ -1,15 +1,19 @@
 """Run a command's jobs to the end, whatever fails, and report on them."""
 
+import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
 from tonewright.cli.console import complain, note, print_path, progress_bar
 from tonewright.errors import TonewrightError
+from tonewright.progress import listening
 
 if TYPE_CHECKING:
+    from tonewright.batch.outcomes import Outcome
     from tonewright.batch.plan import Job
 
 
@@ -20,21 +24,44 @@ def run_jobs(
     problems: Sequence[TonewrightError],
 ) -> NoReturn:
     """`perform` gives False for a job that was already done. Ends the command with its status."""
+    from tonewright.batch.crew import attempt
+
+    outcomes = ((job, attempt(perform, job)) for job in jobs)
+    report_outcomes(description, outcomes, len(jobs), problems)
+
+
+def report_outcomes(
+    description: str, outcomes: Iterable["Outcome"], total: int, problems: Sequence[TonewrightError]
+) -> NoReturn:
+    """Follow the work as it is done, and end the command with its status."""
+    from tonewright.io.atomic import remove_leftovers
+
+    started = time.monotonic()
     tally = Counter(written=0, skipped=0, failed=len(problems))
+    finished = []
     for problem in problems:
         complain(problem)
     with progress_bar() as bar:
-        for job in bar.track(jobs, description=description):
-            try:
-                written = perform(job)
-            except TonewrightError as error:
-                complain(error)
-                tally["failed"] += 1
-                continue
-            tally["written" if written else "skipped"] += 1
-            if not written:
-                note(f"{job.target}: already done, skipped")
-            print_path(job.target)
+        whole, part = bar.add_task(description, total=total), bar.add_task("", visible=False)
+
+        def show(stage: str, done: int, steps: int) -> None:
+            bar.update(part, description=stage, completed=done, total=steps, visible=done < steps)
+
+        with listening(show):
+            for job, outcome in outcomes:
+                bar.advance(whole)
+                bar.update(part, visible=False)
+                if isinstance(outcome, TonewrightError):
+                    complain(outcome)
+                    tally["failed"] += 1
+                    continue
+                tally["written" if outcome else "skipped"] += 1
+                if not outcome and total + len(problems) == 1:
+                    note(f"{job.target}: already done, skipped")
+                finished.append(job.target)
+                print_path(job.target)
+    remove_leftovers(finished)
     if tally.total() > 1:
-        note(", ".join(f"{count} {outcome}" for outcome, count in tally.items()))
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in tally.items())
+        note(f"{counts}, in {timedelta(seconds=round(time.monotonic() - started))}")
     raise typer.Exit(1 if tally["failed"] else 0)

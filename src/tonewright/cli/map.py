@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from tonewright.cli.console import checking_usage
-from tonewright.cli.jobs import run_jobs
 from tonewright.errors import InputError
 
 
@@ -18,6 +17,10 @@ def _output(text: str, *names: str, **limits: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="Output", **limits)
 
 
+def _batch(text: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Batches", **limits)
+
+
 def map_command(
     inputs: Annotated[
         list[Path],
@@ -27,11 +30,16 @@ def map_command(
         str | None,
         _output("A file, or a folder. Default: NAME_toned.jpg beside the input.", "--output", "-o"),
     ] = None,
-    operator: Annotated[str, typer.Option(help="natural, unet or curve.")] = "natural",
-    model: Annotated[Path | None, typer.Option(help="A model from `tonewright train`.")] = None,
+    operator: Annotated[str, typer.Option(help="natural, unet, diffusion or curve.")] = "natural",
+    model: Annotated[
+        Path | None, typer.Option(help="A look from `learn`, or a model from `train`.")
+    ] = None,
     full_size: Annotated[
         bool, typer.Option("--full-size", help="Run unet on every pixel, in tiles. Slow.")
     ] = False,
+    steps: Annotated[int | None, typer.Option(help="Diffusion's steps. Default: 20.")] = None,
+    seed: Annotated[int, typer.Option(help="Diffusion's random seed.")] = 0,
+    device: Annotated[str, typer.Option(help="For the networks: auto, cpu or cuda.")] = "auto",
     layer: Annotated[
         str | None,
         typer.Option(help="An EXR layer; or base, to leave out a gain map."),
@@ -68,11 +76,22 @@ def map_command(
     overwrite: Annotated[
         bool, _output("Replace outputs made from other sources or settings.", "--overwrite")
     ] = False,
+    recursive: Annotated[
+        bool, _batch("Take subfolders too, and keep their layout.", "--recursive", "-r")
+    ] = False,
+    sequence: Annotated[bool, _batch("Keep the frames steady, as one shot.", "--sequence")] = False,
+    match: Annotated[
+        Path | None,
+        _batch("Expose every image as this one.", metavar="REFERENCE", readable=False),
+    ] = None,
+    jobs: Annotated[
+        int | None, _batch("Images at once. Default: one for every four cores.", min=1, max=256)
+    ] = None,
+    scheduler: Annotated[str | None, _batch("Run on this Dask cluster.", metavar="ADDRESS")] = None,
 ) -> None:
     """Tone-map HDR images into ordinary pictures."""
-    from tonewright.batch.mapper import Mapper
-    from tonewright.batch.plan import gather, output_suffix, plan
-    from tonewright.batch.replacement import Replacement
+    from tonewright.batch.plan import output_suffix
+    from tonewright.cli.batch import Batch
     from tonewright.controls import Controls
     from tonewright.io.reading import check_colorspace
     from tonewright.io.writing import check_gain_map
@@ -95,13 +114,13 @@ def map_command(
             colorspace=colorspace,
             strip_metadata=strip_metadata,
             gain_map=2.0 if gain_map and headroom is None else headroom,
+            steps=steps,
+            seed=seed,
         )
         suffix = output_suffix(output, extension, depth)
         check_gain_map(suffix, settings.gain_map)
         if colorspace is not None:
             check_colorspace(colorspace)
-        sources, problems = gather(inputs)
-        jobs = plan(sources, output, suffix)
-        mapper = Mapper(settings, Replacement(sources, overwrite=overwrite))
+        batch = Batch(overwrite, recursive, sequence, match, jobs, scheduler, device)
 
-    run_jobs("Mapping", jobs, mapper.map_file, problems)
+    batch.run(inputs, output, suffix, settings)

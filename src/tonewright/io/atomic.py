@@ -1,13 +1,16 @@
 """Files that appear whole or not at all."""
 
+import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tonewright.errors import FileError
+
+_PARTIAL_PREFIX = ".tonewright-"
 
 
 @contextmanager
@@ -16,7 +19,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
     Write to it with Python's own files where possible: many libraries ignore a failed close.
     """
-    partial = path.parent / f".tonewright-{secrets.token_hex(6)}{path.suffix}"
+    partial = path.parent / f"{_partial_stem(path)}-{secrets.token_hex(6)}{path.suffix}"
     try:
         partial.touch(exist_ok=False)
         yield partial
@@ -31,6 +34,23 @@ def atomic_path(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def remove_leftovers(finished: Iterable[Path]) -> None:
+    """Delete what a killed process had written of files that are now whole."""
+    stems: dict[Path, set[str]] = {}
+    for path in finished:
+        stems.setdefault(path.parent, set()).add(_partial_stem(path))
+    for folder, done in stems.items():
+        for leftover in folder.glob(f"{_PARTIAL_PREFIX}*"):
+            if leftover.stem.rpartition("-")[0] in done:
+                with suppress(OSError):
+                    leftover.unlink()
+
+
+def _partial_stem(path: Path) -> str:
+    """A digest, since the name itself may already be as long as names can be."""
+    return _PARTIAL_PREFIX + hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
 
 
 def make_folder(path: Path) -> None:

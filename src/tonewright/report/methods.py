@@ -10,12 +10,12 @@ from typing import Protocol
 
 from tonewright.arrays import Pixels
 from tonewright.batch.plan import gather
+from tonewright.catalogue import OPERATORS, load_operator, operator_files
 from tonewright.controls import Controls
 from tonewright.errors import FileError, InputError
 from tonewright.io.reading import find_images
 from tonewright.metrics.levels import size_text
 from tonewright.metrics.pictures import read_picture
-from tonewright.operators import OPERATORS, load_operator, model_path
 from tonewright.render import render, settle_panorama
 from tonewright.scene import Scene
 
@@ -39,7 +39,7 @@ class OperatorMethod:
 
     def __init__(self, name: str, operator: str, model: Path | None = None) -> None:
         self.name = name
-        self.files = [weights] if (weights := model_path(operator, model)) else []
+        self.files = operator_files(operator, model)
         self._operator = load_operator(operator, model)
 
     def picture(self, source: Path, scene: Scene) -> Pixels:

@@ -1,5 +1,6 @@
 """The edge-aware detail layers that the default generator rescales."""
 
+import itertools
 import math
 
 import torch
@@ -14,6 +15,7 @@ _ACCENT_LEVEL = 3
 _STRONGEST_ACCENT = 1.5
 _PERIOD = 17.0
 _TERMS = 12
+_GRID_CELL, _GRID_LEVELS = 8, 96
 
 
 def halve(planes: Tensor) -> Tensor:
@@ -52,48 +54,80 @@ def accents(light: Tensor) -> Tensor:
     return _STRONGEST_ACCENT * torch.tanh(2 * beyond / _STRONGEST_ACCENT)
 
 
+def squeeze_for(light: Tensor) -> Tensor:
+    """`DetailLayers` repeats along the light, so a longer range is divided by this to fit."""
+    extent = light.amax((2, 3), keepdim=True) - light.amin((2, 3), keepdim=True)
+    return (extent / (_PERIOD - 3.5 * max(_EDGE_SCALES))).clamp(min=1)
+
+
 class DetailLayers(nn.Module):
     """Unnormalised bilateral detail: the local mean of d exp(-d^2 / 2 s^2), d = pixel - neighbour.
 
     Equal neighbours and those across a strong edge both give 0, so a flat area beside an edge has
-    no detail to amplify and cannot get a halo. Expanding the function as a sine series turns the
-    filter into plain blurs, whose cost does not depend on the radius.
+    no detail to amplify and cannot get a halo. For the two wide layers, a sine series of that
+    function turns the filter into plain blurs. They give a coarse grid over place and light, in
+    which each pixel looks itself up.
     """
 
     frequencies: Tensor
-    amplitudes: Tensor
+    series: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         frequencies = 2 * math.pi / _PERIOD * torch.arange(1, _TERMS + 1)
-        scaled = torch.outer(torch.tensor(_EDGE_SCALES), frequencies)
+        scaled = torch.outer(torch.tensor(_EDGE_SCALES[1:]), frequencies)
         amplitudes = scaled * torch.exp(-0.5 * scaled**2)
         amplitudes /= (amplitudes @ frequencies).unsqueeze(1)
+        phase = torch.outer(frequencies, torch.linspace(0, _PERIOD, _GRID_LEVELS + 1))
+        series = torch.cat([phase.sin(), -phase.cos()]) * amplitudes.repeat(1, 2).unsqueeze(2)
         self.register_buffer("frequencies", frequencies.view(1, -1, 1, 1), persistent=False)
-        self.register_buffer("amplitudes", amplitudes[..., None, None], persistent=False)
+        self.register_buffer("series", series, persistent=False)
 
-    def forward(self, light: Tensor) -> Tensor:
-        """Log luminance, Bx1xHxW, to three channels of detail, finest first, and `accents`."""
-        # The series repeats, so a range longer than its period is squeezed to fit.
-        extent = light.amax((2, 3), keepdim=True) - light.amin((2, 3), keepdim=True)
-        squeeze = (extent / (_PERIOD - 3.5 * max(_EDGE_SCALES))).clamp(min=1)
-        phase = light / squeeze * self.frequencies
-        if self.training:  # Twice as fast in PyTorch, and of no use in an export.
-            phase = phase.contiguous(memory_format=torch.channels_last)
-        sines, cosines = phase.sin(), phase.cos()
-
-        def surroundings(waves: Tensor) -> list[Tensor]:
-            half = halve(waves)
-            eighth = halve(halve(half))
-            return [half, eighth, _blur(eighth)]
-
-        layers = [
-            (
-                sines * enlarge(near_cosines * amplitudes, factor)
-                - cosines * enlarge(near_sines * amplitudes, factor)
-            ).sum(1, keepdim=True)
-            for near_sines, near_cosines, amplitudes, factor in zip(
-                surroundings(sines), surroundings(cosines), self.amplitudes, (2, 8, 8), strict=True
-            )
+    def forward(self, light: Tensor, squeeze: Tensor) -> list[Tensor]:
+        """Log luminance, Bx1xHxW, to three layers of detail, finest first, and `accents`."""
+        squeezed = light / squeeze
+        phase = squeezed[..., ::2, ::2] * self.frequencies
+        near = halve(halve(torch.cat([phase.cos(), phase.sin()], 1)))
+        grids = [
+            F.pad(waves, (1, 1, 1, 1), mode="replicate").flatten(2).mT @ series
+            for waves, series in zip((near, _blur(near)), self.series, strict=True)
         ]
-        return torch.cat([torch.cat(layers, 1) * squeeze, accents(light)], 1)
+        layers = [_finest(squeezed), *_slice(grids, squeezed)]
+        return [*(layer * squeeze for layer in layers), accents(light)]
+
+
+def _finest(light: Tensor) -> Tensor:
+    """The filter taken directly, over the twelve nearest pixels."""
+    unit = _EDGE_SCALES[0] * math.sqrt(2)
+    scaled = light / unit
+    padded = F.pad(scaled, (2, 2, 2, 2), mode="replicate")
+    terms = []
+    for down, right in itertools.product(range(-2, 3), repeat=2):
+        if 0 < abs(down) + abs(right) <= 2:
+            step = scaled - padded[..., 2 + down : down - 2 or None, 2 + right : right - 2 or None]
+            terms.append(step / (step * step).exp())
+    return sum(terms[1:], terms[0]) * (unit / len(terms))
+
+
+def _slice(grids: list[Tensor], light: Tensor) -> list[Tensor]:
+    """Interpolate each B x cells x levels grid, with its border of one cell, at every pixel."""
+    height, width = light.shape[2:]
+    # A cell is the mean of its even pixels, so its centre is at the fourth pixel.
+    rows, columns = (
+        (torch.arange(side, device=light.device) - 3) / _GRID_CELL + 1 for side in (height, width)
+    )
+    turns = light / _PERIOD
+    levels = (turns - turns.floor()).clamp(max=0.99999) * _GRID_LEVELS
+    places = [rows.unsqueeze(1), columns, levels]
+    strides = [(width // _GRID_CELL + 2) * (_GRID_LEVELS + 1), _GRID_LEVELS + 1, 1]
+    fractions = [place - place.floor() for place in places]
+    row, column, level = (place.long() for place in places)
+    first = (row * strides[0] + column * strides[1] + level).flatten(1)
+
+    def between(grid: Tensor, index: Tensor, axis: int) -> Tensor:
+        if axis == len(places):
+            return grid.gather(1, index).view_as(light)
+        low, high = (between(grid, each, axis + 1) for each in (index, index + strides[axis]))
+        return low + (high - low) * fractions[axis]
+
+    return [between(grid.flatten(1), first, 0) for grid in grids]

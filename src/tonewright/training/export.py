@@ -7,29 +7,58 @@ from pathlib import Path
 
 import onnx
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from tonewright.io.atomic import atomic_path
-from tonewright.model import INPUT_NAMES, METADATA_KEY, OUTPUT_NAME, describe
+from tonewright.model import (
+    GLOBAL_NAMES,
+    HELD_NAMES,
+    INPUT_NAMES,
+    METADATA_KEY,
+    OUTPUT_NAME,
+    describe,
+)
 from tonewright.spec import SIDE_MULTIPLE
+from tonewright.training.natural import Held, NaturalGenerator
 from tonewright.training.recipe import Recipe
 
 _OPSET = 18
 
 
+class _Holdable(nn.Module):
+    """Gives the generator's global quantities to the runtime, and takes them from it."""
+
+    def __init__(self, generator: NaturalGenerator) -> None:
+        super().__init__()
+        self.generator = generator
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        compressed, coverage, span, *held = inputs
+        return self.generator.render(compressed, coverage, span, Held(*held))
+
+
 def export_model(generator: nn.Module, recipe: Recipe, path: Path) -> None:
     """Write an ONNX graph for any working shape, with the recipe inside it."""
     shape = (1, 1, 2 * SIDE_MULTIPLE, 3 * SIDE_MULTIPLE)
-    example = (torch.zeros(shape), torch.ones(shape), torch.ones(1, 1, 1, 1))
+    example = [torch.zeros(shape), torch.ones(shape), torch.ones(1, 1, 1, 1)]
+    generator, inputs, outputs = copy.deepcopy(generator).cpu(), [*INPUT_NAMES], [OUTPUT_NAME]
     sides = {2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC}
+    dynamic_shapes: tuple[object, ...] = (sides, sides, None)
+    if isinstance(generator, NaturalGenerator):
+        _, *quantities = generator.render(example[0], example[1], example[2])
+        example += [torch.zeros(1), *map(torch.zeros_like, quantities)]
+        inputs += HELD_NAMES
+        outputs += GLOBAL_NAMES
+        dynamic_shapes = ((*dynamic_shapes, *[None] * len(HELD_NAMES)),)
+        generator = _Holdable(generator)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
-            copy.deepcopy(generator).cpu().eval(),
-            example,
-            input_names=INPUT_NAMES,
-            output_names=[OUTPUT_NAME],
-            dynamic_shapes=(sides, sides, None),
+            generator.eval(),
+            tuple(example),
+            input_names=inputs,
+            output_names=outputs,
+            dynamic_shapes=dynamic_shapes,
             opset_version=_OPSET,
             verbose=False,
         )

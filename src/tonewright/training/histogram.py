@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from tonewright.spec import DARKEST_KNOT, KNOT_STEP, KNOTS
 from tonewright.training.detail import enlarge, halve
 
-# There is a knot every half natural-log unit of luminance, relative to white.
-DARKEST_KNOT, KNOT_STEP, KNOTS = -24.0, 0.5, 57
 CELL = 8
 _SAMPLE_STRIDE = 4
 _FAINTEST_TEXTURE = 0.01
@@ -65,14 +64,16 @@ def measure(light: Tensor, coverage: Tensor, strength: Tensor) -> Histogram:
     )
 
 
-def look_up(table: Tensor, light: Tensor) -> Tensor:
+def look_up(table: Tensor, light: Tensor) -> list[Tensor]:
     """Each channel of a per-knot table, interpolated at every pixel."""
     position = ((light - DARKEST_KNOT) / KNOT_STEP).clamp(0.0, KNOTS - 1.001)
     knot = position.floor()
-    index = knot.long().flatten(2).expand(-1, table.shape[1], -1)
-    start = table.gather(2, index).unflatten(2, light.shape[2:])
-    rise = (table[..., 1:] - table[..., :-1]).gather(2, index).unflatten(2, light.shape[2:])
-    return start + rise * (position - knot)
+    index, fraction = knot.long().flatten(1), position - knot
+    rises = table[..., 1:] - table[..., :-1]
+    return [
+        start.gather(1, index).view_as(light) + rise.gather(1, index).view_as(light) * fraction
+        for start, rise in zip(table.unbind(1), rises.unbind(1), strict=True)
+    ]
 
 
 def _noise_only(light: Tensor) -> Tensor:

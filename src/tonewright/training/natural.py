@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tonewright.response import SHOULDER_POWER, TOE
-from tonewright.training.detail import LAYERS, DetailLayers, enlarge
+from tonewright.spec import DARKEST_KNOT, KNOT_STEP, KNOTS
+from tonewright.training.detail import LAYERS, DetailLayers, enlarge, squeeze_for
 from tonewright.training.histogram import (
     CELL,
-    KNOT_STEP,
     Histogram,
     knot_positions,
     look_up,
@@ -27,6 +27,9 @@ _STEEPEST_CURVE = 0.6
 _MAX_DETAIL_GAIN = 0.7
 _METERING_ROUNDS = 3
 _FLOOR_DARKENING = 0.5
+_GAMMA = 2.4
+_MIDDLE_KNOT = KNOTS // 2
+_OVER_ONE = 1.001
 
 
 class Decisions(NamedTuple):
@@ -46,6 +49,14 @@ class Decisions(NamedTuple):
     """At each knot, a logit of each layer's gain."""
 
 
+class Held(NamedTuple):
+    """Tables and scalars from other frames, which replace the image's own where `on` is 1."""
+
+    on: Tensor
+    tables: Tensor
+    scalars: Tensor
+
+
 class NaturalGenerator(nn.Module):
     """Compressed luminance to display luma."""
 
@@ -62,27 +73,52 @@ class NaturalGenerator(nn.Module):
         )
 
     def forward(self, compressed: Tensor, coverage: Tensor, span: Tensor) -> Tensor:
+        return self.render(compressed, coverage, span)[0]
+
+    def render(
+        self, compressed: Tensor, coverage: Tensor, span: Tensor, held: Held | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Luma, and the tables and scalars through which one place can affect all the others."""
         light = (compressed - 1) * span
-        details = self.details(light)
-        strength = details.abs()
+        squeeze = own_squeeze = squeeze_for(light)
+        if held is not None:
+            squeeze = torch.where(held.on > 0, held.scalars[:, :1, None], squeeze)
+        details = self.details(light, squeeze)
+        strength = torch.cat(details, 1).abs()
+        tables, scalars = own = self._decide(light, coverage, strength, own_squeeze[..., 0])
+        if held is not None:
+            tables = torch.where(held.on > 0, held.tables, tables)
+            scalars = torch.where(held.on > 0, held.scalars, scalars)
+        _, need, mean_texture = scalars.unsqueeze(3).split([1, 1, LAYERS], 1)
+        plain_level = tables[:, :1, _MIDDLE_KNOT, None, None] / (_OVER_ONE - need)
+        exposure = _GAMMA * plain_level.log() - (DARKEST_KNOT + _MIDDLE_KNOT * KNOT_STEP)
+
+        tone, *logits = look_up(tables[:, 1:], light)
+        cells = texture_scale(F.avg_pool2d(strength, CELL))
+        brightness = luma_of_tone(F.avg_pool2d(tone.detach(), CELL)) * 4 - 2
+        areas = torch.cat([cells, cells - mean_texture, brightness], 1)
+        shifts = enlarge(0.5 * torch.tanh(self.area_gains(areas)), CELL).split(1, 1)
+        for detail, logit, shift in zip(details, logits, shifts, strict=True):
+            tone = tone + _MAX_DETAIL_GAIN * torch.sigmoid(logit + shift) * detail
+
+        plain = _plain_exposure(light, span, exposure)
+        return plain + need * (luma_of_tone(tone) - plain), *own
+
+    def _decide(
+        self, light: Tensor, coverage: Tensor, strength: Tensor, squeeze: Tensor
+    ) -> tuple[Tensor, Tensor]:
         histogram = measure(light, coverage, strength)
         chosen = self.reader(histogram, peak=(light * coverage).amax((2, 3)).unsqueeze(2))
-
         signal = _above_noise_floor(histogram)
         curve = _tone_curve(histogram.share * signal, chosen) - _FLOOR_DARKENING * (1 - signal)
         # Scenes that are rich in texture already need less of a lift.
-        logits = chosen.detail - 1.6 * histogram.mean_texture[:, :-1].mean(1, keepdim=True) - 1.5
-        looked_up = look_up(torch.cat([curve, logits + torch.log(signal)], 1), light)
-        tone, logits = looked_up[:, :1], looked_up[:, 1:]
-
-        cells = texture_scale(F.avg_pool2d(strength, CELL))
-        brightness = luma_of_tone(F.avg_pool2d(tone.detach(), CELL)) * 4 - 2
-        areas = torch.cat([cells, cells - histogram.mean_texture.unsqueeze(3), brightness], 1)
-        logits = logits + enlarge(0.5 * torch.tanh(self.area_gains(areas)), CELL)
-        boost = (_MAX_DETAIL_GAIN * torch.sigmoid(logits) * details).sum(1, keepdim=True)
-
-        plain = _plain_exposure(light, span, chosen.plain_exposure.unsqueeze(3))
-        return plain + chosen.need.unsqueeze(3) * (luma_of_tone(tone + boost) - plain)
+        logits = chosen.detail - 1.6 * histogram.mean_texture[:, :-1].mean(1, keepdim=True) - 1.2
+        # As its share of the luma at each knot, the plain exposure can be averaged over frames.
+        plain = torch.exp((knot_positions(light.device) + chosen.plain_exposure) / _GAMMA)
+        return (
+            torch.cat([plain * (_OVER_ONE - chosen.need), curve, logits + torch.log(signal)], 1),
+            torch.cat([squeeze, chosen.need, histogram.mean_texture], 1),
+        )
 
 
 class _HistogramReader(nn.Module):
@@ -176,15 +212,15 @@ def _tone_curve(share: Tensor, chosen: Decisions) -> Tensor:
 
 def luma_of_tone(tone: Tensor) -> Tensor:
     """`response.luma_of_tone`, in a form whose gradient is finite everywhere."""
-    level = torch.exp(-F.softplus(-SHOULDER_POWER * tone.clamp(min=-8)) / SHOULDER_POWER)
+    level = torch.exp((1 + torch.exp(-SHOULDER_POWER * tone.clamp(min=-8))).log() / -SHOULDER_POWER)
     return (1 + TOE) * level * level / (level + TOE)
 
 
 def _plain_exposure(light: Tensor, span: Tensor, exposure: Tensor) -> Tensor:
     """The scene in sRGB with its white near 1, and a short shoulder in place of clipping."""
     linear = (light.exp() - torch.exp(-span)).clamp(min=1e-7) * exposure.exp()
-    power = 1.055 * torch.exp(linear.log() / 2.4) - 0.055
-    encoded = torch.where(linear < 0.0031308, 12.92 * linear, power)
+    power = 1.055 * torch.exp(linear.clamp(min=0.0031308).log() / _GAMMA) - 0.055
+    encoded = torch.minimum(12.92 * linear, power)
     above = F.relu(encoded - 0.8)
     return encoded - above + 0.2 * above / (above * above + 0.04).sqrt()
 

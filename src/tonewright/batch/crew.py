@@ -1,0 +1,58 @@
+"""Run a mapper's tasks side by side, and hand their results back in order."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, Protocol, TypeVar
+
+from tonewright.batch.mapper import Mapper
+from tonewright.errors import TonewrightError
+
+Result = TypeVar("Result")
+Task = Callable[..., Result]
+"""A method of `Mapper` whose first argument is a job."""
+Arguments = tuple[Any, ...]
+
+
+class Crew(Protocol):
+    def __call__(
+        self, task: Task[Result], calls: Iterable[Arguments]
+    ) -> Iterator[Result | TonewrightError]: ...
+
+
+def attempt(task: Task[Result], *arguments: Any) -> Result | TonewrightError:
+    """A bad file is a result like any other, since the batch goes on."""
+    try:
+        return task(*arguments)
+    except TonewrightError as error:
+        # The traceback would keep the failed image in memory.
+        return type(error)(*error.args)
+
+
+def ahead(started: Iterable[Result], count: int) -> Iterator[Result]:
+    """Keep `count` items started beyond the one awaited, so that memory stays flat."""
+    waiting: deque[Result] = deque()
+    for item in started:
+        waiting.append(item)
+        if len(waiting) > count:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
+@contextmanager
+def local_crew(mapper: Mapper, jobs: int) -> Iterator[Crew]:
+    """Threads, which share the one loaded model. Decoders and arrays release the interpreter."""
+    pool = ThreadPoolExecutor(jobs)
+
+    def run(task: Task[Result], calls: Iterable[Arguments]) -> Iterator[Result | TonewrightError]:
+        if jobs == 1:  # In this thread, Ctrl-C stops the image itself, and its progress is heard.
+            return (attempt(task, mapper, *arguments) for arguments in calls)
+        futures = (pool.submit(attempt, task, mapper, *arguments) for arguments in calls)
+        return (future.result() for future in ahead(futures, 4 * jobs))
+
+    try:
+        yield run
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Steady the global quantities of a series of frames."""

@@ -1,0 +1,81 @@
+"""What changed from one frame to the next: the light on the scene, or the scene itself."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats
+from tonewright.reduce import Reduced
+
+_BLOCK = 16
+_SIDE = 6 * _BLOCK
+# In sketch pixels: how far the whole view may move, and how far a block may move on its own.
+_PAN, _DRIFT = 24, 3
+# In natural-log units.
+_FAINTEST_TEXTURE = 0.01
+_SAME_LIGHT = 0.05
+_SAME_STRUCTURE = 0.5
+_MOSTLY_STILL = 0.65
+
+
+class Change(NamedTuple):
+    log_gain: float
+    """How much brighter the things that both frames show have become."""
+    novelty: float
+    """The share of the textured area whose structure is new."""
+
+
+def sketch_of(scene: Reduced) -> Floats:
+    """A small square of log luminance, which is all that a comparison needs."""
+    light = np.log(scene.luminance.astype(np.float64) + 1e-7 * scene.curve.white)
+    return cv2.resize(light, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
+
+
+def change_between(before: Floats, after: Floats) -> Change:
+    old, new = _structure(before), _structure(after)
+    scores = cv2.matchTemplate(new, old[_PAN:-_PAN, _PAN:-_PAN], cv2.TM_CCORR)
+    right, down = (place - _PAN for place in cv2.minMaxLoc(scores)[3])
+    # What moved may be the view, or only a subject in front of it.
+    return min(
+        (
+            _compare(*(_overlap(*pair, *shift) for pair in ((before, after), (old, new))))
+            for shift in ((0, 0), (down, right))
+        ),
+        key=lambda spread_and_change: spread_and_change[0],
+    )[1]
+
+
+def _compare(light: list[Floats], structure: list[Floats]) -> tuple[float, Change]:
+    """How unevenly the light changed, and the change."""
+    gains = light[1] - light[0]
+    gain = float(np.median(gains))
+    misfit = np.abs(gains - gain)
+    still = np.mean(misfit < _SAME_LIGHT) > _MOSTLY_STILL
+    return float(np.median(misfit)), Change(gain, 0.0 if still else _novelty(*structure))
+
+
+def _structure(sketch: Floats) -> Floats:
+    """Detail of even strength, whatever the light."""
+    detail = sketch - cv2.GaussianBlur(sketch, (0, 0), 2)
+    return detail / (np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), 2)) + _FAINTEST_TEXTURE)
+
+
+def _overlap(before: Floats, after: Floats, down: int, right: int) -> list[Floats]:
+    def kept(shift: int) -> slice:
+        return slice(max(shift, 0), _SIDE + min(shift, 0))
+
+    return [before[kept(-down), kept(-right)], after[kept(down), kept(right)]]
+
+
+def _novelty(old: Floats, new: Floats) -> float:
+    padded = np.pad(new, _DRIFT)
+    changed = []
+    for top in range(0, len(old) - _BLOCK + 1, _BLOCK):
+        for left in range(0, old.shape[1] - _BLOCK + 1, _BLOCK):
+            block = old[top:, left:][:_BLOCK, :_BLOCK]
+            around = padded[top:, left:][: _BLOCK + 2 * _DRIFT, : _BLOCK + 2 * _DRIFT]
+            if max(block.std(), around.std()) > 0.3:
+                likeness = cv2.matchTemplate(around, block, cv2.TM_CCORR_NORMED).max()
+                changed.append(likeness < _SAME_STRUCTURE)
+    return float(np.mean(changed)) if changed else 0.0
