@@ -93,6 +93,17 @@ def test_exporting_all_keeps_each_pictures_settings_and_name(start, folder, room
     assert not list(folder.parent.rglob("ran"))
 
 
+def test_a_folder_with_one_set_of_settings_is_one_short_command(start, folder, room):
+    write(folder / "room.hdr", room[:60, :90])
+    studio = start(folder)
+    keys = list(studio.listed().values())
+    asked = request(keys, output={"format": "webp"})
+    command = f"tonewright map {folder} --format webp --operator curve"
+    assert studio.call("POST", "command", asked) == command
+    assert len(check_the_command_writes_the_same(studio, asked, folder)) == 3
+    assert f"{folder} " not in studio.call("POST", "command", request(keys[:2]))
+
+
 def test_a_bracket_has_the_bytes_of_merge_and_then_map(start, folder, room):
     save_bracket(folder, room)
     studio = start(folder)

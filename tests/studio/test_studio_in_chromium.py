@@ -19,8 +19,10 @@ def settle(tab):
 def on_screen(tab, selector="#after .whole"):
     """What the viewer sees of an element once all is rendered, as RGB."""
     settle(tab)
-    png = tab.screenshot(clip=tab.locator(selector).bounding_box())
-    return cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB)
+    screen = cv2.imdecode(np.frombuffer(tab.screenshot(), np.uint8), cv2.IMREAD_COLOR_RGB)
+    box, density = tab.locator(selector).bounding_box(), tab.evaluate("devicePixelRatio")
+    x, y, width, height = (round(box[name] * density) for name in ("x", "y", "width", "height"))
+    return screen[y : y + height, x : x + width]
 
 
 def button(tab, name):
@@ -156,7 +158,13 @@ def test_at_100_percent_each_screen_pixel_is_one_of_the_export(visit, tmp_path, 
     tab = visit(tmp_path / "large.exr", 800, 500, density)
     settle(tab)
     stage = tab.locator("#stage")
-    assert tab.locator("#after .whole").bounding_box()["width"] < stage.bounding_box()["width"]
+    fitted = tab.locator("#after .whole")
+    assert fitted.bounding_box()["width"] < stage.bounding_box()["width"]
+    size = int(fitted.get_attribute("width"))
+    assert size == fitted.bounding_box()["width"] * density
+    # An emulated dense screen, unlike a real one, moves boxes to whole CSS pixels.
+    if density == 1:
+        assert np.array_equal(on_screen(tab), tonemap(read(tmp_path / "large.exr"), size=size))
     button(tab, "100%").click()
     for far, corner in ((9000, 0), (-9000, -1)):
         stage.hover()

@@ -46,13 +46,16 @@ def test_the_preview_and_its_crops_are_the_librarys_own_pixels(start, folder):
 
 
 @pytest.mark.parametrize("border", [0, 90])
-def test_a_fitted_view_matches_the_picture_shrunk(start, tmp_path, room, border):
+def test_a_fitted_view_is_exact_and_its_draft_is_close(start, tmp_path, room, border):
     write(tmp_path / "scene.exr", np.pad(room, [(border, 0), (2 * border, 0), (0, 0)]))
     studio = start(tmp_path / "scene.exr")
     edit = {"controls": CONTROLS}
-    pixels, _ = studio.frame(studio.listed()["scene.exr"], edit, width=180, height=180)
-    assert pixels.shape[1] == 180
-    assert difference(pixels, tonemap(read(tmp_path / "scene.exr"), **CONTROLS)).mean() < 1.5
+    key, scene = studio.listed()["scene.exr"], read(tmp_path / "scene.exr")
+    picture = tonemap(scene, size=180, **CONTROLS)
+    assert np.array_equal(studio.frame(key, edit, width=180)[0][..., :3], picture)
+    draft, facts = studio.frame(key, edit, width=180, draft=True)
+    assert facts["draft"]
+    assert difference(draft, picture).mean() < 1.5
 
 
 def test_drafts_are_smaller_and_show_the_same(start, folder, monkeypatch):
@@ -73,7 +76,7 @@ def test_alpha_is_shown_as_the_format_will_hold_it(start, tmp_path, room):
     studio = start(tmp_path / "cut.exr")
     key, picture = studio.listed()["cut.exr"], tonemap(read(tmp_path / "cut.exr"), "curve")
     assert np.array_equal(studio.frame(key, output={"format": "png"})[0], picture)
-    small, _ = studio.frame(key, output={"format": "png"}, width=120)
+    small, _ = studio.frame(key, output={"format": "png"}, width=120, draft=True)
     assert difference(small, picture)[:, 32:].mean() < 1.5
     over_black, _ = studio.frame(key, output={"format": "jpg"})
     assert (over_black[:, :80] == (0, 0, 0, 255)).all()

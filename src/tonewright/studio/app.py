@@ -15,12 +15,12 @@ from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
 from tonewright.errors import TonewrightError
+from tonewright.io.reading import layer_names
 from tonewright.studio import listing
 from tonewright.studio.command import commands
 from tonewright.studio.exporting import Exporter, Report
 from tonewright.studio.guard import UPLOADS
 from tonewright.studio.lanes import Cancelled, Lanes, Result, Task
-from tonewright.studio.layers import layer_names
 from tonewright.studio.library import Library, readable
 from tonewright.studio.merges import Merges
 from tonewright.studio.messages import Export, Stack, View
@@ -114,7 +114,7 @@ def _serve_pictures(app: FastAPI, library: Library) -> None:
 
     @app.post("/api/command")
     def command(asked: Export) -> str:
-        return commands(orders_of(asked, library), overwrite=asked.overwrite)
+        return commands(orders_of(asked, library), library, overwrite=asked.overwrite)
 
     @app.post("/api/export")
     async def export(asked: Export, turn: Turn) -> Report:
@@ -143,7 +143,7 @@ def _as_response(frame: Frame) -> Response:
     pixels = frame.pixels
     if pixels.shape[2] == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
-    facts = vars(frame) | {"pixels": pixels.shape[1::-1]}
+    facts = vars(frame) | {"pixels": pixels.shape[1::-1], "alpha": frame.pixels.shape[2] == 4}
     return Response(
         pixels.reshape(-1).data,
         headers={"Tonewright-Frame": json.dumps(facts)},

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tonewright.batch.plan import output_suffix
 from tonewright.settings import Settings
+from tonewright.studio.library import Library
 from tonewright.studio.orders import Order, plain_target
 from tonewright.studio.shell import command_line
 
@@ -14,25 +15,30 @@ Words = tuple[str | Path, ...]
 _DEFAULT_HEADROOM = 2.0
 
 
-def commands(orders: Sequence[Order], *, overwrite: bool) -> str:
+def commands(orders: Sequence[Order], library: Library, *, overwrite: bool) -> str:
     """One line for each bracket's merge, and then one for each group of equal settings."""
+    ending = ["--overwrite"] if overwrite else []
+    first = orders[0]
+    alike = len(orders) > 1 and all(order.settings == first.settings for order in orders)
+    if alike and library.is_whole_folder([order.entry for order in orders]):
+        options = (*_folder_and_format(first), *_options(first), *ending)
+        return command_line(["tonewright", "map", first.entry.path.parent, *options])
+
     lines: list[Words] = []
     groups: defaultdict[Words, list[Path]] = defaultdict(list)
     for order in orders:
         entry = order.entry
         if entry.frames:
             lines.append(("merge", *(frame.path for frame in entry.frames), "-o", entry.path))
-        options = (*_placing(order), *_options(order))
-        groups[(*options, "--overwrite") if overwrite else options].append(entry.path)
+        renamed = order.target != plain_target(entry.path, order.folder, order.target.suffix)
+        placing = ("-o", order.target) if renamed else _folder_and_format(order)
+        groups[*placing, *_options(order), *ending].append(entry.path)
     lines += [("map", *inputs, *options) for options, inputs in groups.items()]
     return "\n".join(command_line(["tonewright", *words]) for words in lines)
 
 
-def _placing(order: Order) -> Iterator[str | Path]:
+def _folder_and_format(order: Order) -> Iterator[str | Path]:
     suffix = order.target.suffix
-    if order.target != plain_target(order.entry.path, order.folder, suffix):
-        yield from ("-o", order.target)
-        return
     if order.folder is not None:
         yield from ("-o", order.folder)
     if suffix != output_suffix(None, None, order.settings.depth):

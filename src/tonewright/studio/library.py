@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from threading import RLock
 
+from tonewright.batch.plan import gather
 from tonewright.batch.record import Record
 from tonewright.errors import FileError, InputError
 from tonewright.io.reading import find_images
@@ -77,7 +78,7 @@ class Library:
 
     def models(self) -> list[Entry]:
         with self._lock:
-            return list(self._models.values())
+            return sorted(self._models.values(), key=lambda each: _counting_order(each.path.name))
 
     def files(self) -> list[Path]:
         """Every input, frames included."""
@@ -140,11 +141,17 @@ class Library:
         ]
         with self._lock:
             for known, present in ((self._pictures, pictures), (self._models, looks)):
-                for entry in self._found.values():
-                    known.pop(entry.key, None)
-                listed = {entry.file for entry in known.values()}
-                for path in (each for each in present if each not in listed):
+                for path in self._found.keys() - set(present):
+                    known.pop(self._found[path].key, None)
+                for path in set(present) - {entry.file for entry in known.values()}:
                     self._add(known, self._found.setdefault(path, self._entry(path)))
+
+    def is_whole_folder(self, entries: Sequence[Entry]) -> bool:
+        """Whether `map` would take just these from the opened folder."""
+        self.rescan()
+        if self.folder is None or self.links_left_out:
+            return False
+        return set(gather([self.folder])[0]) == {entry.file for entry in entries}
 
     def holds(self, path: Path) -> bool:
         """Whether the path, with every link followed, lies within what was opened."""

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from threading import Lock
 
@@ -12,6 +12,7 @@ import numpy as np
 from tonewright.apply import apply
 from tonewright.arrays import Pixels
 from tonewright.catalogue import load_operator
+from tonewright.controls import Controls
 from tonewright.errors import InputError
 from tonewright.field import ToneField
 from tonewright.io.reading import read
@@ -19,9 +20,11 @@ from tonewright.io.writing import ALPHA_SUFFIXES
 from tonewright.looks.look import is_look, load_look
 from tonewright.operators import Operator, tileable
 from tonewright.reduce import reduce
-from tonewright.render import settle_panorama
+from tonewright.render import rendered, settle_panorama
+from tonewright.rows import whole
 from tonewright.scene import Scene
 from tonewright.settings import Settings
+from tonewright.strips import reporting
 from tonewright.studio.cache import Cache
 from tonewright.studio.lanes import taking_turns
 from tonewright.studio.library import Library, version
@@ -31,9 +34,13 @@ from tonewright.studio.plain import expose, metered_white
 from tonewright.studio.proxy import shrink
 
 # Two cores render this many within a slider's 100 ms, with time left to show them.
-DRAFT_PIXELS = 700_000
+DRAFT_PIXELS = 600_000
+# A view that is only this much larger is not worth a draft.
+_SLACK = 1.5
 _MEGABYTE = 1_000_000
+_BYTES = np.dtype(np.uint8)
 _WHOLE = (slice(None), slice(None))
+_KERNEL_VARIANTS = [Controls(warmth=w, saturation=s) for w in (0, 1) for s in (1, 2)]
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,7 @@ class Frame:
     box: tuple[int, int, int, int]
     """The left, top, width and height of the part of the image that the pixels show."""
     draft: bool
+    """Rendered from a smaller copy of the scene, and so not quite the export's pixels."""
     panorama: bool
 
 
@@ -63,41 +71,46 @@ class Previewer:
     def __init__(self, library: Library, merges: Merges) -> None:
         self._library, self._merges = library, merges
         self._scenes = Cache(800 * _MEGABYTE)
-        # Both sides of a comparison are in use at once, as drafts and as finished views.
-        self._proxies = Cache(200 * _MEGABYTE, always_keep=2)
+        # Both sides of a comparison are in use at once.
+        self._proxies = Cache(150 * _MEGABYTE, always_keep=2)
         self._fields = Cache(100 * _MEGABYTE, always_keep=2)
         self._finishes = Cache(50 * _MEGABYTE, always_keep=4)
         self._reading, self._shrinking = Lock(), Lock()
         self._operating: defaultdict[str, Lock] = defaultdict(Lock)
 
+    # Passes that report their strips can be dropped halfway.
+    @reporting("Rendering")
     def frame(self, view: View) -> Frame:
         settings = view.edit.settings(self._library, view.output)
         source = self._source(view, settings)
-        if view.plain:
-            settings = Settings(operator="curve")
-        field = self._finished_field(source, settings)
+        field = self._finished_field(source, Settings(operator="curve") if view.plain else settings)
+        # The field already holds the detail.
+        controls = replace(settings.controls, detail=1.0)
         height, width = source.scene.rgb.shape[:2]
+        frame = partial(Frame, size=(width, height), panorama=bool(source.scene.panorama))
 
-        if view.corner is None:
-            box, region = (0, 0, width, height), _WHOLE
-            scale = min(view.width / width, view.height / height, 1)
-            draft = view.draft and scale**2 * width * height > DRAFT_PIXELS
-            scale = math.sqrt(DRAFT_PIXELS / (width * height)) if draft else scale
-            shown = self._proxy(source, scale)
-        else:
+        if view.corner is not None:
             shown, box, region = _crop(source, view)
-            draft = shown.rgb.shape != source.scene.rgb.shape
+        else:
+            box, region, long_side = (0, 0, width, height), _WHOLE, max(width, height)
+            scale = min(view.width / width, view.height / height, 1)
+            if not (view.draft or view.plain):
+                size, keep_alpha = max(int(scale * long_side + 1e-6), 1), source.keep_alpha
+                picture = rendered(
+                    source.scene, field, controls, size=size, dtype=_BYTES, keep_alpha=keep_alpha
+                )
+                return frame(whole(picture), box=box, draft=False)
+            if view.draft and scale**2 * width * height > _SLACK * DRAFT_PIXELS:
+                scale = math.sqrt(DRAFT_PIXELS / (width * height))
+            shown = self._proxy(source, scale)
 
         if view.plain:
             alpha = None if shown.alpha is None else shown.alpha[region]
             pixels = expose(shown.rgb[region], alpha, metered_white(field.scene))
         else:
             field = _rescaled(field, (height, width), shown.rgb.shape[:2])
-            controls = replace(settings.controls, detail=1.0)
-            pixels = apply(
-                shown.rgb, shown.alpha, field, controls, np.dtype(np.uint8), region=region
-            )
-        return Frame(pixels, (width, height), box, draft, bool(source.scene.panorama))
+            pixels = apply(shown.rgb, shown.alpha, field, controls, _BYTES, region=region)
+        return frame(pixels, box=box, draft=view.draft and shown.rgb.shape[:2] != (height, width))
 
     def _source(self, view: View, settings: Settings) -> _Source:
         entry, keep = self._library.picture(view.edit.picture), not view.thumbnail
@@ -140,6 +153,8 @@ class Previewer:
             field = self._finishes.get(
                 (key, look), lambda: look.applied_to(field), keep=source.keep
             )
+        if source.keep and not settings.full_size:
+            self._finishes.get((key, look, "rehearsed"), lambda: _rehearse(source, field))
         detail = settings.controls.detail
         return self._finishes.get(
             (key, look, detail), lambda: field.with_detail(detail), keep=source.keep
@@ -153,7 +168,7 @@ class Previewer:
         return self._proxies.get(
             (source.key, width, height),
             lambda: shrink(rgb, alpha, width, height),
-            taking_turns(self._shrinking, "Scaling"),
+            taking_turns(self._shrinking, "Rendering"),
             keep=source.keep,
         )
 
@@ -163,6 +178,19 @@ def _operator(
     name: str, model: Path | None, _version: str | None, steps: int | None, seed: int
 ) -> Operator:
     return load_operator(name, model, steps=steps, seed=seed)
+
+
+def _rehearse(source: _Source, field: ToneField) -> bool:
+    """Pay now for what a slider's first move would: the base under the detail, and its kernel."""
+    field = _rescaled(field.with_detail(2), source.scene.rgb.shape[:2], (1, 1))
+    corner = np.s_[:2, :64]
+    rgb, alpha = source.scene.rgb[corner], source.scene.alpha if source.keep_alpha else None
+    # A crop has the file's type, and a proxy is float32.
+    for dtype in {rgb.dtype, np.dtype(np.float32)}:
+        opacity = None if alpha is None else alpha[corner].astype(dtype)
+        for controls in _KERNEL_VARIANTS:
+            apply(rgb.astype(dtype), opacity, field, controls, _BYTES)
+    return True
 
 
 def _crop(
@@ -175,7 +203,7 @@ def _crop(
     across, down = min(view.width, width - left), min(view.height, height - top)
     if min(across, down) < 1:
         raise InputError("the view lies outside the picture")
-    step = math.ceil(math.sqrt(across * down / (1.5 * DRAFT_PIXELS))) if view.draft else 1
+    step = math.ceil(math.sqrt(across * down / (_SLACK * DRAFT_PIXELS))) if view.draft else 1
     rows = slice(top // step, math.ceil((top + down) / step))
     columns = slice(left // step, math.ceil((left + across) / step))
     alpha = scene.alpha[::step, ::step] if source.keep_alpha and scene.alpha is not None else None

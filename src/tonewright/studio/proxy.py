@@ -1,4 +1,4 @@
-"""A scene at the size of a screen, for `apply` to render in its place."""
+"""A scene at the size of a screen, for `apply` to render while a slider moves."""
 
 import cv2
 import numpy as np

@@ -27,8 +27,11 @@ export class Camera {
   }
 
   #scale(size) {
-    const { width, height } = this.fitBox();
-    return this.zoom || Math.min(width / size[0], height / size[1], Math.max(devicePixelRatio, 1));
+    if (this.zoom) return this.zoom;
+    const [{ width, height }, longSide] = [this.fitBox(), Math.max(...size)];
+    const scale = Math.min(width / size[0], height / size[1], Math.max(devicePixelRatio, 1));
+    // As the server rounds it, so that the browser has nothing to resample.
+    return Math.max(Math.floor(scale * longSide + 1e-6), 1) / longSide;
   }
 
   /** Of the image's top left corner. A picture never leaves an edge that it could fill. */

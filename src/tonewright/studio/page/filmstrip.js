@@ -77,10 +77,12 @@ function update() {
   }
   if (listed !== state.pictures) list();
   listed = state.pictures;
-  for (const [key, { element }] of cells) {
-    const marks = { ariaCurrent: key === state.current, ariaSelected: state.marked.has(key) };
-    for (const [name, on] of Object.entries(marks)) if (element[name] !== `${on}`) element[name] = on;
-    element.classList.toggle("edited", store.isEdited(key));
+  for (const [key, cell] of cells) {
+    const marks = [key === state.current, state.marked.has(key), store.isEdited(key)];
+    if (cell.marks?.every((mark, index) => mark === marks[index])) continue;
+    cell.marks = marks;
+    [cell.element.ariaCurrent, cell.element.ariaSelected] = marks;
+    cell.element.classList.toggle("edited", marks[2]);
   }
   const current = cells.get(state.current)?.element;
   if (current && current !== followed) {

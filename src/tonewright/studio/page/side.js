@@ -134,7 +134,8 @@ export class Side {
     return Boolean(has && wants) && has.edit.picture === wants.edit.picture && has.version === wants.version;
   }
 
-  #paint({ canvas, frame: { image } }) {
+  #paint({ canvas, frame: { image, alpha } }) {
+    canvas.classList.toggle("alpha", alpha);
     if (canvas.width !== image.width) canvas.width = image.width;
     if (canvas.height !== image.height) canvas.height = image.height;
     canvas.getContext("2d").putImageData(this.#clipping ? withClippingMarked(image) : image, 0, 0);

@@ -50,7 +50,14 @@ export const settingsOf = (key = state.current) => edits[key] ?? DEFAULTS;
 export const editOf = (key = state.current) => ({ picture: key, ...settingsOf(key) });
 export const isLook = (model) => state.models.some(({ key, look }) => key === model && look);
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
-export const isEdited = (key) => key in edits && !same(edits[key], DEFAULTS);
+
+// Thousands of pictures can share one set of settings, and each is asked at every slider move.
+const neutral = new WeakMap();
+export function isEdited(key) {
+  const settings = settingsOf(key);
+  if (!neutral.has(settings)) neutral.set(settings, same(settings, DEFAULTS));
+  return !neutral.get(settings);
+}
 
 /** List the pictures again, and go to `wanted` if it is among them. */
 export async function refresh(wanted) {
