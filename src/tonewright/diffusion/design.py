@@ -21,7 +21,7 @@ class Design(BaseModel):
     latent_channels: _Channels = 8
     """Of the compact autoencoder."""
     working_size: Annotated[int, Field(ge=SIDE_MULTIPLE, le=MAX_WORKING_SIZE)] = 512
-    tile_size: Annotated[int, Field(ge=128, le=1024, multiple_of=2 * SIDE_MULTIPLE)] = 256
+    tile_size: Annotated[int, Field(ge=128, le=1024, multiple_of=2 * SIDE_MULTIPLE)] = 640
     blur: Annotated[float, Field(ge=1, le=32)] = 5.0
     """The sigma of the luma condition's Gaussian, in working pixels."""
     lambda_factor: Annotated[float, Field(ge=1, le=1000)] = 25.5

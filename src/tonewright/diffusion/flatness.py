@@ -13,22 +13,24 @@ _LOOSENING_STEP = 0.007
 _PASSES = 4
 
 
-def flatten_where_even(change: Floats, light: Floats) -> Floats:
+def flatten_where_even(change: Floats, *lights: Floats) -> Floats:
     """Smooth `change` between neighbours that differ only by noise or by a smooth gradient.
 
     That takes halos and blotches out of a sky at every scale, and leaves edges and texture alone.
-    It is the separable weighted least squares of Min et al. 2014.
+    Each light is in natural-log units, and an edge in any of them counts. It is the separable
+    weighted least squares of Min et al. 2014.
     """
-    detail = np.abs(light - cv2.GaussianBlur(light, (0, 0), 1.5))
-    ties = _ties_along_rows(light, detail), _ties_along_rows(light.T, detail.T)
+    across = np.min([_ties_along_rows(light) for light in lights], axis=0)
+    down = np.min([_ties_along_rows(light.T) for light in lights], axis=0)
     for index in range(_PASSES):
-        for along in ties:
+        for ties in (across, down):
             # Ever weaker passes wipe out the streaks of the one before.
-            change = _smooth_rows(change, along / 4**index).T
+            change = _smooth_rows(change, ties / 4**index).T
     return change.astype(np.float32)
 
 
-def _ties_along_rows(light: Floats, detail: Floats) -> Floats:
+def _ties_along_rows(light: Floats) -> Floats:
+    detail = np.abs(light - cv2.GaussianBlur(light, (0, 0), 1.5))
     step = np.minimum(np.abs(np.diff(light)), 2 * np.maximum(detail[:, 1:], detail[:, :-1]))
     return _STIFFNESS * np.exp(np.maximum(-step.astype(np.float64) / _LOOSENING_STEP, -30))
 

@@ -85,7 +85,7 @@ def _read_finished(path: Path) -> Scene:
 
 
 def _encoded(rgb: Floats, alpha: Floats | None) -> Floats:
-    linear = np.ascontiguousarray(rgb, np.float32)
+    linear: Floats = np.ascontiguousarray(rgb, np.float32)
     if alpha is not None:
         linear = linear / np.maximum(alpha, 1e-4, dtype=np.float32)[..., None]
     return linear_to_srgb(linear.clip(0, 1))

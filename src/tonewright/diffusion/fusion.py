@@ -6,6 +6,7 @@ import numpy as np
 from tonewright.arrays import Floats
 from tonewright.colour import luminance
 from tonewright.diffusion.decomposition import Conditions, as_image, conditions_of
+from tonewright.diffusion.flatness import flatten_where_even
 from tonewright.diffusion.operator import DiffusionOperator
 from tonewright.errors import InputError
 from tonewright.reduce import working_shape
@@ -20,6 +21,8 @@ _AMPLE_ENERGY = (12 / 255) ** 2
 _CALM_SHARE, _NOISE_MARGIN = 0.1, 2.0
 # Where the images run against each other by more than this correlation, the infrared is negated.
 _OPPOSED = -0.3
+# Of a picture's midtones.
+_LUMA_PER_LOG_UNIT = 0.2
 
 
 def fuse(visible: Floats, infrared: Floats, operator: DiffusionOperator) -> Floats:
@@ -46,7 +49,8 @@ def fuse(visible: Floats, infrared: Floats, operator: DiffusionOperator) -> Floa
     painted = operator.paint(Conditions(structure, own.luma), wraps=False)
 
     # Where the infrared has nothing to add, the visible image stays as it is.
-    change = share * (painted - seen)
+    lights = seen / _LUMA_PER_LOG_UNIT, unseen / _LUMA_PER_LOG_UNIT
+    change = share * flatten_where_even(painted - seen, *lights)
     change -= (
         share * _blur(change, 2 * design.blur) / np.maximum(_blur(share, 2 * design.blur), 0.1)
     )

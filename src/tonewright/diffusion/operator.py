@@ -39,14 +39,16 @@ class DiffusionOperator:
 
     def __call__(self, scene: Reduced) -> ToneField:
         exposure = expose(scene)
-        conditions = scene_conditions(exposure, self.model.design.blur, wraps=scene.wraps)
-        return lift_sample(scene, exposure, self.paint(conditions, wraps=scene.wraps))
+        conditions = scene_conditions(exposure, self.model.design.blur)
+        return lift_sample(exposure, self.paint(conditions, wraps=scene.wraps))
 
     def paint(self, conditions: Conditions, *, wraps: bool) -> Floats:
         return generate(self.model, conditions, self.sampling, wraps=wraps)
 
 
-def scene_conditions(exposure: Exposure, sigma: float, *, wraps: bool = False) -> Conditions:
+def scene_conditions(exposure: Exposure, sigma: float) -> Conditions:
+    """The structure, faded where noise explains it, and the blurred luma."""
+
     def structure(light: Floats, noise: Floats) -> Floats:
         _, deviation, coefficients = decompose(as_image(_PHOTOGRAPH_CONTRAST * light))
         variance = (deviation[0, 0].numpy() - STABILISER) ** 2
@@ -56,6 +58,7 @@ def scene_conditions(exposure: Exposure, sigma: float, *, wraps: bool = False) -
     def blurred(luma: Floats) -> Floats:
         return blur(as_image(luma), sigma)[0, 0].numpy()
 
+    wraps = exposure.scene.wraps
     planes = (
         _around(structure, wraps, exposure.light, exposure.noise),
         _around(blurred, wraps, exposure.luma),
@@ -63,8 +66,9 @@ def scene_conditions(exposure: Exposure, sigma: float, *, wraps: bool = False) -
     return Conditions(*map(as_image, planes))
 
 
-def lift_sample(scene: Reduced, exposure: Exposure, sampled: Floats) -> ToneField:
+def lift_sample(exposure: Exposure, sampled: Floats) -> ToneField:
     """The tone field of the sampled luma, which changes the curve only where there is structure."""
+    scene = exposure.scene
     change = _around(flatten_where_even, scene.wraps, sampled - exposure.luma, exposure.light)
     luma = exposure.luma + change
     over, under = np.maximum(luma - (1 - _SHOULDER), 0), np.maximum(_TOE - luma, 0)
