@@ -93,6 +93,15 @@ def test_the_seed_decides_the_bytes(quick, room):
     assert not np.array_equal(first, shown(room, quick(seed=6)))
 
 
+def test_one_thread_gives_the_bytes_of_two(quick, room):
+    before, pictures = torch.get_num_threads(), []
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        pictures.append(shown(room, quick(steps=2), np.uint16))
+    torch.set_num_threads(before)
+    assert np.array_equal(*pictures)
+
+
 def test_progress_counts_every_step_of_every_tile(quick, room):
     heard = []
     with listening(lambda stage, done, total: heard.append((done, total))):

@@ -6,6 +6,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import safe_open, save
+from torch import nn
 
 from tonewright.diffusion.design import Design
 from tonewright.diffusion.network import StructureDiffusion
@@ -47,4 +48,12 @@ def load_model(path: Path) -> StructureDiffusion:
         raise FileError(path, "not a Tonewright diffusion model, or damaged") from error
     if not all(each.isfinite().all() for each in tensors.values()):
         raise FileError(path, "the model is damaged: some weights are not numbers")
+    _round_alike_on_one_thread(model)
     return model.eval().requires_grad_(False)
+
+
+def _round_alike_on_one_thread(model: nn.Module) -> None:
+    """On one thread, as in a cluster's worker, PyTorch runs undilated 1x1 kernels another way."""
+    for layer in model.modules():
+        if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1):
+            layer.dilation = (2, 2)
