@@ -71,14 +71,13 @@ def applied(
         for plane in (field.slope * (steps / curve.span), (field.offset - low) * steps + 0.5)
     )
     saturation = controls.saturation * field.saturation
-    levels = getattr(field, "levels", (0, 1))
     constants = (
         curve.white,
         1 / curve.lam,
         _table(field, controls),
         controls.channel_gains()[None, None] if controls.warmth else None,
         None if saturation == 1 else saturation,
-        None if levels == (0, 1) else np.array([[levels]], np.float32),
+        None if field.levels == (0, 1) else np.array([[field.levels]], np.float32),
     )
     quantiser = Quantiser(dtype, len(columns), columns.start)
     shape = (len(rows), len(columns), 3 if alpha is None else 4)

@@ -18,7 +18,7 @@ from tonewright.spec import OperatorSpec
 from tonewright.streaming import settle_and_reduce
 from tonewright.strips import reporting
 
-# A file whose light would take more memory than this is decoded twice instead of being held.
+# A file whose light would take more memory than this is streamed.
 STREAM_ABOVE_BYTES = 600_000_000
 
 

@@ -47,6 +47,19 @@ def whole(image: Image) -> Pixels:
     return array
 
 
+def whole_pair(colour: Image, alpha: Image | None) -> tuple[Pixels, Pixels | None]:
+    """Both as arrays, in one pass."""
+    if alpha is None or not isinstance(colour, Rows):
+        return whole(colour), None if alpha is None else whole(alpha)
+    arrays = np.empty(colour.shape, colour.dtype), np.empty(alpha.shape, alpha.dtype)
+
+    def load(strip: slice) -> None:
+        arrays[0][strip], arrays[1][strip] = colour[strip], alpha[strip]
+
+    in_order(strips_of(*alpha.shape), load)
+    return arrays
+
+
 def cropped(image: Image, window: tuple[slice, slice]) -> Image:
     if not isinstance(image, Rows):
         return image[window]

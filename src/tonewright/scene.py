@@ -28,7 +28,7 @@ class Scene:
 
 @dataclass(frozen=True, eq=False)
 class StreamedScene:
-    """A scene too large to hold, whose pixels are decoded anew in each pass."""
+    """A scene too large to hold, whose light is made anew in each pass."""
 
     rgb: Rows
     alpha: Rows | None = None

@@ -8,6 +8,9 @@ import numpy as np
 from tonewright.arrays import Floats
 from tonewright.strips import in_order, strips_of
 
+# A strip's table of shares grows with the square of its height.
+_TALLEST_STRIP = 256
+
 
 def area_average(
     planes_of: Callable[[slice], Sequence[Floats]],
@@ -35,7 +38,7 @@ def area_average(
         for total, part in zip(totals, result[1], strict=True):
             total[result[0]] += part
 
-    in_order(strips_of(height, width), shrink, add)
+    in_order(strips_of(height, width, tallest=_TALLEST_STRIP), shrink, add)
     return totals
 
 

@@ -52,9 +52,11 @@ def split(height: int, step: int) -> list[slice]:
     return [slice(top, min(top + step, height)) for top in range(0, height, step)]
 
 
-def strips_of(height: int, width: int, pixels: int | None = None) -> list[slice]:
+def strips_of(
+    height: int, width: int, pixels: int | None = None, tallest: int = 8192
+) -> list[slice]:
     """Each strip's rows. The split ignores the core count, so results do too."""
-    return split(height, max(4, (pixels or KERNEL_STRIP_PIXELS) // width))
+    return split(height, min(max(4, (pixels or KERNEL_STRIP_PIXELS) // width), tallest))
 
 
 def for_each_strip(height: int, width: int, work: Callable[[slice], None]) -> None:

@@ -1,5 +1,7 @@
 """A part of a picture, and a picture from fewer threads, are exactly the picture."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -39,6 +41,16 @@ def test_an_empty_or_broken_region_is_refused(region):
     scene, field = scene_and_field(False)
     with pytest.raises(InputError, match="region"):
         apply(scene.rgb, None, field, Controls(), np.dtype(np.uint8), region=region)
+
+
+def test_levels_move_black_and_white_but_not_alpha():
+    scene, field = scene_and_field(True)
+    plain, faded = (
+        apply(scene.rgb, scene.alpha, each, Controls(), np.dtype(np.float32))
+        for each in (field, replace(field, levels=(0.1, 0.8)))
+    )
+    np.testing.assert_allclose(faded[..., :3], 0.1 + 0.7 * plain[..., :3], atol=1e-5)
+    np.testing.assert_array_equal(faded[..., 3], plain[..., 3])
 
 
 def test_the_thread_limit_holds_and_changes_no_pixel(monkeypatch):

@@ -230,6 +230,19 @@ def test_memory_does_not_follow_the_height(tmp_path):
     assert peak(5000) - peak(1000) < 4000 * WIDTH
 
 
+@pytest.mark.parametrize("name", ["acescg.exr", "codes.png"])
+def test_pixels_that_fit_only_as_stored_are_decoded_once(tmp_path, decoded_rows, name):
+    pixels = with_alpha(slice(300)) / 9
+    source = save(tmp_path / name, pixels, "half" if ".exr" in name else "uint16")
+    limit, settings = 8 * HEIGHT * WIDTH, {"colorspace": "acescg"}
+    with opened_scene(source, None, "acescg", stream_above=limit) as scene:
+        assert isinstance(scene, StreamedScene)
+    held = converted(source, tmp_path / "held.tif", 10**9, **settings)
+    decoded_rows.clear()
+    assert converted(source, tmp_path / "compact.tif", limit, **settings) == held
+    assert sum(decoded_rows) <= HEIGHT
+
+
 def test_a_turned_file_is_held_and_comes_upright(tmp_path):
     source = save(tmp_path / "a.tif", light(), "float", Orientation=6)
     with opened_scene(source, None, None, stream_above=0) as scene:

@@ -10,9 +10,10 @@ from tonewright.io.colorspace import transfer
 from tonewright.io.colorspace.encoding import Encoding
 from tonewright.io.orientation import upright
 from tonewright.io.stored import Stored
+from tonewright.kernels.loop import as_float32
 from tonewright.repair import finite, repaired
-from tonewright.rows import Image, Rows, anywhere, whole
-from tonewright.strips import for_each_strip, in_order, strips_of
+from tonewright.rows import Image, Rows, whole, whole_pair
+from tonewright.strips import for_each_strip
 
 # Renderers leave solid pixels a rounding error short of 1.
 _OPAQUE = 0.999
@@ -23,7 +24,7 @@ Converter = Callable[[Pixels, Floats | None, slice], Floats]
 """Takes a strip's finite colour, its alpha, and its rows."""
 
 
-def changes_nothing(encoding: Encoding) -> bool:
+def _changes_nothing(encoding: Encoding) -> bool:
     return encoding.transfer is transfer.linear and encoding.matrix is None
 
 
@@ -31,10 +32,17 @@ def is_opaque(alpha: Floats) -> bool:
     return bool(_sortable(alpha).min() >= _sortable(np.array(_OPAQUE, alpha.dtype)))
 
 
+def light_bytes(stored: Stored) -> int:
+    """The memory that `linearise` would fill."""
+    height, width = stored.colour.shape[:2]
+    itemsize = stored.colour.dtype.itemsize if _is_ready(stored) else 4
+    return height * width * itemsize * (3 if stored.alpha is None else 4)
+
+
 def linearise(stored: Stored) -> tuple[Floats, Floats | None]:
     """RGB, and alpha unless the image is opaque. Float pixels may be converted in place."""
     rgb, alpha = _loaded(stored) if stored.is_banded else _in_place(stored)
-    if alpha is None or not anywhere(alpha, lambda part: not is_opaque(part)):
+    if alpha is None or is_opaque(alpha):
         return np.ascontiguousarray(rgb), None
     return np.ascontiguousarray(rgb), np.ascontiguousarray(alpha)
 
@@ -55,16 +63,9 @@ def linear_rows(stored: Stored) -> tuple[Rows, Rows | None]:
 
 
 def _loaded(stored: Stored) -> tuple[Floats, Floats | None]:
-    rgb, alpha = linear_rows(stored)
-    if alpha is None:
-        return upright(whole(rgb), stored.orientation), None
-    light, opacity = np.empty(rgb.shape, rgb.dtype), np.empty(alpha.shape, alpha.dtype)
-
-    def load(strip: slice) -> None:
-        light[strip], opacity[strip] = rgb[strip], alpha[strip]
-
-    in_order(strips_of(*alpha.shape), load)
-    return upright(light, stored.orientation), upright(opacity, stored.orientation)
+    rgb, alpha = whole_pair(*linear_rows(stored))
+    turn = stored.orientation
+    return upright(rgb, turn), None if alpha is None else upright(alpha, turn)
 
 
 def _in_place(stored: Stored) -> tuple[Floats, Floats | None]:
@@ -89,7 +90,7 @@ def _in_place(stored: Stored) -> tuple[Floats, Floats | None]:
 
 def _is_ready(stored: Stored) -> bool:
     is_weighted = stored.alpha is None or stored.premultiplied
-    is_light = stored.colour.dtype.kind == "f" and changes_nothing(stored.encoding)
+    is_light = stored.colour.dtype.kind == "f" and _changes_nothing(stored.encoding)
     return is_light and is_weighted and stored.gain_map is None
 
 
@@ -132,7 +133,7 @@ def _decoder(stored: Stored, divides: bool) -> Callable[[Pixels, Floats | None],
         return lambda codes, _: table[codes.clip(0, white), np.arange(3)]
 
     def decode(values: Pixels, divisor: Floats | None) -> Floats:
-        signal: Floats = values.astype(np.float32, copy=False)
+        signal: Floats = as_float32(values)
         if white != 1:
             signal = signal / np.float32(white)
         if divisor is not None:

@@ -4,19 +4,22 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from tonewright.arrays import Pixels
 from tonewright.errors import FileError
 from tonewright.io.colorspace.encoding import from_name
-from tonewright.io.linearise import linear_rows, linearise
+from tonewright.io.linearise import light_bytes, linear_rows, linearise
 from tonewright.io.orientation import is_upright
 from tonewright.io.refusals import BASE_LAYER, Unreadable
 from tonewright.io.stored import Request, Stored
 from tonewright.io.tags.xmp import is_full_panorama
-from tonewright.rows import Rows
+from tonewright.rows import Rows, whole_pair
 from tonewright.scene import AnyScene, Scene, StreamedScene
 
 RAW_SUFFIXES = frozenset({
@@ -76,9 +79,10 @@ def read(
 def opened_scene(
     path: Path, layer: str | None, colorspace: str | None, *, stream_above: int | None = None
 ) -> Iterator[AnyScene]:
-    """What `read` gives, or a stream if the format allows and the light is over so many bytes.
+    """What `read` gives, or a stream if the light would take more than so many bytes.
 
-    A stream can be used only inside the block.
+    A stream holds the pixels as the file stores them if those fit, or if the format can be decoded
+    only whole. It can be used only inside the block.
     """
     request = Request(layer, None if colorspace is None else from_name(colorspace), stream_above)
     try:
@@ -110,12 +114,23 @@ def _scene(path: Path, request: Request) -> AnyScene:
     blocks = {"exif": stored.exif, "xmp": stored.xmp}
     metadata = {name: block for name, block in blocks.items() if block}
     panorama = stored.panorama or is_full_panorama(stored.xmp) or None
-    if request.stream_above is not None and stored.is_banded and is_upright(stored.orientation):
-        rgb, alpha = linear_rows(stored)
-        if rgb.nbytes + (0 if alpha is None else alpha.nbytes) > request.stream_above:
-            alpha = None if alpha is None else _watched(alpha, path, version)
-            return StreamedScene(_watched(rgb, path, version), alpha, metadata, panorama)
-    return Scene(*linearise(stored), metadata, panorama)
+    if request.stream_above is None or not _is_too_large(stored, request.stream_above):
+        return Scene(*linearise(stored), metadata, panorama)
+    if stored.nbytes <= request.stream_above:
+        colour, opacity = whole_pair(stored.colour, stored.alpha)
+        stored = replace(stored, colour=colour, alpha=opacity)
+    rgb, alpha = linear_rows(stored)
+    if stored.is_banded:
+        rgb = _watched(rgb, path, version)
+        alpha = None if alpha is None else _watched(alpha, path, version)
+    return StreamedScene(rgb, alpha, metadata, panorama)
+
+
+def _is_too_large(stored: Stored, limit: int) -> bool:
+    size = light_bytes(stored)
+    # Halves in another colour space would become floats, and are cheap to convert in each pass.
+    grows = stored.colour.dtype == np.float16 and size > stored.nbytes
+    return is_upright(stored.orientation) and size > (limit / 3 if grows else limit)
 
 
 def _watched(image: Rows, path: Path, version: object) -> Rows:

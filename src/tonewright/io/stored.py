@@ -37,6 +37,10 @@ class Stored:
     panorama: bool = False
 
     @property
+    def nbytes(self) -> int:
+        return self.colour.nbytes + (0 if self.alpha is None else self.alpha.nbytes)
+
+    @property
     def is_banded(self) -> bool:
         """The pixels are decoded as their rows are asked for."""
         return isinstance(self.colour, Rows)

@@ -99,6 +99,17 @@ def run(formula: Callable[..., Any], out: Pixels, *arguments: Any) -> Pixels:
     return out
 
 
+def as_float32(pixels: Pixels) -> Pixels:
+    """Of finite values. NumPy takes ten times as long over halves."""
+    if pixels.dtype != np.float16:
+        return pixels.astype(np.float32, copy=False)
+    return run(_unchanged, np.empty(pixels.shape, np.float32), pixels)
+
+
+def _unchanged(planes: Any) -> Any:
+    return planes
+
+
 def _number(value: float) -> Pixels:
     return np.array(value, np.float32, ndmin=2)
 
@@ -125,8 +136,12 @@ def _compile(
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # Where LLVM cannot list them, they follow from the processor's name.
+        features = ""
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), opt=2, jit=True
+        llvm.get_host_cpu_name(), features, opt=2, jit=True
     )
     module = llvm.parse_assembly(_trace(formula, kinds, count))
     module.verify()

@@ -10,7 +10,8 @@ from tonewright.io.refusals import decoding
 from tonewright.rows import Rows
 from tonewright.strips import KERNEL_STRIP_PIXELS, thread_count
 
-_BAND_PIXELS = 1_000_000
+# For each thread of the decoder.
+_BAND_PIXELS = 250_000
 # The JPEG encoder's strips.
 _TALLEST_STRIP = 64
 
@@ -26,7 +27,7 @@ def banded(
     A pass from the top down decodes each band once, though strips overlap and run side by side.
     """
     height, width = shape[:2]
-    step = block_rows * -(-_BAND_PIXELS // (block_rows * width))
+    step = block_rows * -(-_BAND_PIXELS * thread_count() // (block_rows * width))
     rows_in_use = thread_count() * max(_TALLEST_STRIP, KERNEL_STRIP_PIXELS // width)
     room = 3 + rows_in_use // step
     kept: dict[int, Pixels] = {}

@@ -16,7 +16,6 @@ from tonewright.io.formats.exr_layers import Layer, choose, layers_of
 from tonewright.io.formats.exr_tags import exif_of
 from tonewright.io.formats.openimageio import opened, read_rows
 from tonewright.io.formats.stderr import intercepted
-from tonewright.io.linearise import changes_nothing
 from tonewright.io.refusals import UnknownColorspace, Unreadable, check_size
 from tonewright.io.stored import Request, Stored
 from tonewright.rows import Rows, whole
@@ -41,7 +40,7 @@ def read(path: Path, request: Request) -> Stored:
         check_size(spec.width, spec.height)
         check_size(spec.full_width, spec.full_height)
         encoding = request.encoding or _encoding(spec) or _encoding(parts[0]) or LINEAR
-        colour, alpha = _display_window(source, layer, keep_half=changes_nothing(encoding))
+        colour, alpha = _display_window(source, layer)
         stored = Stored(
             whole(colour) if is_chroma else colour,
             whole(alpha) if is_chroma and alpha is not None else alpha,
@@ -104,14 +103,12 @@ def _encoding(spec: oiio.ImageSpec) -> Encoding | None:
     return None
 
 
-def _display_window(
-    source: oiio.ImageInput, layer: Layer, *, keep_half: bool
-) -> tuple[Rows, Rows | None]:
+def _display_window(source: oiio.ImageInput, layer: Layer) -> tuple[Rows, Rows | None]:
     """The layer's colour and alpha. Data outside the window is cut; the rest of it stays zero."""
     spec = source.spec(layer.part)
     colour, alpha = list(layer.colour), layer.channels.get("a")
     used = [index for index in (*colour, alpha) if index is not None]
-    is_half = keep_half and all(spec.channelformat(index) == oiio.HALF for index in used)
+    is_half = all(spec.channelformat(index) == oiio.HALF for index in used)
     channels = range(min(used), max(used) + 1)
     data = read_rows(source, layer.part, channels, np.dtype(np.float16 if is_half else np.float32))
     shape = (spec.full_height, spec.full_width)

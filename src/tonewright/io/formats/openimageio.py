@@ -99,8 +99,7 @@ def _block_rows(spec: oiio.ImageSpec) -> int:
     if 0 < (strip := spec.get_int_attribute("tiff:RowsPerStrip")) <= _TALLEST_BLOCK:
         return strip
     is_tall = spec.get_string_attribute("compression").startswith(("dwab", "htj2k"))
-    # Several blocks at once keep the decoder's threads busy.
-    return _TALLEST_BLOCK if is_tall else 64
+    return _TALLEST_BLOCK if is_tall else 32
 
 
 def shown_channels(spec: oiio.ImageSpec) -> int:
