@@ -68,7 +68,16 @@ def test_a_caller_is_found_behind_an_ipv6_socket_too(tmp_path, monkeypatch):
     (tmp_path / "tcp").write_text("0: 0100007F:1F40 0100007F:9C40 01 0:0 0:0 0 1000 0 1\n")
     (tmp_path / "tcp6").write_text(f"0: {mapped}:9C40 {mapped}:1F40 01 0:0 0:0 0 1001 0 2\n")
     monkeypatch.setattr(listener, "_SOCKET_TABLES", [tmp_path / "tcp", tmp_path / "tcp6"])
-    assert listener._caller(("127.0.0.1", 40000), 8000) == 1001
+    assert listener._owner(("127.0.0.1", 40000), ("127.0.0.1", 8000)) == 1001
+
+
+def test_a_caller_that_has_already_closed_its_socket_is_turned_away():
+    with listener.Listener(0) as listening:
+        if not listening._callers_are_listed:
+            pytest.skip("this system does not say who is calling")
+        socket.create_connection(listening.getsockname()).close()
+        with pytest.raises(ConnectionAbortedError):
+            listening.accept()
 
 
 def test_a_path_is_never_a_key_and_the_page_folder_has_no_way_out(start, folder):

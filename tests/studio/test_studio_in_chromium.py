@@ -1,12 +1,11 @@
-import base64
-
 import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 from studio_client import BLACK_AND_WHITE, eventually, run_in_shell, save_bracket
 
-from tonewright import read, tonemap, write
+from tonewright import TonewrightError, read, tonemap, write
+from tonewright.studio import preview
 
 MARKUP = "<img src=x onerror=alert(1)> & 'é\".exr"
 
@@ -34,18 +33,11 @@ def names(tab):
 
 
 def drop(tab, *paths):
-    files = [(path.name, base64.b64encode(path.read_bytes()).decode()) for path in paths]
-    tab.evaluate(
-        """(files) => {
-            const dataTransfer = new DataTransfer();
-            for (const [name, content] of files) {
-                const bytes = Uint8Array.from(atob(content), (letter) => letter.charCodeAt(0));
-                dataTransfer.items.add(new File([bytes], name));
-            }
-            document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-        }""",
-        files,
-    )
+    """As from a file manager."""
+    data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+    browser = tab.context.new_cdp_session(tab)
+    for stage in ("dragEnter", "dragOver", "drop"):
+        browser.send("Input.dispatchDragEvent", {"type": stage, "x": 300, "y": 300, "data": data})
 
 
 def copied_command(tab):
@@ -214,6 +206,19 @@ def test_a_slow_operator_shows_progress_and_can_be_cancelled(visit, folder, held
     expect(tab.get_by_role("progressbar")).to_have_count(0)
 
 
+def test_an_operator_that_fails_says_why_and_the_controls_go_back(visit, folder, monkeypatch):
+    tab = visit(folder / "room.exr")
+    settle(tab)
+
+    def missing(*args, **options):
+        raise TonewrightError("this needs torch")
+
+    monkeypatch.setattr(preview, "load_operator", missing)
+    tab.get_by_role("radio", name="Diffusion").click()
+    expect(tab.get_by_role("alert")).to_contain_text("this needs torch")
+    expect(tab.get_by_role("radio", name="Natural")).to_be_checked()
+
+
 def test_a_dropped_bracket_is_merged_and_downloaded(visit, tmp_path, room):
     tab, frames = visit(), save_bracket(tmp_path / "card", room)
     expect(tab.get_by_text("Drop HDR images or a bracket here")).to_be_visible()
@@ -229,6 +234,18 @@ def test_a_dropped_bracket_is_merged_and_downloaded(visit, tmp_path, room):
     run_in_shell(copied_command(tab), tmp_path / "card")
     by_command = tmp_path / "card" / started.value.suggested_filename
     assert started.value.path().read_bytes() == by_command.read_bytes()
+
+
+def test_a_dropped_folder_opens_its_images(visit, folder):
+    (folder / "room.xmp").write_text("a sidecar")
+    tab = visit()
+    expect(button(tab, "Try the sample")).to_be_visible()
+    drop(tab, folder)
+    expect(names(tab)).to_have_text(["mirror.hdr", "room.exr"])
+    expect(tab.get_by_role("alert")).to_have_count(0)
+    button(tab, "Close picture").click()
+    expect(tab.locator("#name")).to_have_text("room.exr")
+    assert (folder / "mirror.hdr").exists()
 
 
 def test_frames_without_exif_are_merged_when_asked(visit, tmp_path, room):

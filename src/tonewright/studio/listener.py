@@ -1,6 +1,7 @@
 """A socket on loopback that turns away the machine's other users."""
 
 import os
+import platform
 import socket
 import sys
 from pathlib import Path
@@ -10,6 +11,9 @@ from tonewright.errors import TonewrightError
 LOOPBACK = "127.0.0.1"
 _SOCKET_TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))
 _ROOT = 0
+_NO_PEER = ("0.0.0.0", 0)
+# A table that changes while it is read can skip a row.
+_READINGS = 3
 
 
 class Listener(socket.socket):
@@ -29,25 +33,38 @@ class Listener(socket.socket):
             ) from error
         self.port: int = self.getsockname()[1]
         self.address = f"http://{LOOPBACK}:{self.port}"
+        # Only Linux lists its sockets' owners, and under WSL the browser's is not among them.
+        self._callers_are_listed = (
+            _owner((LOOPBACK, self.port), _NO_PEER) is not None
+            and "microsoft" not in platform.release().lower()
+        )
 
     def accept(self) -> tuple[socket.socket, tuple[str, int]]:
         connection, peer = super().accept()
-        # Only Linux says who is calling. Root can read the files anyway, and forwards for WSL.
-        if sys.platform == "linux" and _caller(peer, self.port) not in (None, _ROOT, os.geteuid()):
+        if not self._welcomes(peer):
             connection.close()
             raise ConnectionAbortedError
         return connection, peer
 
+    def _welcomes(self, peer: tuple[str, int]) -> bool:
+        for _ in range(_READINGS):
+            if (caller := _owner(peer, (LOOPBACK, self.port))) is not None:
+                # Root can read the files anyway.
+                return caller in (_ROOT, os.geteuid())
+        return not self._callers_are_listed
 
-def _caller(peer: tuple[str, int], port: int) -> int | None:
-    """The user who owns the other end of a connection, or None if the kernel does not list it."""
-    ends = [_table_spelling(*peer), _table_spelling(LOOPBACK, port)]
+
+def _owner(local: tuple[str, int], remote: tuple[str, int]) -> int | None:
+    """The user who holds that socket open, or None if the kernel does not list one."""
+    ends = [_table_spelling(*local), _table_spelling(*remote)]
     for table in filter(Path.exists, _SOCKET_TABLES):
         with table.open() as rows:
             for row in map(str.split, rows):
                 # An IPv6 socket's row ends with the IPv4 address that it stands for.
                 if all(map(str.endswith, row[1:3], ends)):
-                    return int(row[7])
+                    user, inode = int(row[7]), int(row[9])
+                    if inode:
+                        return user
     return None
 
 

@@ -47,8 +47,8 @@ class Edit(_Message):
     full_size: bool = False
     layer: Name | None = None
     colorspace: Name | None = None
-    steps: Annotated[int, Field(ge=1, le=1000)] | None = None
-    seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
+    steps: int | None = None
+    seed: int = 0
 
     def settings(self, library: Library, output: Output) -> Settings:
         return Settings(

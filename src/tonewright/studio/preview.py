@@ -135,6 +135,8 @@ class Previewer:
         recipe = (settings.operator, model, model and version(model), settings.steps, settings.seed)
         key = (source.key, source.scene.panorama, recipe, settings.full_size)
 
+        # An operator reports its own progress.
+        @reporting(None)
         def operate() -> ToneField:
             operator = _operator(*recipe)
             run = tileable(operator).unlifted if settings.full_size else operator

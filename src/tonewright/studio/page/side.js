@@ -38,7 +38,6 @@ export class Side {
     this.#subject = subject;
     this.#key = JSON.stringify(subject);
     if (this.#key !== this.#failedKey) this.#failedKey = null;
-    if (!subject) this.#abandon();
     this.update();
   }
 
@@ -54,9 +53,9 @@ export class Side {
 
   update() {
     this.#timer = clearTimeout(this.#timer);
+    if (this.#request?.groundwork !== this.#groundwork()) this.#abandon();
     const need = this.#subject && !this.#failedKey && this.#need();
     if (need) this.#pursue(need);
-    else if (this.#request?.urgent && this.#request.groundwork !== this.#groundwork()) this.#abandon();
     this.#place();
     this.element.ariaBusy = Boolean(this.#request || this.#timer);
   }
@@ -81,12 +80,8 @@ export class Side {
 
   /** One request at a time, so a fast drag skips values instead of queueing them. */
   #pursue(need) {
-    const running = this.#request;
-    if (running) {
-      const outdated = !running.urgent || running.groundwork !== this.#groundwork();
-      if (need.urgent && outdated) this.#fetch(need);
-    } else if (need.urgent) this.#fetch(need);
-    else this.#timer = setTimeout(() => ((this.#timer = null), this.#fetch(need)), REST_MS);
+    if (need.urgent && !this.#request?.urgent) this.#fetch(need);
+    else if (!this.#request) this.#timer = setTimeout(() => this.#fetch(need), REST_MS);
   }
 
   /** All that costs more than a slider. Work for other groundwork is of no use any more. */
@@ -96,7 +91,7 @@ export class Side {
   }
 
   async #fetch({ layer, view, urgent }) {
-    this.#request?.endProgress?.();
+    this.#timer = null;
     const [subject, key, fit] = [this.#subject, this.#key, JSON.stringify(this.camera.fitBox())];
     const request = (this.#request = { urgent, groundwork: this.#groundwork() });
     const fail = (error) => {
@@ -104,7 +99,11 @@ export class Side {
       this.listener.failed(error, this.#isOfSubject(this.#layers.whole) && this.#shown);
     };
     if (urgent) {
-      const cancel = () => (this.#abandon(), fail(null), this.update());
+      const cancel = () => {
+        this.#abandon();
+        fail(null);
+        this.update();
+      };
       request.endProgress = showProgress(() => this.#lane.progress(), cancel);
     }
     const { edit, output, plain } = subject;
