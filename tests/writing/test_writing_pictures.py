@@ -201,3 +201,13 @@ def test_jpeg_keeps_tmqi(tmp_path, data):
     pixels = tonemap(light, "curve")
     write(path := tmp_path / "a.jpg", pixels)
     assert tmqi(light.rgb, decoded(path))[0] > tmqi(light.rgb, pixels)[0] - 0.002
+
+
+def test_a_png_is_small_for_a_clean_gradient_and_for_grain(tmp_path):
+    ramp = np.linspace(0.3, 0.7, 600, dtype=np.float32)[:, None].repeat(1500, axis=1)
+    clean = Quantiser(np.dtype(np.uint8), 1500)([ramp * 0.6, ramp * 0.8, ramp], slice(0, 600))
+    grainy = clean + np.random.default_rng(0).integers(0, 4, clean.shape, np.uint8)
+    for pixels, most_bits in ((clean, 1.5), (grainy, 8.5)):
+        write(tmp_path / "a.png", pixels)
+        np.testing.assert_array_equal(np.asarray(Image.open(tmp_path / "a.png")), pixels)
+        assert (tmp_path / "a.png").stat().st_size * 8 / ramp.size < most_bits

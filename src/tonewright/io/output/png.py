@@ -22,6 +22,9 @@ _GAMMA = 45455
 _CHROMATICITIES = (31270, 32900, 64000, 33000, 30000, 60000, 15000, 6000)
 _COLOUR_TYPES = {1: 0, 3: 2, 4: 6}
 _AVERAGE_FILTER = 3
+_DEFLATE_LEVEL = 3
+_STRATEGIES = (zlib.Z_RLE, zlib.Z_DEFAULT_STRATEGY)
+_SAMPLE_BYTES = 1 << 16
 _ZLIB_HEADER = b"\x78\x01"
 
 
@@ -40,9 +43,10 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
     def encode(strip: slice) -> tuple[Pixels, bytes]:
         """Each strip is deflated alone and ends on a whole byte, so that they can be joined."""
         lines = _filtered(pixels, strip)
-        deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS, strategy=zlib.Z_RLE)
-        ending = zlib.Z_FINISH if strip.stop == height else zlib.Z_SYNC_FLUSH
-        data = deflater.compress(lines.data) + deflater.flush(ending)
+        # Grain packs best and fastest with no search for repeats, and a clean render with one.
+        sample = lines.ravel()[-_SAMPLE_BYTES:]
+        strategy = min(_STRATEGIES, key=lambda each: len(_deflated(sample, each, last=True)))
+        data = _deflated(lines, strategy, last=strip.stop == height)
         return lines, _chunk(b"IDAT", data if strip.start else _ZLIB_HEADER + data)
 
     def store(encoded: tuple[Pixels, bytes]) -> None:
@@ -52,6 +56,12 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
 
     in_order(strips_of(height, width), encode, store)
     file.writelines([_chunk(b"IDAT", struct.pack(">I", checksum)), _chunk(b"IEND", b"")])
+
+
+def _deflated(lines: Pixels, strategy: int, *, last: bool) -> bytes:
+    deflater = zlib.compressobj(_DEFLATE_LEVEL, wbits=-zlib.MAX_WBITS, strategy=strategy)
+    ending = zlib.Z_FINISH if last else zlib.Z_SYNC_FLUSH
+    return deflater.compress(lines.data) + deflater.flush(ending)
 
 
 def _filtered(pixels: Image, strip: slice) -> Pixels:
