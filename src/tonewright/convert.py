@@ -1,20 +1,24 @@
 """From one file, or one loaded scene, to one finished picture file."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from tonewright.apply import apply
+from tonewright.controls import Controls
 from tonewright.io.atomic import make_folder
 from tonewright.io.reading import opened_scene
 from tonewright.io.writing import ALPHA_SUFFIXES, write
-from tonewright.operators import Operator, tileable
+from tonewright.operators import CurveOperator, Operator, tileable
 from tonewright.reduce import Reduced, reduce
 from tonewright.render import rendered, settle_panorama
 from tonewright.scene import AnyScene, Scene, StreamedScene
 from tonewright.settings import Settings
-from tonewright.spec import OperatorSpec
+from tonewright.spec import SIDE_MULTIPLE, OperatorSpec
 from tonewright.streaming import settle_and_reduce
 from tonewright.strips import reporting
 
@@ -76,5 +80,16 @@ def _first_pass(
         return
     # A field of the image's own size is larger than the image, so streaming would save nothing.
     limit = None if settings.full_size else STREAM_ABOVE_BYTES
-    with opened_scene(source, settings.layer, settings.colorspace, stream_above=limit) as scene:
-        yield reduced(scene)
+    likely = np.float16 if source.suffix.lower() == ".exr" else np.float32
+    with ThreadPoolExecutor(1) as helper:
+        helper.submit(_rehearse, likely, settings.controls, settings.depth)
+        with opened_scene(source, settings.layer, settings.colorspace, stream_above=limit) as scene:
+            yield reduced(scene)
+
+
+@lru_cache
+def _rehearse(dtype: type, controls: Controls, depth: int) -> None:
+    """Map a tiny image, so that the kernels are compiled while the real one is being decoded."""
+    scene = Scene(np.ones((SIDE_MULTIPLE, SIDE_MULTIPLE, 3), dtype))
+    field = CurveOperator()(reduce(scene, OperatorSpec(working_size=SIDE_MULTIPLE)))
+    apply(scene.rgb, None, field, controls, np.dtype(f"uint{depth}"))
