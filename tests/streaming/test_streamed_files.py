@@ -259,6 +259,24 @@ def test_a_truncated_stream_is_named_and_writes_nothing(tmp_path, capfd, name):
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.parametrize("name", ["tiled.exr", "plain.hdr", "alpha.tif", "damaged.pfm"])
+def test_a_corrupted_stream_gives_a_picture_or_one_line(tmp_path, capfd, name):
+    source, target = SOURCES[name](tmp_path / name), tmp_path / "out.jpg"
+    intact, random = np.fromfile(source, np.uint8), np.random.default_rng(0)
+    for _ in range(int(os.environ.get("TONEWRIGHT_CORRUPTIONS", 6))):
+        data = intact.copy()
+        data[random.integers(50, len(data), 5)] = random.integers(0, 256, 5)
+        data.tofile(source)
+        try:
+            converted(source, target, 0)
+        except FileError as error:
+            assert str(error).startswith(f"{source}: ")
+        else:
+            target.unlink()
+        assert list(tmp_path.iterdir()) == [source]
+    assert capfd.readouterr().err == ""
+
+
 @pytest.mark.parametrize("suffix", [".tif", ".png", ".jpg"])
 def test_cancelling_midway_keeps_the_old_file(tmp_path, plain, suffix):
     source = save(plain, light(3000))
