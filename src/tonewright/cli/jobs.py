@@ -1,9 +1,7 @@
 """Run a command's jobs to the end, whatever fails, and report on them."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from datetime import timedelta
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
@@ -36,7 +34,6 @@ def report_outcomes(
     """Follow the work as it is done, and end the command with its status."""
     from tonewright.io.atomic import remove_leftovers
 
-    started = time.monotonic()
     tally = Counter(written=0, skipped=0, failed=len(problems))
     finished = []
     for problem in problems:
@@ -62,6 +59,5 @@ def report_outcomes(
                 print_path(job.target)
     remove_leftovers(finished)
     if tally.total() > 1:
-        counts = ", ".join(f"{count} {outcome}" for outcome, count in tally.items())
-        note(f"{counts}, in {timedelta(seconds=round(time.monotonic() - started))}")
+        note(", ".join(f"{count} {outcome}" for outcome, count in tally.items()))
     raise typer.Exit(1 if tally["failed"] else 0)

@@ -28,8 +28,8 @@ class Change(NamedTuple):
 
 def sketch_of(scene: Reduced) -> Floats:
     """A small square of log luminance, which is all that a comparison needs."""
-    light = np.log(scene.luminance.astype(np.float64) + 1e-7 * scene.curve.white)
-    return cv2.resize(light, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
+    light = np.log(np.maximum(scene.luminance, np.finfo(np.float32).tiny))
+    return cv2.resize(light, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
 
 
 def change_between(before: Floats, after: Floats) -> Change:
