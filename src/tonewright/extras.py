@@ -10,14 +10,12 @@ from importlib.metadata import distribution
 
 from tonewright.errors import TonewrightError
 
-_LARGE_IMPORT = 100
-
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import inside the block into the command that installs `extra`."""
-    # Searching PyTorch's modules for garbage, as they load and at exit, adds seconds.
-    collecting, loaded = gc.isenabled(), len(sys.modules)
+    # Searching PyTorch's modules for garbage, as they load adds over a second.
+    collecting = gc.isenabled()
     gc.disable()
     try:
         yield
@@ -25,8 +23,6 @@ def needs_extra(extra: str) -> Iterator[None]:
         command = shlex.join([sys.executable, "-m", "pip", "install", _requirement(extra)])
         raise TonewrightError(f"this needs {error.name}; install it with: {command}") from error
     finally:
-        if len(sys.modules) > loaded + _LARGE_IMPORT:
-            gc.freeze()
         if collecting:
             gc.enable()
 

@@ -1,7 +1,10 @@
 """The command line. Commands import their machinery when they run, so that help is instant."""
 
+import atexit
+import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -46,7 +49,18 @@ def _tonewright(
     """Turn high-dynamic-range images into natural photographs."""
 
 
+def _leave(status: list[int]) -> None:
+    """Skip taking the libraries apart, which lasts as long as mapping a large image."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError):
+            stream.flush()
+    os._exit(status[0])
+
+
 def main() -> None:
+    status = [1]
+    # Registered before the commands' own handlers, it runs after them and after all threads end.
+    atexit.register(_leave, status)
     # Unwinding on `kill` or a closed terminal, as on Ctrl-C, removes a file that is half written.
     for stop in signal.Signals:
         if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:
@@ -55,4 +69,5 @@ def main() -> None:
         app(prog_name="tonewright")
     except TonewrightError as error:
         complain(error)
-        raise SystemExit(1) from None
+    except SystemExit as ending:
+        status[0] = int(ending.code or 0)

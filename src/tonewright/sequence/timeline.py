@@ -13,7 +13,7 @@ from tonewright.sequence.change import Change, change_between
 
 # In frames. It grows with each natural-log unit that a shot's range moves by, which keeps the
 # steps of even the largest change under one level.
-_LEAST_SMOOTHING, _SMOOTHING_PER_UNIT = 48, 7
+_LEAST_SMOOTHING, _SMOOTHING_PER_UNIT = 48, 10
 # Falling light is made up for by this share, and by at most a twelfth of a stop in one frame.
 _ADAPTATION = 0.75
 _FASTEST_ADAPTATION = math.log(2) / 12
