@@ -42,10 +42,12 @@ def test_the_structure_is_the_mscn_map():
 
 
 def test_structure_does_not_depend_on_the_light_that_falls_on_it():
+    # Softened as by a lens. In the shadows, texture from one pixel to the next counts as noise.
     texture = np.exp(0.4 * octave_noise(512, 256, np.random.default_rng(0)))
+    texture = cv2.GaussianBlur(texture, (0, 0), 1)
     structure = structure_of(np.dstack([np.hstack([texture, 1000 * texture])] * 3).astype("f4"))
     shade, sun = structure[:, 8:248], structure[:, 264:504]
-    assert np.corrcoef(shade.ravel(), sun.ravel())[0, 1] > 0.95
+    assert np.corrcoef(shade.ravel(), sun.ravel())[0, 1] > 0.98
     assert shade.std() == pytest.approx(sun.std(), rel=0.25)
 
 

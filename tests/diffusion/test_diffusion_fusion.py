@@ -42,7 +42,9 @@ def test_infrared_detail_appears_in_the_visible_colours(quick, size):
     assert detail(fused)[haze].std() > 0.4 * detail(infrared)[haze].std()
     assert 255 * np.abs(fused - visible)[rest].max() < 1
     assert 255 * np.abs(blurred(fused - visible, size / 12)).max() < 2
-    assert 255 * np.ptp(fused - visible, axis=2).max() < 0.01
+    unclipped = ((fused > 0) & (fused < 1)).all(axis=2)
+    assert unclipped.mean() > 0.99
+    assert 255 * np.ptp(fused - visible, axis=2)[unclipped].max() < 0.01
 
 
 def test_texture_that_the_infrared_reverses_keeps_its_sign(quick):

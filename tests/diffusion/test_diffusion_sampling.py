@@ -110,10 +110,10 @@ def test_the_blend_is_equation_2():
 
 
 def test_tiles_leave_no_seams_and_are_made_one_at_a_time(quick):
-    conditions = conditions_of(photograph(192, 320), 5)
-    whole, tiled = quick(), quick(tile_size=128)
+    conditions = conditions_of(photograph(128, 512), 5)
+    whole, tiled = quick(), quick(tile_size=256)
     shapes = set()
     tiled.model.denoiser.register_forward_pre_hook(lambda _, inputs: shapes.add(inputs[0].shape))
     first, second = (generate(each.model, conditions, each.sampling) for each in (whole, tiled))
     assert 0 < 255 * np.abs(first - second).max() < 2
-    assert shapes == {(1, 8, 32, 32)}
+    assert shapes == {(1, 8, 32, 64)}
