@@ -20,11 +20,13 @@ from tonewright import Scene, read
 from tonewright.arrays import Floats
 from tonewright.controls import Controls
 from tonewright.diffusion.decomposition import Conditions, as_image, conditions_of, decompose
-from tonewright.diffusion.operator import DiffusionOperator, load_diffusion
+from tonewright.diffusion.exposure import expose
+from tonewright.diffusion.operator import DiffusionOperator, lift_sample, load_diffusion
+from tonewright.field import ToneField
 from tonewright.io.reading import find_images
 from tonewright.metrics import niqe, tmqi
 from tonewright.metrics.guards import horizon_scene, measure_sky
-from tonewright.reduce import working_shape
+from tonewright.reduce import Reduced, working_shape
 from tonewright.render import render
 
 REBUILT_SIDE = 192
@@ -38,6 +40,14 @@ class NoModel(DiffusionOperator):
 
     def paint(self, conditions: Conditions, *, wraps: bool) -> Floats:
         return (conditions.luma + self.deviation * conditions.structure)[0, 0].numpy()
+
+
+class CurveAlone(DiffusionOperator):
+    """The luma condition before its blur, which is a global operator."""
+
+    def __call__(self, scene: Reduced) -> ToneField:
+        exposure = expose(scene)
+        return lift_sample(exposure, exposure.luma)
 
 
 def photographs_in(folder: Path, working_size: int, every: int) -> list[Floats]:
@@ -71,9 +81,12 @@ def row(operator: DiffusionOperator, scenes: Sequence[Scene], photographs: Seque
         scores.append([*tmqi(np.asarray(scene), picture), niqe(picture)])
     quality, fidelity, naturalness, blind = np.mean(scores, axis=0)
     sky = measure_sky(render(Scene(horizon_scene(sky_noise=0.02)), operator, Controls()))
+    error = (
+        "" if isinstance(operator, CurveAlone) else f"{rebuilding_error(operator, photographs):.1f}"
+    )
     return (
         f"{quality:.3f} | {fidelity:.3f} | {naturalness:.3f} | {blind:.2f} | {sky.halo:.1f} | "
-        f"{sky.noise:.1f} | {rebuilding_error(operator, photographs):.1f}"
+        f"{sky.noise:.1f} | {error}"
     )
 
 
@@ -92,10 +105,11 @@ def main(
         "No refinement": replace(complete, sampling=replace(complete.sampling, refinement=False)),
         **({"No stage 2": load("stage1.safetensors")} if run else {}),
     }
-    # The photographs' mean deviation, and the same with the sampler's gamma.
-    for factor in (1, complete.sampling.gamma):
+    # The photographs' mean deviation, and stronger ones, since refinement enhances too.
+    for factor in (1, 2, 4, 6):
         name = f"No model, deviation {255 * factor * deviation:.0f} levels"
         operators[name] = NoModel(complete.model, deviation=factor * deviation)
+    operators["No model, the curve unblurred"] = CurveAlone(complete.model)
 
     scenes = [read(path) for path in find_images(data / "hdr/test")]
     photographs = photographs_in(data / "ldr/reference", size, every=4)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Annotated, NamedTuple
 
 import cv2
@@ -43,10 +43,12 @@ def cost_of(*command: str | Path) -> Cost:
     """Of a whole process."""
     environment = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
     start = time.perf_counter()
-    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command[0]} failed")
+    with TemporaryFile("w+") as log:
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            log.seek(0)
+            raise SystemExit(f"{command[0]} failed: {log.read()}")
     return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
 
 
