@@ -1,7 +1,10 @@
+import errno
+import os
 import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,7 +16,10 @@ import pytest
 from distributed import Client
 
 import tonewright
+from tonewright.batch.crew import local_crew
 from tonewright.batch.outcomes import frame_order
+from tonewright.batch.plan import gather
+from tonewright.progress import report
 
 FRAMES = 10
 
@@ -45,7 +51,7 @@ def mean(path):
 def test_frames_are_taken_in_number_order(steadied):
     means = [mean(steadied / f"take{number}.jpg") for number in range(1, FRAMES + 1)]
     assert (np.diff(means) < -1).all()
-    names = ["a/2.CR2", "a/10.cr2", "a/2.jpg", "a/10.jpg", "a2/1.jpg", "a10/1.jpg"]
+    names = ["a/Take2.exr", "a/take10.exr", "a2/1.exr", "a10/1.exr"]
     assert sorted(map(Path, reversed(names)), key=frame_order) == list(map(Path, names))
 
 
@@ -76,7 +82,7 @@ def test_a_bad_frame_is_named_and_a_black_one_stays_black(cli, frames, tmp_path)
     tonewright.write(tmp_path / "take3.exr", np.zeros((20, 30, 3), np.float32))
     result = cli("map", tmp_path, tmp_path / "take4.exr", "--sequence")
     assert result.returncode == 1
-    bad, missing, summary = result.stderr.splitlines()
+    missing, bad, summary = result.stderr.splitlines()
     assert "take2.exr" in bad
     assert "take4.exr" in missing
     assert summary.startswith("2 written, 0 skipped, 2 failed")
@@ -106,6 +112,59 @@ def test_subfolders_are_taken_on_request_and_keep_their_layout(cli, frames, tmp_
 
     assert written() == ["out/a.jpg"]
     assert written("-r") == ["out/a.jpg", "out/day 1/a.jpg", "out/day 1/late/b.jpg"]
+
+
+def test_several_folders_keep_their_names_and_their_own_exposure(cli, frames, tmp_path):
+    for shot, number in (("day", 1), ("dusk", FRAMES)):
+        (tmp_path / shot).mkdir()
+        shutil.copy(frames / f"take{number}.exr", tmp_path / shot / "1.exr")
+    result = cli("map", "day", "dusk", "-r", "--sequence", "-o", "out", cwd=tmp_path)
+    assert result.stdout.split() == ["out/day/1.jpg", "out/dusk/1.jpg"]
+    assert abs(mean(tmp_path / "out/day/1.jpg") - mean(tmp_path / "out/dusk/1.jpg")) < 1
+
+
+def test_an_unreadable_subfolder_is_named_and_the_rest_is_found(tmp_path, monkeypatch):
+    for name in ("locked", "open"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.exr").touch()
+    scandir = os.scandir
+
+    def refusing(path):  # Permissions would not stop root.
+        if Path(path).name == "locked":
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    files, problems = gather([tmp_path], recursive=True)
+    assert files == [tmp_path / "open/a.exr"]
+    assert list(map(str, problems)) == [f"{tmp_path / 'locked'}: Permission denied"]
+
+
+def test_leaving_a_batch_stops_the_images_under_way():
+    started, ended = threading.Event(), []
+
+    def task(mapper, slow):
+        if slow:
+            started.set()
+            for step in range(2000):
+                report("Working", step, 2000)
+                time.sleep(0.01)
+            ended.append(True)
+
+    with local_crew(None, 2) as crew:
+        next(crew(task, [(False,), (True,)]))
+        assert started.wait(60)
+    assert not ended
+
+
+def test_every_frame_of_a_panorama_wraps_if_most_do(cli, tmp_path):
+    light = np.random.default_rng(0).lognormal(size=(32, 64, 3)).astype(np.float32)
+    for number in range(3):
+        tagged = tonewright.Scene(light, panorama=number < 2)
+        tonewright.write(tmp_path / f"{number}.exr", tagged)
+    assert cli("map", tmp_path, "--sequence").returncode == 0
+    assert not tonewright.read(tmp_path / "2.exr").panorama
+    assert tonewright.read(tmp_path / "2_toned.jpg").panorama
 
 
 def test_what_a_killed_run_left_is_cleared_by_the_next(cli, frames, tmp_path):

@@ -143,6 +143,39 @@ def test_drifting_clouds_over_still_ground_are_no_cut():
     assert max(whites) / min(whites) < 1.02
 
 
+def test_lightning_is_bright_and_leaves_the_rest_of_the_shot_alone(small_room):
+    shot = Shot([small_room, 32 * small_room], [0] * 20 + [1] * 12 + [0] * 20)
+    assert np.abs(shot[5] - alone(small_room)).max() < 0.5
+    assert shot[25].mean() > shot[5].mean() + 50
+
+
+def test_a_lamps_spill_does_not_move_what_it_does_not_reach(small_room):
+    lit = with_lamp(small_room, 100)
+    lit[:, :110] *= 1.3
+    shot = Shot([small_room, lit], [0] * 100 + [1] * 100)
+    assert np.abs(shot[100] - shot[99])[:, 150:].max() <= 1
+
+
+def test_grain_is_no_cut():
+    grain = np.random.default_rng(0).gamma(10, 0.1, (3, 200, 300, 1)).repeat(3, axis=3)
+    shot = Shot([grain[0], with_lamp(grain[1], 100), grain[2]], operator="curve")
+    assert abs(elsewhere(shot[1]).mean() - elsewhere(shot[0]).mean()) <= 1
+
+
+def test_a_fade_into_noise_stays_dark(small_room):
+    noise = np.random.default_rng(0).normal(0, 0.004 * np.median(small_room), (8, 120, 180, 3))
+    images = [(small_room * 5.0**-frame + noise[frame]).clip(0) for frame in range(8)]
+    shot = Shot(images, [*range(7, 0, -1), *[0] * 8, *range(8)])
+    assert shot[10].mean() == pytest.approx(alone(small_room).mean(), abs=25)
+    assert max(shot[0].mean(), shot[22].mean()) < 0.25 * shot[10].mean()
+
+
+def test_a_cut_in_two_frames_is_found_though_a_part_stays(small_room):
+    other = 100 * landscape(2)
+    other[:20] = small_room[:20]
+    assert np.abs(Shot([small_room, other])[1] - alone(other)).max() < 0.1
+
+
 def test_frames_without_light_are_passed_over():
     survey = Survey(Metering(Curve(2.0, 50.0)), np.zeros((96, 96), np.float32))
     first, black, last = steady([survey, None, survey])

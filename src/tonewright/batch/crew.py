@@ -1,13 +1,15 @@
 """Run a mapper's tasks side by side, and hand their results back in order."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
 from tonewright.batch.mapper import Mapper
 from tonewright.errors import TonewrightError
+from tonewright.progress import listening
 
 Result = TypeVar("Result")
 Task = Callable[..., Result]
@@ -44,15 +46,24 @@ def ahead(started: Iterable[Result], count: int) -> Iterator[Result]:
 @contextmanager
 def local_crew(mapper: Mapper, jobs: int) -> Iterator[Crew]:
     """Threads, which share the one loaded model. Decoders and arrays release the interpreter."""
-    pool = ThreadPoolExecutor(jobs)
+    pool, stopped = ThreadPoolExecutor(jobs), threading.Event()
+
+    def stop_if_asked(*_: object) -> None:
+        if stopped.is_set():
+            raise CancelledError
+
+    def stoppable(task: Task[Result], *arguments: Any) -> Result | TonewrightError:
+        with listening(stop_if_asked):
+            return attempt(task, mapper, *arguments)
 
     def run(task: Task[Result], calls: Iterable[Arguments]) -> Iterator[Result | TonewrightError]:
         if jobs == 1:  # In this thread, Ctrl-C stops the image itself, and its progress is heard.
             return (attempt(task, mapper, *arguments) for arguments in calls)
-        futures = (pool.submit(attempt, task, mapper, *arguments) for arguments in calls)
+        futures = (pool.submit(stoppable, task, *arguments) for arguments in calls)
         return (future.result() for future in ahead(futures, 4 * jobs))
 
     try:
         yield run
     finally:
+        stopped.set()
         pool.shutdown(cancel_futures=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ class Lock(NamedTuple):
     recorded: dict[str, str]
     """Names those images in the picture's record."""
     metering: Metering | None = None
+    panorama: bool | None = None
 
 
 class Mapper:
@@ -65,11 +66,13 @@ class Mapper:
         record = self._record(sources[0], digest(sources), lock)
         if not self.replacement.needs_writing(target, record, named=named):
             return False
-        operator = self._operator
+        operator, settings = self._operator, self.settings
+        if lock is not None and lock.panorama is not None:
+            settings = replace(settings, panorama=lock.panorama)
         if lock is not None and lock.metering is not None:
             operator = Locked(lockable(operator), lock.metering)
         with _within_memory(sources[0]):
-            convert(load(), target, operator, self.settings, str(record))
+            convert(load(), target, operator, settings, str(record))
         return True
 
     def check_lockable(self) -> None:
@@ -94,7 +97,8 @@ class Mapper:
             scene = reduce_file(job.source, job.target.suffix, spec, self.settings)
         if not scene.coverage.any():
             return None
-        return Survey(lockable(self._operator).meter(scene), sketch_of(scene))
+        metering = lockable(self._operator).meter(scene)
+        return Survey(metering, sketch_of(scene), scene.wraps, scene.luminance.shape)
 
     def _record(self, source: Path, source_digest: str, lock: Lock | None) -> Record:
         name = "" if self.settings.strip_metadata else source.name

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -30,43 +31,66 @@ def matched(crew: Crew, mapper: Mapper, jobs: Sequence[Job], reference: Path) ->
     return separately(crew, jobs, Lock({"match": mapper.source_digest(job)[:16]}, survey.metering))
 
 
-def in_sequence(crew: Crew, mapper: Mapper, jobs: Sequence[Job]) -> Iterator[Outcome]:
+def in_sequences(
+    crew: Crew, mapper: Mapper, jobs: Sequence[Job], *, by_folder: bool
+) -> Iterator[Outcome]:
+    """A camera's raw files and its JPEGs are two sequences, and so with `by_folder` are folders."""
+    sequences: dict[object, list[Job]] = {}
+    for job in sorted(jobs, key=lambda job: frame_order(job.source)):
+        key = (job.source.suffix.lower(), by_folder and job.source.parent)
+        sequences.setdefault(key, []).append(job)
+    for frames in sequences.values():
+        yield from _in_sequence(crew, mapper, frames)
+
+
+def _in_sequence(crew: Crew, mapper: Mapper, jobs: Sequence[Job]) -> Iterator[Outcome]:
     """Every frame is surveyed before any is written, so the order of work changes nothing."""
-    jobs = sorted(jobs, key=lambda job: frame_order(job.source))
-    digests = list(_each(crew, Mapper.source_digest, jobs, "Checking"))
-    readable = {job: each for job, each in zip(jobs, digests, strict=True) if isinstance(each, str)}
-    lock = Lock({"sequence": hashlib.sha256("".join(readable.values()).encode()).hexdigest()[:16]})
-    if not any(mapper.would_write(job, each, lock) for job, each in readable.items()):
+    digests: dict[Job, str] = {}
+    failures: dict[Job, TonewrightError] = {}
+
+    def succeeded(task: Task[Result], stage: str) -> Iterator[tuple[Job, Result]]:
+        remaining = [job for job in jobs if job not in failures]
+        results = crew(task, ((job,) for job in remaining))
+        for done, (job, result) in enumerate(zip(remaining, results, strict=True), 1):
+            report(stage, done, len(remaining))
+            if isinstance(result, TonewrightError):
+                failures[job] = result
+                digests.pop(job, None)
+            else:
+                yield job, result
+
+    def recorded() -> dict[str, str]:
+        return {"sequence": hashlib.sha256("".join(digests.values()).encode()).hexdigest()[:16]}
+
+    digests.update(succeeded(Mapper.source_digest, "Checking"))
+    lock = Lock(recorded())
+    if not any(mapper.would_write(job, digest, lock) for job, digest in digests.items()):
         yield from separately(crew, jobs, lock)
         return
 
-    failures: dict[Job, TonewrightError] = {}
+    # One frame of a panorama can miss being recognised, so the frames of each shape vote.
+    votes: Counter[object] = Counter()
+    shapes: list[object] = []
 
     def surveys() -> Iterator[Survey | None]:
-        for job, result in zip(jobs, _each(crew, Mapper.survey, jobs, "Metering"), strict=True):
-            if isinstance(result, TonewrightError):
-                failures[job] = result
-            else:
-                yield result
+        for _, survey in succeeded(Mapper.survey, "Metering"):
+            shapes.append(survey and survey.shape)
+            votes[shapes[-1]] += 1 if survey and survey.wraps else -1
+            yield survey
 
     meterings = steady(surveys())
     yield from failures.items()
-    good = [job for job in jobs if job not in failures]
-    calls = ((job, lock._replace(metering=each)) for job, each in zip(good, meterings, strict=True))
-    yield from zip(good, crew(Mapper.map_file, calls), strict=True)
+    names = recorded()
+    calls = (
+        (job, Lock(names, metering, votes[shape] > 0 or None))
+        for job, metering, shape in zip(digests, meterings, shapes, strict=True)
+    )
+    yield from zip(digests, crew(Mapper.map_file, calls), strict=True)
 
 
 def frame_order(path: Path) -> list[list[str | int]]:
-    """Numbers count as numbers. A camera's raw files and its JPEGs are not interleaved."""
+    """Numbers count as numbers."""
     return [
         [int(run) if place % 2 else run for place, run in enumerate(re.split(r"(\d+)", part))]
-        for part in (str(path.absolute().parent), path.suffix.lower(), path.stem.casefold())
+        for part in (str(path.absolute().parent), path.stem.casefold())
     ]
-
-
-def _each(
-    crew: Crew, task: Task[Result], jobs: Sequence[Job], stage: str
-) -> Iterator[Result | TonewrightError]:
-    for done, result in enumerate(crew(task, ((job,) for job in jobs)), 1):
-        report(stage, done, len(jobs))
-        yield result

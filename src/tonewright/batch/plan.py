@@ -3,7 +3,7 @@
 import itertools
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,18 +31,21 @@ def gather(
     """The files that the arguments stand for, each once, and the folders that gave none."""
     files: list[Path] = []
     problems: list[FileError] = []
+
+    def unreadable(error: OSError) -> None:
+        problems.append(FileError(error.filename, error.strerror))
+
     for path in inputs:
         if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
             files.append(path)
             continue
-        try:
-            images = find_images(path, recursive=recursive)
-            found = [each for each in images if _record_of(each) is None]
-        except OSError as error:
-            problems.append(FileError(error.filename or path, error.strerror))
-            continue
-        files += found
-        if not found:
+        before = len(files) + len(problems)
+        for folder in _tree(path, unreadable) if recursive else [path]:
+            try:
+                files += [each for each in find_images(folder) if _record_of(each) is None]
+            except OSError as error:
+                problems.append(FileError(folder, error.strerror))
+        if len(files) + len(problems) == before:
             problems.append(FileError(path, "the folder holds no images"))
     # A second `map *` also names what the first one wrote.
     names = {file.name for file in files}
@@ -52,6 +55,13 @@ def gather(
         if (record := _record_of(file)) is None or record.source_name not in names - {file.name}
     ]
     return list({os.path.realpath(file): file for file in files}.values()), problems
+
+
+def _tree(root: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    """The folder and all that are not hidden within it."""
+    for folder, subfolders, _ in os.walk(root, onerror=on_error):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        yield Path(folder)
 
 
 def names_a_file(output: str) -> bool:
@@ -85,16 +95,15 @@ def plan(
 
     targets: dict[Path, Path] = {}
     taken: set[str] = set()
-    given = set(roots)
+    # Several folders stay apart, each under its own name.
+    names = {root: root.resolve().name if len(roots) > 1 else "" for root in roots}
     # Among inputs with one stem, the HDR file keeps the plain name and a camera's JPEG gives way.
     ordered = sorted(sources, key=lambda path: (path.suffix.lower() in _FINISHED_SUFFIXES, path))
     for plain_names_only in (True, False):
         for source in (each for each in ordered if each not in targets):
             folder, mark = source.parent, _BESIDE_INPUT
             if output is not None:
-                root = next((each for each in reversed(source.parents) if each in given), folder)
-                inside = folder.relative_to(root)
-                folder, mark = Path(output) if ".." in inside.parts else Path(output, inside), ""
+                folder, mark = Path(output, _subfolder(source, names)), ""
             for stem in [source.stem] if plain_names_only else _longer_stems(source):
                 target = folder / f"{stem}{mark}{suffix}"
                 if _spelling(target) not in taken:
@@ -102,6 +111,14 @@ def plan(
                     targets[source] = target
                     break
     return [Job(source, targets[source]) for source in sources]
+
+
+def _subfolder(source: Path, names: dict[Path, str]) -> Path:
+    """Where the source lies within the outermost of the named folders that holds it."""
+    for root in reversed(source.parents):
+        if root in names and ".." not in (inside := source.parent.relative_to(root)).parts:
+            return names[root] / inside
+    return Path()
 
 
 def _record_of(path: Path) -> Record | None:

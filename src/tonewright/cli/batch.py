@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from tonewright.batch.crew import Crew, attempt, local_crew
 from tonewright.batch.mapper import Mapper
-from tonewright.batch.outcomes import in_sequence, matched, separately
+from tonewright.batch.outcomes import in_sequences, matched, separately
 from tonewright.batch.plan import Job, gather, plan
 from tonewright.batch.replacement import Replacement
 from tonewright.cli.console import checking_usage, note
@@ -58,7 +58,7 @@ class Batch:
         problems: list[TonewrightError] = [*unread, *filter(None, refusals.values())]
         with self._crew(mapper, at_once) as crew:
             if self.sequence:
-                outcomes = in_sequence(crew, mapper, jobs)
+                outcomes = in_sequences(crew, mapper, jobs, by_folder=self.recursive)
             elif self.match is not None:
                 outcomes = matched(crew, mapper, jobs, self.match)
             else:

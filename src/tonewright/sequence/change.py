@@ -17,6 +17,7 @@ _FAINTEST_TEXTURE = 0.01
 _SAME_LIGHT = 0.05
 _SAME_STRUCTURE = 0.5
 _MOSTLY_STILL = 0.65
+_SIZEABLE = 0.15
 
 
 class Change(NamedTuple):
@@ -50,9 +51,33 @@ def _compare(light: list[Floats], structure: list[Floats]) -> tuple[float, Chang
     """How unevenly the light changed, and the change."""
     gains = light[1] - light[0]
     gain = float(np.median(gains))
-    misfit = np.abs(gains - gain)
-    still = np.mean(misfit < _SAME_LIGHT) > _MOSTLY_STILL
-    return float(np.median(misfit)), Change(gain, 0.0 if still else _novelty(*structure))
+    # Grain is new in every frame, so only larger forms can tell that the scene has changed.
+    forms = _forms(gains)
+    tolerance = _SAME_LIGHT + 0.5 * np.median(np.abs(gains - forms))
+    still = np.mean(np.abs(forms - gain) < tolerance) > _MOSTLY_STILL
+    novelty = 0.0 if still else _novelty(*structure)
+    bright, dark = light if gain < 0 else light[::-1]
+    if novelty and _drowns(bright, dark, novelty):
+        novelty = 0.0
+    spread = float(np.median(np.abs(gains - gain)))
+    # A lamp's spill can cover most of the frame. Noise alone never leaves this much unchanged.
+    if np.mean(np.abs(gains) < abs(gain) / 4) > _SIZEABLE:
+        gain = 0.0
+    return spread, Change(gain, novelty)
+
+
+def _forms(plane: Floats) -> Floats:
+    return cv2.medianBlur(cv2.medianBlur(plane, 5), 5)
+
+
+def _drowns(bright: Floats, dark: Floats, novelty: float) -> bool:
+    """Whether `dark` is mostly grain, or is `bright` with more grain, as at the end of a fade."""
+    bright_forms, dark_forms = _forms(bright), _forms(dark)
+    grain = np.median(np.abs(dark - dark_forms))
+    if np.median(np.abs(dark_forms - np.median(dark_forms))) < 0.6 * grain:
+        return True
+    alike = cv2.matchTemplate(bright_forms, dark_forms, cv2.TM_CCOEFF_NORMED).item() > 0.85
+    return bool(alike and novelty < 0.8 and grain > 1.2 * np.median(np.abs(bright - bright_forms)))
 
 
 def _structure(sketch: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,6 +17,7 @@ _LEAST_SMOOTHING, _SMOOTHING_PER_UNIT = 48, 10
 # Falling light is made up for by this share, and by at most a twelfth of a stop in one frame.
 _ADAPTATION = 0.75
 _FASTEST_ADAPTATION = math.log(2) / 12
+_LONGEST_FLASH = 96
 _NEARBY = 4
 
 
@@ -25,6 +26,8 @@ class Survey(NamedTuple):
 
     metering: Metering
     sketch: Floats
+    wraps: bool = False
+    shape: tuple[int, ...] = ()
 
 
 def steady(surveys: Iterable[Survey | None]) -> Iterator[Metering | None]:
@@ -53,8 +56,13 @@ def _shots(novelty: Floats) -> list[slice]:
     """In a time-lapse, clouds renew much of every frame, so a cut must also stand out."""
     if not novelty.size:
         return []
-    stands_out = novelty > _running_median(novelty, "reflect") + 0.3
-    cuts = np.flatnonzero((novelty > 0.9) | ((novelty > 0.55) & stands_out)).tolist()
+
+    def usual(frame: int) -> float:
+        nearby = [*novelty[max(frame - _NEARBY, 1) : frame], *novelty[frame + 1 :][:_NEARBY]]
+        return float(np.median(nearby or [0]))
+
+    candidates = np.flatnonzero(novelty > 0.55).tolist()
+    cuts = [frame for frame in candidates if novelty[frame] > min(usual(frame) + 0.3, 0.9)]
     return [slice(*ends) for ends in zip([0, *cuts], [*cuts, len(novelty)], strict=True)]
 
 
@@ -71,11 +79,11 @@ def _steady_shot(meterings: list[Metering], light: Floats) -> Iterator[Metering]
 
 
 def _adapted_light(light: Floats) -> Floats:
-    """Equal to the log light where it is brightest, and above it elsewhere, which looks darker.
+    """The log light where it is lastingly brightest. Where it is less, the picture is darker.
 
     It moves only while the light does, so the picture never brightens as the light falls.
     """
-    light = _running_median(light, "edge")
+    light = _without_flashes(light)
     brightest = int(light.argmax())
     adapted = light[brightest] + _ADAPTATION * (light - light[brightest])
     for step, end in ((1, len(light)), (-1, -1)):
@@ -86,5 +94,9 @@ def _adapted_light(light: Floats) -> Floats:
     return adapted
 
 
-def _running_median(values: Floats, ends: Literal["edge", "reflect"]) -> Floats:
-    return np.median(sliding_window_view(np.pad(values, _NEARBY, ends), 2 * _NEARBY + 1), axis=1)
+def _without_flashes(light: Floats) -> Floats:
+    """A morphological opening: it levels brief peaks, and keeps ramps and steps as they are."""
+    # The middle of a short shot that fades in and out is no flash.
+    longest = min(_LONGEST_FLASH, len(light) // 3)
+    lows = sliding_window_view(np.pad(light, longest, "edge"), longest + 1).min(axis=1)
+    return sliding_window_view(lows, longest + 1).max(axis=1)
