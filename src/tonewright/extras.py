@@ -6,7 +6,6 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import distribution
 
 from tonewright.errors import TonewrightError
 
@@ -29,6 +28,8 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 def _requirement(extra: str) -> str:
     """Names the place that this copy was installed from (PEP 610)."""
+    from importlib.metadata import distribution
+
     origin = json.loads(distribution("tonewright").read_text("direct_url.json") or "{}")
     if not origin:
         return f"tonewright[{extra}]"

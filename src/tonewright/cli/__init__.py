@@ -1,6 +1,7 @@
 """The command line. Commands import their machinery when they run, so that help is instant."""
 
 import atexit
+import gc
 import os
 import signal
 import sys
@@ -42,11 +43,15 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _tonewright(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     """Turn high-dynamic-range images into natural photographs."""
+    # Loading libraries makes many objects and no garbage. Each image is collected after.
+    if context.invoked_subcommand == "map":
+        gc.set_threshold(200_000)
 
 
 def _leave(status: list[int]) -> None:

@@ -1,7 +1,10 @@
 """Run a command's jobs to the end, whatever fails, and report on them."""
 
+import gc
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
@@ -38,26 +41,41 @@ def report_outcomes(
     finished = []
     for problem in problems:
         complain(problem)
+    with _showing(description, total) as advance:
+        for job, outcome in outcomes:
+            advance()
+            if isinstance(outcome, TonewrightError):
+                complain(outcome)
+                tally["failed"] += 1
+            else:
+                tally["written" if outcome else "skipped"] += 1
+                if not outcome and total + len(problems) == 1:
+                    note(f"{job.target}: already done, skipped")
+                finished.append(job.target)
+                print_path(job.target)
+            if total > 1:
+                gc.collect(0)
+    remove_leftovers(finished)
+    if tally.total() > 1:
+        note(", ".join(f"{count} {outcome}" for outcome, count in tally.items()))
+    raise typer.Exit(1 if tally["failed"] else 0)
+
+
+@contextmanager
+def _showing(description: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar for the jobs, and one for the stage under way. Yields what to call after each job."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
     with progress_bar() as bar:
         whole, part = bar.add_task(description, total=total), bar.add_task("", visible=False)
 
         def show(stage: str, done: int, steps: int) -> None:
             bar.update(part, description=stage, completed=done, total=steps, visible=done < steps)
 
+        def advance() -> None:
+            bar.advance(whole)
+            bar.update(part, visible=False)
+
         with listening(show):
-            for job, outcome in outcomes:
-                bar.advance(whole)
-                bar.update(part, visible=False)
-                if isinstance(outcome, TonewrightError):
-                    complain(outcome)
-                    tally["failed"] += 1
-                    continue
-                tally["written" if outcome else "skipped"] += 1
-                if not outcome and total + len(problems) == 1:
-                    note(f"{job.target}: already done, skipped")
-                finished.append(job.target)
-                print_path(job.target)
-    remove_leftovers(finished)
-    if tally.total() > 1:
-        note(", ".join(f"{count} {outcome}" for outcome, count in tally.items()))
-    raise typer.Exit(1 if tally["failed"] else 0)
+            yield advance

@@ -34,7 +34,7 @@ from tonewright.studio.plain import expose, metered_white
 from tonewright.studio.proxy import shrink
 
 # Two cores render this many within a slider's 100 ms, with time left to show them.
-DRAFT_PIXELS = 600_000
+DRAFT_PIXELS = 400_000
 # A view that is only this much larger is not worth a draft.
 _SLACK = 1.5
 _MEGABYTE = 1_000_000
