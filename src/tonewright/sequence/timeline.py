@@ -35,12 +35,13 @@ def steady(surveys: Iterable[Survey | None]) -> Iterator[Metering | None]:
     lit: list[bool] = []
     meterings: list[Metering] = []
     changes: list[Change] = []
-    previous = None
+    previous: Floats | None = None
     for survey in surveys:
         lit.append(survey is not None)
         if survey is not None:
-            first = previous is None
-            changes.append(Change(0, 0) if first else change_between(previous, survey.sketch))
+            changes.append(
+                Change(0, 0) if previous is None else change_between(previous, survey.sketch)
+            )
             meterings.append(survey.metering)
             previous = survey.sketch
     gains, novelty = np.array(changes, float).reshape(-1, 2).T
