@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import cv2
@@ -249,3 +249,21 @@ def test_a_scheduler_that_is_not_an_address_is_one_line(cli, frames, tmp_path):
     result = cli("map", frames, "-o", tmp_path, "--scheduler", "pigeon://127.0.0.1:1")
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
     assert "pigeon://127.0.0.1:1" in result.stderr
+
+
+def test_on_a_terminal_the_bar_shows_and_paths_keep_their_own_lines(frames, tmp_path):
+    pty = pytest.importorskip("pty")
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "tonewright", "map", frames, "--operator=curve", "-o", "out"]
+    environment = os.environ | {"TERM": "xterm"}
+    run = subprocess.Popen(command, stdout=terminal, stderr=terminal, cwd=tmp_path, env=environment)
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):  # Linux ends a closed terminal with an error.
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    os.close(screen)
+    assert run.wait() == 0
+    lines = re.split(r"[\r\n]", re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]", "", shown.decode()))
+    assert "out/take2.jpg" in lines
+    assert any(line.startswith("Mapping") and "10/10" in line for line in lines)

@@ -17,8 +17,11 @@ if TYPE_CHECKING:
 
 def note(message: object) -> None:
     """Print one line. File names stay text: control characters in them are shown, not obeyed."""
-    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(message))
-    print(text, file=sys.stderr, flush=True)
+    print(_printable(message), file=sys.stderr, flush=True)
+
+
+def _printable(message: object) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(message))
 
 
 def complain(problem: object) -> None:
@@ -26,8 +29,11 @@ def complain(problem: object) -> None:
 
 
 def print_path(path: Path) -> None:
-    """Print a result's path byte for byte, for scripts."""
-    typer.echo(os.fsencode(path))
+    """Print a result's path byte for byte, for scripts. On a terminal it is text, above any bar."""
+    if sys.stdout.isatty():
+        print(_printable(path), flush=True)
+    else:
+        typer.echo(os.fsencode(path))
 
 
 def progress_bar() -> "Progress":
