@@ -1,18 +1,8 @@
-import shutil
-
 import numpy as np
 import pytest
 
 from tonewright import tonemap, write
 from tonewright.metrics.guards import octave_noise
-
-QUIET_BROWSER = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture(scope="session")
@@ -30,17 +20,6 @@ def make_folders():
         return root / "hdr", root / "dim"
 
     return make
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        pytest.skip("install Chromium to test the pages in a browser")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET_BROWSER)
 
 
 @pytest.fixture

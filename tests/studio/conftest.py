@@ -1,4 +1,3 @@
-import shutil
 import tempfile
 import threading
 from contextlib import ExitStack
@@ -12,14 +11,6 @@ from tonewright.catalogue import load_operator
 from tonewright.studio import preview
 from tonewright.studio.listener import Listener
 from tonewright.studio.server import prepared
-
-QUIET_BROWSER = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture
@@ -70,18 +61,6 @@ def held(monkeypatch):
     yield operator
     operator.released.set()
     preview._operator.cache_clear()
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        pytest.skip("install Chromium to test the studio in a browser")
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET_BROWSER)
 
 
 @pytest.fixture
