@@ -4,17 +4,16 @@ python benchmarks/diffusion_speed.py [HDR_FILE]
 """
 
 import os
-import statistics
-import subprocess
 import sys
-import time
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
-from typing import Annotated, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import cv2
 import numpy as np
 import typer
+from speed_runs import Cost, process, race
 
 import tonewright
 from tonewright.cli.sample import SAMPLE
@@ -34,45 +33,21 @@ operator.paint(Conditions(plane, plane), wraps=False)
 """
 
 
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
-def cost_of(*command: str | Path) -> Cost:
-    """Of a whole process."""
-    environment = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
-    start = time.perf_counter()
-    with TemporaryFile("w+") as log:
-        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            log.seek(0)
-            raise SystemExit(f"{command[0]} failed: {log.read()}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
-
-
-def race(hdr_file: Path, folder: Path) -> tuple[Cost, Cost]:
-    """Alternate the two, after one warm-up each, and give their medians."""
+def beside_peer(hdr_file: Path, folder: Path) -> list[Cost]:
     source, target = folder / "scene.exr", folder / "scene.jpg"
     tonewright.write(source, cv2.resize(np.asarray(tonewright.read(hdr_file)), (WIDTH, HEIGHT)))
     commands = (
         [sys.executable, "-m", "tonewright", "map", source, "--operator", "diffusion"],
         ["luminance-hdr-cli", "-l", source, "--tmo", "mantiuk06"],
     )
-    costs: tuple[list[Cost], list[Cost]] = ([], [])
-    for _ in range(1 + ROUNDS):
-        for command, record in zip(commands, costs, strict=True):
-            target.unlink(missing_ok=True)
-            record.append(cost_of(*command, "-o", target))
-    ours, peer = (Cost(*map(statistics.median, zip(*each[1:], strict=True))) for each in costs)
-    return ours, peer
+    return race([partial(process, *command, output=target) for command in commands], ROUNDS)
 
 
 def main(hdr_file: Annotated[Path, typer.Argument()] = SAMPLE) -> None:
+    os.environ["QT_QPA_PLATFORM"] = "offscreen"
     with TemporaryDirectory() as folder:
-        ours, peer = race(hdr_file, Path(folder))
-    few, many = (cost_of(sys.executable, "-c", TILES, side).megabytes for side in ("384", "1408"))
+        ours, peer = beside_peer(hdr_file, Path(folder))
+    few, many = (process(sys.executable, "-c", TILES, side).megabytes for side in ("384", "1408"))
     ratio = ours.seconds / peer.seconds
     print("| 1 MP EXR to JPEG, whole process | Time | Peak memory |\n|---|---|---|")
     for name, cost in (("`diffusion`", ours), ("Luminance HDR mantiuk06", peer)):

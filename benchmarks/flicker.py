@@ -19,6 +19,7 @@ from tonewright.arrays import Floats
 from tonewright.catalogue import load_operator
 from tonewright.controls import Controls
 from tonewright.io.reading import find_images
+from tonewright.metrics.guards import luma
 from tonewright.operators import Locked, lockable, untrimmed
 from tonewright.reduce import reduce
 from tonewright.render import render
@@ -28,7 +29,6 @@ from tonewright.training.views import perspective_view
 
 SIDE = 384
 FIELD_OF_VIEW = math.radians(70)
-LUMA = np.array([0.299, 0.587, 0.114], np.float32) * 255
 
 
 def changes(pictures: list[Floats], turn: float) -> Floats:
@@ -58,7 +58,7 @@ def main(folder: Path, frames: int = 48, degrees_per_frame: float = 2.0) -> None
         ways = (own, steady(surveys), [own[frames // 2]] * frames)
         for found, meterings in zip(steps.values(), ways, strict=True):
             pictures = [
-                render(scene, Locked(operator, metering), Controls(), dtype=np.float32) @ LUMA
+                255 * luma(render(scene, Locked(operator, metering), Controls(), dtype=np.float32))
                 for scene, metering in zip(scenes, meterings, strict=True)
             ]
             found.append(changes(pictures, turn))

@@ -4,7 +4,7 @@ import os
 from functools import cache
 from pathlib import Path
 
-from tonewright.devices import DEVICES, onnx_provider, torch_device
+from tonewright.devices import check_device, onnx_provider, torch_device
 from tonewright.diffusion.files import model_files
 from tonewright.errors import InputError
 from tonewright.extras import needs_extra
@@ -25,7 +25,7 @@ def operator_files(name: str, model: ModelName) -> list[Path]:
     if model is not None and is_look(Path(model)):
         return [*operator_files(name, None), Path(model)]
     if name == "diffusion":
-        return model_files(None if model is None else os.fspath(model))
+        return model_files(None if model is None else Path(model))
     if name != "curve":
         return [SHIPPED_MODELS / f"{name}.onnx" if model is None else Path(model)]
     if model is not None:
@@ -41,16 +41,15 @@ def load_operator(
     seed: int = 0,
     device: str = "auto",
 ) -> Operator:
-    if device not in DEVICES:
-        raise InputError(f"unknown device {device!r}; choose from {', '.join(DEVICES)}")
+    check_device(device)
     if model is not None and is_look(Path(model)):
         look = load_look(Path(model))
         return WithLook(load_operator(name, steps=steps, seed=seed, device=device), look)
     if name == "diffusion":
         with needs_extra("diffusion"):
             from tonewright.diffusion.operator import load_diffusion
-        named = None if model is None else os.fspath(model)
-        return load_diffusion(named, steps=steps, seed=seed, device=torch_device(device))
+        path = None if model is None else Path(model)
+        return load_diffusion(path, steps=steps, seed=seed, device=torch_device(device))
     files = operator_files(name, model)
     if steps is not None or seed:
         raise InputError("steps and seed are for the diffusion operator")

@@ -15,6 +15,8 @@ _CHROMA_KNEE = 0.6
 _DARKENING = 0.5
 # A channel under this share of the luminance is eased toward zero instead of clipped.
 _PURITY_KNEE = 0.03
+# A float file may overshoot white a little.
+_BRIGHTEST_PICTURE = 1.1
 _BLACK_CHROMA = 0.4
 _TINY = 1e-12
 _NOTHING = 1e-30
@@ -31,6 +33,11 @@ def luminance_of(planes: Planes) -> Floats:
     """The same from three planes, in a form that a kernel can run."""
     red, green, blue = (weight * plane for weight, plane in zip(_WEIGHTS, planes, strict=True))
     return np.clip(red + green + blue, 0, FLOAT_MAX)
+
+
+def is_hdr(rgb: Floats) -> bool:
+    """Whether float32 linear RGB is brighter than a finished picture can be."""
+    return bool(luminance(rgb).max() > _BRIGHTEST_PICTURE)
 
 
 def srgb_to_linear(encoded: Floats) -> Floats:

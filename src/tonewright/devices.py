@@ -6,6 +6,11 @@ DEVICES = ("auto", "cpu", "cuda")
 CUDA_PROVIDER = "CUDAExecutionProvider"
 
 
+def check_device(device: str) -> None:
+    if device not in DEVICES:
+        raise InputError(f"unknown device {device!r}; choose from {', '.join(DEVICES)}")
+
+
 def onnx_provider(device: str) -> str:
     """These networks take milliseconds, less than starting a GPU, so auto means the CPU."""
     import onnxruntime

@@ -1,5 +1,7 @@
 """The errors that a user can cause and fix. Each message is one line."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 
 
@@ -19,3 +21,12 @@ class FileError(TonewrightError):
 
     def __str__(self) -> str:
         return "{}: {}".format(*self.args)
+
+
+@contextmanager
+def within_memory(path: str | PathLike[str]) -> Iterator[None]:
+    """Running out of memory inside the block is this file's error."""
+    try:
+        yield
+    except MemoryError as error:
+        raise FileError(path, "too large for this machine's memory") from error

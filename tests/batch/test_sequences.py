@@ -9,14 +9,13 @@ from tonewright.catalogue import load_operator
 from tonewright.compression import Curve
 from tonewright.controls import Controls
 from tonewright.metering import Metering, blend
+from tonewright.metrics.guards import luma
 from tonewright.operators import Locked, untrimmed
 from tonewright.reduce import reduce
 from tonewright.render import render
 from tonewright.scene import Scene
 from tonewright.sequence.change import change_between, sketch_of
 from tonewright.sequence.timeline import Survey, steady
-
-LUMA = np.array([0.299, 0.587, 0.114])
 
 
 class Shot:
@@ -33,11 +32,11 @@ class Shot:
     def __getitem__(self, frame):
         operator = Locked(self.operator, self.meterings[frame])
         scene = self.scenes[self.order[frame]]
-        return render(scene, operator, Controls(), dtype=np.float32) @ LUMA * 255
+        return 255 * luma(render(scene, operator, Controls(), dtype=np.float32))
 
 
 def alone(image):
-    return tonewright.tonemap(np.float32(image), dtype=np.float32) @ LUMA * 255
+    return 255 * luma(tonewright.tonemap(np.float32(image), dtype=np.float32))
 
 
 def landscape(seed, shape=(120, 180), strength=1.0):
@@ -195,7 +194,7 @@ def test_a_moved_view_is_recognised_and_its_gain_measured(down, right, gain):
 
 def test_matching_keeps_a_dimmer_variant_dimmer_and_the_rest_unchanged(small_room):
     def matched(image):
-        return tonewright.tonemap(image, match=small_room, dtype=np.float32) @ LUMA * 255
+        return 255 * luma(tonewright.tonemap(image, match=small_room, dtype=np.float32))
 
     assert np.abs(matched(small_room) - alone(small_room)).max() < 0.1
     assert matched(small_room / 4).mean() < alone(small_room).mean() - 20

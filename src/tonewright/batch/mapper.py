@@ -1,7 +1,6 @@
 """Tone-map one file after another with the same settings."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from tonewright.batch.record import Record, digest
 from tonewright.batch.replacement import Replacement
 from tonewright.catalogue import load_operator, operator_files
 from tonewright.convert import convert, reduce_file
-from tonewright.errors import FileError, InputError
+from tonewright.errors import FileError, InputError, within_memory
 from tonewright.metering import Metering
 from tonewright.operators import Locked, lockable, tileable, untrimmed
 from tonewright.scene import Scene
@@ -71,7 +70,7 @@ class Mapper:
             settings = replace(settings, panorama=lock.panorama)
         if lock is not None and lock.metering is not None:
             operator = Locked(lockable(operator), lock.metering)
-        with _within_memory(sources[0]):
+        with within_memory(sources[0]):
             convert(load(), target, operator, settings, str(record))
         return True
 
@@ -93,7 +92,7 @@ class Mapper:
     def survey(self, job: Job) -> Survey | None:
         """None for an image with no light."""
         spec = untrimmed(self._operator.spec)
-        with _within_memory(job.source):
+        with within_memory(job.source):
             scene = reduce_file(job.source, job.target.suffix, spec, self.settings)
         if not scene.coverage.any():
             return None
@@ -103,14 +102,6 @@ class Mapper:
     def _record(self, source: Path, source_digest: str, lock: Lock | None) -> Record:
         name = "" if self.settings.strip_metadata else source.name
         return Record(source_digest, {**self.recorded, **(lock.recorded if lock else {})}, name)
-
-
-@contextmanager
-def _within_memory(source: Path) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError as error:
-        raise FileError(source, "too large for this machine's memory") from error
 
 
 def _changed_from_default(settings: Settings) -> dict[str, object]:

@@ -1,14 +1,13 @@
 """The passes of a batch: on their own, matched to a reference, or as a sequence."""
 
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tonewright.batch.crew import Crew, Result, Task
 from tonewright.batch.mapper import Lock, Mapper
-from tonewright.batch.plan import Job
+from tonewright.batch.plan import Job, counting_order
 from tonewright.errors import FileError, TonewrightError
 from tonewright.progress import report
 from tonewright.sequence.timeline import Survey, steady
@@ -89,8 +88,4 @@ def _in_sequence(crew: Crew, mapper: Mapper, jobs: Sequence[Job]) -> Iterator[Ou
 
 
 def frame_order(path: Path) -> list[list[str | int]]:
-    """Numbers count as numbers."""
-    return [
-        [int(run) if place % 2 else run for place, run in enumerate(re.split(r"(\d+)", part))]
-        for part in (str(path.absolute().parent), path.stem.casefold())
-    ]
+    return [counting_order(str(path.absolute().parent)), counting_order(path.stem.casefold())]

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -48,11 +49,13 @@ def gather(
         if len(files) + len(problems) == before:
             problems.append(FileError(path, "the folder holds no images"))
     # A second `map *` also names what the first one wrote.
-    names = {file.name for file in files}
+    names, named = {file.name for file in files}, set(inputs)
     files = [
         file
         for file in files
-        if (record := _record_of(file)) is None or record.source_name not in names - {file.name}
+        if file not in named
+        or (record := _record_of(file)) is None
+        or record.source_name not in names - {file.name}
     ]
     return list({os.path.realpath(file): file for file in files}.values()), problems
 
@@ -62,6 +65,12 @@ def _tree(root: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
     for folder, subfolders, _ in os.walk(root, onerror=on_error):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         yield Path(folder)
+
+
+def counting_order(name: str) -> list[int | str]:
+    """Puts frame9 before frame10."""
+    parts = re.split(r"(\d+)", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def names_a_file(output: str) -> bool:

@@ -74,7 +74,7 @@ class Batch:
 
 
 def _from_any_folder(jobs: list[Job], settings: Settings) -> tuple[list[Job], Settings]:
-    """Workers have their own working folders. A model that is no file is a hub's name."""
-    if settings.model is not None and settings.model.exists():
+    """Workers have their own working folders."""
+    if settings.model is not None:
         settings = replace(settings, model=settings.model.absolute())
     return [Job(job.source.absolute(), job.target.absolute(), job.named) for job in jobs], settings

@@ -7,6 +7,7 @@ import typer
 
 from tonewright.cli.console import checking_usage
 from tonewright.cli.jobs import run_jobs
+from tonewright.cli.options import Quality, StripMetadata
 from tonewright.extras import needs_extra
 
 
@@ -29,10 +30,8 @@ def fuse_command(
         str | None, typer.Option("--format", help="jpg, png, tif, webp or avif. Default: jpg.")
     ] = None,
     depth: Annotated[int, typer.Option(help="Bits per channel, 8 or 16.")] = 8,
-    quality: Annotated[int, typer.Option(help="JPEG, WebP and AVIF quality.", min=1, max=100)] = 95,
-    strip_metadata: Annotated[
-        bool, typer.Option("--strip-metadata", help="Leave out EXIF and XMP, GPS included.")
-    ] = False,
+    quality: Quality = 95,
+    strip_metadata: StripMetadata = False,
     overwrite: Annotated[
         bool,
         typer.Option("--overwrite", help="Replace an output made from other images or settings."),
@@ -41,14 +40,12 @@ def fuse_command(
     """Add the detail of a near-infrared picture to a visible one."""
     from tonewright.batch.plan import output_suffix, plan
     from tonewright.batch.replacement import Replacement
-    from tonewright.devices import DEVICES, torch_device
-    from tonewright.errors import InputError
+    from tonewright.devices import check_device, torch_device
     from tonewright.settings import Settings
 
     with checking_usage():
         jobs = plan([rgb], output, output_suffix(output, extension, depth))
-        if device not in DEVICES:
-            raise InputError(f"unknown device {device!r}; choose from {', '.join(DEVICES)}")
+        check_device(device)
         with needs_extra("diffusion"):
             from tonewright.diffusion.fuser import Fuser
             from tonewright.diffusion.operator import load_diffusion

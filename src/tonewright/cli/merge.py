@@ -7,6 +7,7 @@ import typer
 
 from tonewright.cli.console import checking_usage, note
 from tonewright.cli.jobs import run_jobs
+from tonewright.cli.options import Quality, StripMetadata
 from tonewright.errors import InputError
 
 # A .pfm file has no room for the record of what made it.
@@ -36,10 +37,8 @@ def merge_command(
         int | None, typer.Option(help="Shrink a picture to this long side, in pixels.", min=1)
     ] = None,
     depth: Annotated[int, typer.Option(help="A picture's bits per channel, 8 or 16.")] = 8,
-    quality: Annotated[int, typer.Option(help="JPEG, WebP and AVIF quality.", min=1, max=100)] = 95,
-    strip_metadata: Annotated[
-        bool, typer.Option("--strip-metadata", help="Leave out EXIF and XMP, GPS included.")
-    ] = False,
+    quality: Quality = 95,
+    strip_metadata: StripMetadata = False,
     overwrite: Annotated[
         bool,
         typer.Option("--overwrite", help="Replace outputs made from other frames or settings."),

@@ -9,11 +9,11 @@ from tonewright.arrays import Floats
 from tonewright.batch.plan import Job
 from tonewright.batch.record import Record, digest
 from tonewright.batch.replacement import Replacement
-from tonewright.colour import linear_to_srgb, luminance
+from tonewright.colour import is_hdr, linear_to_srgb
 from tonewright.diffusion.files import model_files
 from tonewright.diffusion.fusion import fuse
 from tonewright.diffusion.operator import DiffusionOperator
-from tonewright.errors import FileError, InputError
+from tonewright.errors import FileError, InputError, within_memory
 from tonewright.io.atomic import make_folder
 from tonewright.io.reading import read
 from tonewright.io.refusals import BASE_LAYER
@@ -21,9 +21,6 @@ from tonewright.io.writing import ALPHA_SUFFIXES, write
 from tonewright.quantise import Quantiser
 from tonewright.scene import Scene
 from tonewright.settings import Settings
-
-# A float file may overshoot white a little.
-_BRIGHTEST_PICTURE = 1.1
 
 
 @dataclass(frozen=True)
@@ -40,13 +37,12 @@ class Fuser:
         visible = _read_finished(job.source)
         alpha = visible.alpha if job.target.suffix.lower() in ALPHA_SUFFIXES else None
         try:
-            unseen = _read_finished(infrared)
-            pictures = _encoded(visible.rgb, alpha), _encoded(unseen.rgb, unseen.alpha)
-            fused = fuse(*pictures, self.operator)
+            with within_memory(job.source):
+                unseen = _read_finished(infrared)
+                pictures = _encoded(visible.rgb, alpha), _encoded(unseen.rgb, unseen.alpha)
+                fused = fuse(*pictures, self.operator)
         except InputError as error:
             raise FileError(infrared, error) from error
-        except MemoryError as error:
-            raise FileError(job.source, "too large for this machine's memory") from error
         planes = [fused[..., channel] for channel in range(3)]
         planes += [] if alpha is None else [alpha.astype(np.float32)]
         quantise = Quantiser(np.dtype(f"uint{self.settings.depth}"), fused.shape[1])
@@ -79,7 +75,7 @@ class Fuser:
 def _read_finished(path: Path) -> Scene:
     """As an ordinary screen shows it: without any gain map."""
     scene = read(path, layer=None if path.suffix.lower() in (".exr", ".sxr") else BASE_LAYER)
-    if luminance(np.ascontiguousarray(scene)).max() > _BRIGHTEST_PICTURE:
+    if is_hdr(np.ascontiguousarray(scene)):
         raise FileError(path, "is an HDR image; make a picture of it with `tonewright map` first")
     return scene
 

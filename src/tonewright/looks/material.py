@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from tonewright.arrays import Floats
-from tonewright.colour import linear_to_srgb, luminance
+from tonewright.colour import is_hdr, linear_to_srgb
 from tonewright.errors import FileError
 from tonewright.io.reading import RAW_SUFFIXES, find_images, read
 from tonewright.io.refusals import BASE_LAYER
@@ -32,8 +32,6 @@ VIEW_SIDE = 320
 _VIEW_ANGLE = math.radians(90)
 _SMALLEST_SIDE = 32
 _PHOTOGRAPH_SIDE = 1024
-# A float file may overshoot white a little.
-_BRIGHTEST_PICTURE = 1.1
 _LIGHT_SUFFIXES = RAW_SUFFIXES | {".exr", ".sxr", ".hdr", ".pic", ".rgbe", ".xyze", ".pfm"}
 _SAMPLE = Path(__file__).parent.parent / "sample.exr"
 # CC0 panoramas by Greg Zaal of Poly Haven, cut by scripts/cut_look_scenes.py.
@@ -163,7 +161,7 @@ def _small(scene: Scene) -> Scene:
 
 def _passes_white(light: Floats) -> bool:
     thinned = np.ascontiguousarray(_thinned(light, _PHOTOGRAPH_SIDE), np.float32)
-    return bool(luminance(thinned).max() > _BRIGHTEST_PICTURE)
+    return is_hdr(thinned)
 
 
 def _thinned(image: Floats, side: int) -> Floats:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from threading import RLock
 
-from tonewright.batch.plan import gather
+from tonewright.batch.plan import counting_order, gather
 from tonewright.batch.record import Record
 from tonewright.errors import FileError, InputError
 from tonewright.io.reading import find_images
@@ -74,11 +74,11 @@ class Library:
             for entry in entries
             if entry not in merged and (entry.frames or entry.path not in radiance)
         ]
-        return sorted(shown, key=lambda entry: (entry.uploaded, _counting_order(entry.path.name)))
+        return sorted(shown, key=lambda entry: (entry.uploaded, _name_order(entry)))
 
     def models(self) -> list[Entry]:
         with self._lock:
-            return sorted(self._models.values(), key=lambda each: _counting_order(each.path.name))
+            return sorted(self._models.values(), key=_name_order)
 
     def files(self) -> list[Path]:
         """Every input, frames included."""
@@ -196,10 +196,8 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _counting_order(name: str) -> list[int | str]:
-    """Puts frame9 before frame10."""
-    parts = re.split(r"(\d+)", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+def _name_order(entry: Entry) -> list[int | str]:
+    return counting_order(entry.path.name.casefold())
 
 
 def _is_export(path: Path) -> bool:
