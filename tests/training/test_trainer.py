@@ -17,6 +17,7 @@ from tonewright.pipeline import render
 from tonewright.tone.controls import Controls
 from tonewright.tone.reduce import reduce
 from tonewright.training.adversarial import AdversarialTraining, build_generator
+from tonewright.training.batches import batches
 from tonewright.training.data import load_data
 from tonewright.training.export import export_model
 from tonewright.training.meter_examples import night_examples
@@ -87,6 +88,14 @@ def test_a_killed_run_resumes_exactly(cli, run, workshop, tmp_path):
     assert "Resuming at step 1" in resumed.stderr
     for name in ("checkpoint.safetensors", "log.jsonl", "model.onnx"):
         assert (tmp_path / name).read_bytes() == (run / name).read_bytes(), name
+
+
+def test_batches_made_ahead_by_workers_are_those_made_in_turn(workshop):
+    recipe = load_recipe(str(workshop / "tiny.toml"))
+    data = load_data(recipe, workshop / "hdr", workshop / "ldr", lambda *_: None)
+    in_turn = [data.batch(step, 1) for step in range(2, 6)]
+    ahead = list(batches(data, range(2, 6), process=1, workers=2))
+    torch.testing.assert_close(ahead, in_turn, rtol=0, atol=0)
 
 
 def test_two_processes_share_the_training(run, workshop, tmp_path):

@@ -11,6 +11,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from tonewright.errors import FileError, TonewrightError
 from tonewright.io.atomic import atomic_path, make_folder
 from tonewright.io.write.writer import write
+from tonewright.training.batches import batches, spare_cores
 from tonewright.training.checkpoint import RunState, restore_checkpoint, save_checkpoint
 from tonewright.training.data import OnProgress
 from tonewright.training.diffusion_recipe import DiffusionRecipe
@@ -58,8 +59,9 @@ def train(
 
     schedule, total = recipe.schedule, method.steps
     recent: list[dict[str, float]] = []
-    while state.step < total:
-        losses = training.step(state.step, data.batch(state.step, accelerator.process_index))
+    remaining = range(state.step, total)
+    for batch in batches(data, remaining, accelerator.process_index, spare_cores(accelerator)):
+        losses = training.step(state.step, batch)
         state.step += 1
         if not all(map(math.isfinite, losses.values())):
             raise TonewrightError(f"training diverged at step {state.step}; lower learning_rate")
