@@ -28,33 +28,39 @@ def opponents(encoded: Floats) -> Floats:
     return lab[..., 1] + 1j * lab[..., 2]
 
 
-def hue_errors(paths: list[Path]) -> tuple[Floats, Floats]:
-    """In degrees: the merge's and the second best frame's, where each can be judged."""
+def hue_errors(paths: list[Path]) -> Floats:
+    """In degrees, for each frame, best first, and each judged place. NaN where it is no judge."""
     frames = np.array([smoothed(picture(path) / 255) for path in paths])
     from_mid_grey = np.where(frames.max(axis=3) > 0.95, 1, np.abs(luma(frames) - 0.5))
-    order = from_mid_grey.argsort(axis=0)[:2]
-    best, second = np.take_along_axis(frames, order[..., None], 0)
+    order = from_mid_grey.argsort(axis=0)
+    frames = np.take_along_axis(frames, order[..., None], 0)
     well_exposed = np.take_along_axis(from_mid_grey, order, 0) < 0.25
-    judged = well_exposed & (np.abs(opponents(best)) > 15)
+    judged = well_exposed[0] & (np.abs(opponents(frames[0])) > 15)
 
     radiance = smoothed(np.asarray(merge(paths, align=False))).clip(1e-12)
-    gain = srgb_to_linear(best.max(axis=2)) / radiance.max(axis=2)
-    merged, other = (
-        np.abs(np.angle(opponents(each) * opponents(best).conj(), deg=True))
-        for each in (linear_to_srgb(radiance * gain[..., None]), second)
-    )
-    return merged[judged[0]], other[judged[1]]
+
+    def against(frame: Floats) -> Floats:
+        gain = srgb_to_linear(frame.max(axis=2)) / radiance.max(axis=2)
+        merged = linear_to_srgb(radiance * gain[..., None])
+        return np.angle(opponents(merged) * opponents(frame).conj(), deg=True)
+
+    return np.where(well_exposed, [against(frame) for frame in frames], np.nan)[:, judged]
 
 
 def main(data: Path) -> None:
     folders = [data / "formats/brackets" / name for name in TRIPOD_BRACKETS]
     folders += [path.with_suffix("") for path in sorted(data.glob("rated/*.png"))]
-    print("| Bracket | Median | Over 5° | The next best frame, over 5° |\n|---|--:|--:|--:|")
+    print("| Bracket | Median | Over 5° | Over 5° from them all | They differ by over 10° |")
+    print("|---|--:|--:|--:|--:|")
     for folder in folders:
-        merged, other = hue_errors(find_images(folder))
-        own = f"{100 * np.mean(other > 5):.0f} %" if other.size > 100 else ""
-        figures = f"{np.median(merged):.1f}° | {100 * np.mean(merged > 5):.0f} % | {own}"
-        print(f"| `{folder.name}` | {figures} |")
+        errors = hue_errors(find_images(folder))
+        misses = (
+            np.abs(errors[0]) > 5,
+            np.nanmin(np.abs(errors), axis=0) > 5,
+            np.nanmax(errors, axis=0) - np.nanmin(errors, axis=0) > 10,
+        )
+        shares = " | ".join(f"{100 * each.mean():.0f} %" for each in misses)
+        print(f"| `{folder.name}` | {np.median(np.abs(errors[0])):.1f}° | {shares} |")
 
 
 if __name__ == "__main__":

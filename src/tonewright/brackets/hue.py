@@ -31,7 +31,7 @@ def fit_hue_held(calibration: Calibration, views: Sequence[View]) -> Calibration
 
 
 def _disagreement(calibration: Calibration, darker: View, brighter: View) -> Floats:
-    """For each share, the two frames' differences in hue, summed with chroma as the weight."""
+    """For each share, the two frames' differences in hue, summed where the share matters."""
     step = 1 + int(darker.covered.size**0.5) // _SAMPLES_ACROSS
     codes = np.stack([darker.codes[::step, ::step], brighter.codes[::step, ::step]])
     peaks = levels(np.stack([highest_channel(each) for each in codes])) / calibration.white
@@ -49,4 +49,4 @@ def _disagreement(calibration: Calibration, darker: View, brighter: View) -> Flo
     free, held = colours(0.0), colours(1.0)
     first, second = np.moveaxis(free + _SHARES[:, None, None] * (held - free), 1, 0)
     angles = np.minimum(np.abs(np.angle(first * second.conj())), _MOST_DISAGREEMENT)
-    return angles @ np.abs(free).min(axis=0)
+    return angles @ np.abs(held - free).max(axis=0)

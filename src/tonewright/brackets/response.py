@@ -10,14 +10,18 @@ from tonewright.brackets.frame import (
     LIGHT,
     ZERO_CODE,
     highest,
+    lowest,
     smooth_step,
 )
 from tonewright.image.kernels.loop import run
 
 # Fractions of white, between which a frame's hue gives way to that of the undone tone curve.
 _SHOULDER = 0.84, 0.95
-# The same for its luma, in a camera that lets dark colours turn.
-_TOE = 0.3, 0.5
+# The same for its luma, in a camera that lets dark colours turn. A vivid colour clips before its
+# luma reaches mid grey, so every frame that holds it has its weak channels in the toe.
+_TOE, _VIVID_TOE = (0.1, 0.25), (0.3, 0.5)
+# A colour's least light over its most: from vivid to not.
+_VIVID = 0.06, 0.22
 # Oklab (Ottosson 2020), in which paling a colour keeps its hue.
 _TO_CONES = np.array([
     [0.4122214708, 0.5363325363, 0.0514459929],
@@ -78,7 +82,9 @@ def _undo_curve(
     _, *shown = to_oklab([plain.take(code) for code in codes])
     ratio = _length(opponents) / _length(shown)
     luma = share_of_white(0.3 * codes[0] + 0.59 * codes[1] + 0.11 * codes[2], white)
-    held = held + (1 - held) * smooth_step(luma, *_TOE)
+    muted = smooth_step(lowest(undone) / np.maximum(highest(undone), 1e-9), *_VIVID)
+    past_toe = np.maximum(muted * smooth_step(luma, *_TOE), smooth_step(luma, *_VIVID_TOE))
+    held = held + (1 - held) * past_toe
     held = held * (1 - smooth_step(share_of_white(highest(codes), white), *_SHOULDER))
     turned = [a + held * (b * ratio - a) for a, b in zip(opponents, shown, strict=True)]
     cones = [each * each * each for each in _product(_FROM_OKLAB, [lightness, *turned])]
