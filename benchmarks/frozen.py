@@ -34,7 +34,7 @@ Hook = Callable[[nn.Module, object, Tensor], object]
 def main(data: Path, run: Path, panoramas: Path) -> None:
     recipe = load_recipe("natural")
     assert isinstance(recipe, Recipe)
-    generator = NaturalGenerator(recipe.generator.width)
+    generator = NaturalGenerator(recipe.generator.width, recipe.generator.night_members)
     stored = load_file(run / "checkpoint.safetensors").items()
     generator.load_state_dict(
         {k.removeprefix(AVERAGE): v for k, v in stored if k.startswith(AVERAGE)}

@@ -71,11 +71,18 @@ def test_ordinary_photographs_are_left_nearly_alone(data):
 
 
 @pytest.mark.parametrize(
-    "name", ["acr_uhdr", "android_night_highrise", "android_train_station_night"]
+    "name",
+    ["acr_uhdr", "android_fountain_night", "android_night_highrise", "android_train_station_night"],
 )
 def test_a_lit_town_at_night_stays_dark_without_a_unit(data, name):
     light = 37 * np.asarray(tonewright.read(data / f"pairs/{name}.exr"))
     assert luma(tonewright.tonemap(light)).mean() < 80
+
+
+@pytest.mark.parametrize("name", ["Balloons", "Landscape"])
+def test_small_bright_clouds_are_not_taken_for_stars(data, name):
+    light = np.asarray(tonewright.merge(sorted((data / "rated" / name).iterdir())))
+    assert luma(tonewright.tonemap(light)).mean() > 100
 
 
 @pytest.mark.parametrize("name", ["rooitou_park", "vestibule", "snowy_forest_path_01"])

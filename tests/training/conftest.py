@@ -10,6 +10,7 @@ format_version = 2
 [generator]
 compression = "robust"
 width = 4
+night_members = 2
 working_size = 128
 [data]
 view_size = 64

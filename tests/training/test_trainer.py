@@ -20,8 +20,8 @@ from tonewright.training.adversarial import AdversarialTraining, build_generator
 from tonewright.training.batches import batches
 from tonewright.training.data import load_data
 from tonewright.training.export import export_model
-from tonewright.training.meter_examples import night_examples
-from tonewright.training.night import night_maps
+from tonewright.training.night import NightDetector
+from tonewright.training.night_examples import make_night_examples
 from tonewright.training.recipe import (
     GeneratorRecipe,
     LossRecipe,
@@ -190,17 +190,21 @@ def test_the_night_detector_learns_to_tell_made_up_nights(workshop):
     def error(generator, _):
         recipe = load_recipe(str(workshop / "tiny.toml"))
         data = load_data(recipe, workshop / "hdr", workshop / "ldr", lambda *_: None)
-        rng = np.random.default_rng(1)
-        misses = [
-            generator.night(night_maps(scenes.compressed, scenes.span)).sigmoid() - answers
-            for _ in range(12)
-            for scenes, answers in night_examples(data, rng)
-        ]
+        unseen = make_night_examples(data, 200, np.random.default_rng(1), lambda _: None)
+        misses = [generator.night(maps.float()).sigmoid() - answers for maps, answers in unseen]
         return torch.cat(misses).square().mean()
 
     before, after = before_and_after(workshop, {"width": 12}, error, pretrain_steps=80, steps=0)
     # Guessing the share of nights for every scene would give about 0.23.
     assert after < 0.19 < before
+
+
+def test_each_member_of_the_night_detector_answers_as_it_would_alone():
+    torch.manual_seed(0)
+    together, alone, maps = NightDetector(4, 3), NightDetector(4, 1), torch.randn(2, 10, 8, 12)
+    for member in range(3):
+        alone.load_state_dict({k: v.chunk(3)[member] for k, v in together.state_dict().items()})
+        torch.testing.assert_close(alone(maps)[:, 0], together(maps)[:, member])
 
 
 def test_a_folder_is_never_taken_over(run, workshop, tmp_path):

@@ -14,19 +14,18 @@ from tonewright.training.global_curve import GlobalCurveGenerator
 from tonewright.training.key import KEY_RANGE
 from tonewright.training.material import Inputs
 from tonewright.training.natural import NaturalGenerator
-from tonewright.training.night import night_maps
 from tonewright.training.recipe import GeneratorRecipe, Recipe, ScheduleRecipe
 from tonewright.training.unet import UNetGenerator
 
 _BETAS = (0.5, 0.999)
 _MAX_GRADIENT_NORM = 5.0
 _METER_RATE, _METER_DECAY = 1e-2, 2e-5
-_NIGHT_RATE, _NIGHT_DECAY = 5e-3, 1e-5
+_NIGHT_RATE, _NIGHT_DECAY = 5e-3, 5e-5
 
 
 def build_generator(recipe: GeneratorRecipe) -> nn.Module:
     if recipe.kind == "natural":
-        return NaturalGenerator(recipe.width)
+        return NaturalGenerator(recipe.width, recipe.night_members)
     if recipe.kind == "global_curve":
         return GlobalCurveGenerator(recipe.width)
     raw_input = recipe.compression == "raw"
@@ -107,14 +106,16 @@ class AdversarialTraining:
         error = nn.functional.smooth_l1_loss(read, torch.cat(keys), beta=0.02)
         terms = {"key": descend(generator.meter, error, _METER_RATE, _METER_DECAY)}
 
-        scenes, nights = zip(*batch.night_examples, strict=True)
-        maps = [night_maps(each.compressed, each.span) for each in scenes]
-        # Making the examples costs far more than a step, so their mirror images give another.
-        for seen in (maps, [each.flip(3) for each in maps]):
+        for examples in batch.night_batches:
+            maps, nights = zip(*examples, strict=True)
+            # On a CPU, this layout halves the time.
+            seen = (each.float(memory_format=torch.channels_last) for each in maps)
             odds = torch.cat([generator.night(each) for each in seen])
-            error = nn.functional.binary_cross_entropy_with_logits(odds, torch.cat(nights))
+            # Each member answers alone, or they would learn to cancel each other's errors.
+            answers = torch.cat(nights).expand_as(odds)
+            error = nn.functional.binary_cross_entropy_with_logits(odds, answers)
             terms.setdefault("night", error)
-            descend(generator.night, error, _NIGHT_RATE, _NIGHT_DECAY)
+            descend(generator.night, error, _NIGHT_RATE, _NIGHT_DECAY / odds.shape[1])
         self.average.load_state_dict(generator.state_dict())
         return terms
 

@@ -26,6 +26,9 @@ class _BySteps(Dataset[Any]):
 
 def batches(data: Data, steps: range, process: int, workers: int) -> Iterable[Any]:
     """The same for any number of workers, since a batch depends on its step alone."""
+    if workers and steps:
+        # What the data caches is then made once, and not in each worker.
+        data.batch(steps[0], process)
     return DataLoader(
         _BySteps(data, process),
         batch_size=None,

@@ -3,7 +3,8 @@
 import hashlib
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,13 +20,16 @@ from tonewright.metrics.tmqi import block_deviation
 from tonewright.training import views
 from tonewright.training.halves import halves
 from tonewright.training.material import Inputs, Material, one_of, stack_planes
-from tonewright.training.meter_examples import Examples, key_examples, night_examples
+from tonewright.training.meter_examples import Examples, key_examples
+from tonewright.training.night_examples import NightExamples, make_night_examples, sample
 from tonewright.training.recipe import Recipe
 
 # Larger images are shrunk as they load, to this many views across the short side.
 _VIEWS_ACROSS = 3.5
 _MAX_VALIDATION_SCENES = 16
 _PHOTO_ATTEMPTS = 2000
+# For each batch of the light meter's, the night detector gets so many, each so many times as large.
+_NIGHT_ROUNDS, _NIGHT_BATCH = 4, 2
 
 OnProgress = Callable[[str, int, int], None]
 """Takes the stage's name, the work done and the work in all."""
@@ -41,12 +45,24 @@ class Batch(NamedTuple):
     """Linearised photographs, some with their tone mapping undone."""
     easy_luma: Tensor
     key_examples: Sequence[Examples] = ()
-    night_examples: Sequence[Examples] = ()
+    night_batches: Sequence[Sequence[NightExamples]] = ()
     """These two during the pre-training of a generator that has a meter."""
 
 
 @dataclass(frozen=True)
 class TrainingData(Material):
+    on_progress: OnProgress = field(default=lambda *_: None, compare=False)
+
+    @cached_property
+    def night_examples(self) -> list[NightExamples]:
+        """Made once, since making one costs far more than learning from it."""
+        schedule = self.recipe.schedule
+        count = -(-schedule.pretrain_steps * schedule.meter_batch_size // 2)
+        rng = np.random.default_rng(self.recipe.seed).spawn(3)[2]
+        return make_night_examples(
+            self, count, rng, lambda done: self.on_progress("Making nights", done, count)
+        )
+
     def batch(self, step: int, process: int = 0) -> Batch:
         """A function of its arguments and the seed alone, which makes a resumed run exact."""
         rng = np.random.default_rng([self.recipe.seed, step, process])
@@ -65,12 +81,16 @@ class TrainingData(Material):
             Inputs.of([self.reduced(self.light_of(luma, rng)) for luma in easy]),
             stack_planes(easy),
         )
-        if self.recipe.generator.kind != "natural" or step >= self.recipe.schedule.pretrain_steps:
+        schedule = self.recipe.schedule
+        if self.recipe.generator.kind != "natural" or step >= schedule.pretrain_steps:
             return batch
         for_keys, for_nights = rng.spawn(2)
         return batch._replace(
             key_examples=key_examples(self, for_keys),
-            night_examples=night_examples(self, for_nights),
+            night_batches=[
+                sample(self.night_examples, _NIGHT_BATCH * schedule.meter_batch_size, for_nights)
+                for _ in range(_NIGHT_ROUNDS)
+            ],
         )
 
     def digest(self) -> str:
@@ -134,6 +154,7 @@ def load_data(
         [load(path) for path in aside],
         [luminance(load(path)) for path in night_scenes],
         [photograph_luma(load(path)) for path in night_photographs],
+        on_progress,
     )
 
 

@@ -70,5 +70,16 @@ def one_of(images: Sequence[Floats], rng: np.random.Generator) -> Floats:
     return images[int(rng.integers(len(images)))]
 
 
+def most_of(photographs: Sequence[Floats], size: int, rng: np.random.Generator) -> Floats:
+    crop = views.random_crop(one_of(photographs, rng), size, rng, least=0.7) / 255
+    return crop[:, ::-1] if rng.random() < 0.5 else crop
+
+
+def whole_panorama(scenes: Sequence[Floats], height: int, rng: np.random.Generator) -> Floats:
+    panoramas = [scene for scene in scenes if views.is_panorama(scene)] or scenes
+    whole = views.turned(one_of(panoramas, rng), height, rng)
+    return views.with_power(whole, rng.uniform(*views.POWERS))
+
+
 def stack_planes(planes: list[Floats]) -> Tensor:
     return torch.from_numpy(np.stack(planes).astype(np.float32)).unsqueeze(1)

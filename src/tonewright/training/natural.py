@@ -51,12 +51,12 @@ class NaturalGenerator(nn.Module):
     the difference keeps a contrast of its own, so a room and its window can both be well exposed.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, night_members: int) -> None:
         super().__init__()
         self.details = DetailLayers(regions=True)
         self.meter = KeyMeter(width)
         self.reader = HistogramReader(width)
-        self.night = NightDetector(width)
+        self.night = NightDetector(width, night_members)
 
     def forward(
         self, compressed: Tensor, coverage: Tensor, span: Tensor, prior: Tensor | None = None
@@ -86,14 +86,16 @@ class NaturalGenerator(nn.Module):
         histogram = measure(light, coverage, torch.cat([*textures, accents], 1).abs())
         key = self.meter(light, coverage, histogram.share)
         night = self.night.weight(key, compressed, coverage, span)
-        key = key - night * F.relu(key - _NIGHT_KEY)
+        signal = above_noise_floor(histogram)
+        # The key is of the light above the noise floor. What lies under it is dark already.
+        key = key - night * F.relu(key - _NIGHT_KEY / (total(histogram.share * signal) + 1e-6))
         given_key, weight, rise = (key.expand(-1, 3, -1) * 0 if prior is None else prior).split(
             1, 1
         )
         key = torch.lerp(key, given_key, weight)
         night = night * (1 - weight)
         tables, scalars = own = self._decide(
-            histogram, key, rise, night, own_squeeze[..., 0], span[..., 0]
+            histogram, signal, key, rise, night, own_squeeze[..., 0], span[..., 0]
         )
         if held is not None:
             tables = torch.where(held.on > 0, held.tables, tables)
@@ -116,6 +118,7 @@ class NaturalGenerator(nn.Module):
     def _decide(
         self,
         histogram: Histogram,
+        signal: Tensor,
         key: Tensor,
         rise: Tensor,
         night: Tensor,
@@ -125,7 +128,6 @@ class NaturalGenerator(nn.Module):
         chosen = self.reader(histogram, key)
         # A plain exposure would reach a night's low key too, but as a flat, murky picture.
         chosen = chosen._replace(need=chosen.need + night * (1 - chosen.need))
-        signal = above_noise_floor(histogram)
         share = histogram.share * signal
         curve = _region_curve(share / total(share), key, chosen) - _FLOOR_DARKENING * (1 - signal)
         # Less contrast within a region than between regions would put a rim on a shaded object.

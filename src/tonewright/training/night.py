@@ -12,8 +12,6 @@ _ODDS = (-0.6, 1.6)
 _COUNTED = (0.25, 0.5)
 # The meter gives such keys mostly to fog, snow and white sets, so they need higher log odds.
 _BRIGHT_KEY, _DOUBT = (0.5, 0.58), 2.0
-# The working image is about twice the size of a training view.
-_SHRINK = 2
 _CELL = 8
 _MAPS = 10
 # In natural-log units: the faintest texture and the faintest points that count.
@@ -23,30 +21,45 @@ _FLOOR = 0.1
 
 
 class NightDetector(nn.Module):
-    """Convolutions over a coarse grid of the scene's points of light, texture and brightness."""
+    """Convolutions over a coarse grid of the scene's points of light, texture and brightness.
 
-    def __init__(self, width: int) -> None:
+    Real nights are few, so each network errs on scenes of its own. The mean of several seldom does.
+    """
+
+    def __init__(self, width: int, members: int) -> None:
         super().__init__()
+        self._members, every = members, members * width
         layers = [
-            nn.Conv2d(_MAPS, width, 1),
-            nn.Conv2d(width, width, 1),
-            nn.Conv2d(width, width, 3, 2, 1),
-            nn.Conv2d(width, width, 3, 2, 1),
-            nn.Conv2d(width, width, 3, 1, 1),
+            nn.Conv2d(_MAPS, every, 1),
+            nn.Conv2d(every, every, 1, groups=members),
+            nn.Conv2d(every, every, 3, 2, 1, groups=members),
+            nn.Conv2d(every, every, 3, 2, 1, groups=members),
+            nn.Conv2d(every, every, 3, 1, 1, groups=members),
         ]
         self.read = nn.Sequential(*(part for layer in layers for part in (layer, nn.SiLU())))
-        self.choose = nn.Sequential(nn.Linear(2 * width, width), nn.SiLU(), nn.Linear(width, 1))
+        self.choose = nn.Sequential(
+            _MemberLinear(2 * width, every), nn.SiLU(), _MemberLinear(width, members)
+        )
 
     def forward(self, maps: Tensor) -> Tensor:
-        """From `night_maps` to the log odds of a night, Bx1x1."""
-        features = self.read(maps)
-        pooled = torch.cat([2 * features.mean((2, 3)), features.amax((2, 3)) / 2], 1)
-        return self.choose(pooled).unsqueeze(2)
+        """From `night_maps` to each member's log odds of a night, BxMx1."""
+        features = self.read(maps).flatten(2).unflatten(1, (self._members, -1))
+        return self.choose(torch.cat([2 * features.mean(3), features.amax(3) / 2], 2))
 
     def weight(self, key: Tensor, compressed: Tensor, coverage: Tensor, span: Tensor) -> Tensor:
         """From 0 to 1: how far to treat a scene, for which the meter gave `key`, as a night."""
-        odds = self(night_maps(compressed, span, _SHRINK)) - _DOUBT * _ramp(key, *_BRIGHT_KEY)
+        odds = self(night_maps(compressed, span, shrink=True)).mean(1, keepdim=True)
+        odds = odds - _DOUBT * _ramp(key, *_BRIGHT_KEY)
         return _ramp(odds, *_ODDS) * _ramp(coverage.mean((2, 3)).unsqueeze(2), *_COUNTED)
+
+
+class _MemberLinear(nn.Linear):
+    """On BxMxN, where each of the M members has its own part of the outputs."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        members = input.shape[1]
+        weight = self.weight.view(members, -1, self.in_features)
+        return (weight @ input.unsqueeze(3)).squeeze(3) + self.bias.view(members, -1)
 
 
 def _ramp(values: Tensor, start: float, end: float) -> Tensor:
@@ -54,9 +67,13 @@ def _ramp(values: Tensor, start: float, end: float) -> Tensor:
     return part * part * (3 - 2 * part)
 
 
-def night_maps(compressed: Tensor, span: Tensor, shrink: int = 1) -> Tensor:
-    """What the detector sees of each cell. The image is first shrunk by this factor."""
-    linear = F.avg_pool2d(torch.exp(compressed * span), shrink)
+def night_maps(compressed: Tensor, span: Tensor, *, shrink: bool = False) -> Tensor:
+    """What the detector sees of each cell. `shrink` takes a working image to a view's size."""
+    linear = torch.exp(compressed * span)
+    if shrink:
+        # From 640 to 256. Bilinear sampling alone would skip some stars.
+        sides = [side * 4 // 5 for side in linear.shape[2:]]
+        linear = F.avg_pool2d(F.interpolate(linear, sides, mode="bilinear"), 2)
     light = torch.log(F.relu(linear - 1) + _FLOOR)
     # Grain and texture have as many pits as peaks, and a starry sky has only peaks.
     peaks, pits = _peaks_and_pits(light)

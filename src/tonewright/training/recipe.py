@@ -20,6 +20,7 @@ SHIPPED_RECIPES = Path(__file__).parent.parent / "recipes"
 class GeneratorRecipe(Section):
     kind: Literal["natural", "global_curve", "unet"] = "natural"
     width: Count = 24
+    night_members: Count = 1
     working_size: Annotated[int, Field(ge=SIDE_MULTIPLE, le=MAX_WORKING_SIZE)] = 512
     lambda_factor: Annotated[float, Field(ge=1, le=1000)] = 25.5
     compression: Compression = "adaptive"

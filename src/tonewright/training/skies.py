@@ -1,4 +1,4 @@
-"""Made-up skies, lamps and stars, since real nights are few.
+"""Made-up nights, with their lamps and stars, since real ones are few.
 
 Days are made in the same way as nights, so that only what marks a night tells them apart.
 """
@@ -9,13 +9,14 @@ import cv2
 import numpy as np
 
 from tonewright.arrays import Floats
+from tonewright.training.landscapes import clouds, landscape
 from tonewright.training.views import typical
 
 
 def lit(view: Floats, rng: np.random.Generator) -> Floats:
     """Lamps along a skyline, or windows all over a town, under a dark or glowing sky."""
-    sky, is_sky, horizon = _sky(view.shape, rng)
-    land, level = _land(view, horizon, rng.uniform(0, 6)), math.exp(rng.uniform(-4.5, 1))
+    land, sky, is_sky, horizon = landscape(view, rng)
+    land, level = _fading(land, horizon, rng.uniform(0, 6)), math.exp(rng.uniform(-4.5, 1.6))
     has_windows = rng.random() < 0.5
     if has_windows:
         land = land + max(level, 1) * _windows(view.shape, rng)
@@ -25,14 +26,48 @@ def lit(view: Floats, rng: np.random.Generator) -> Floats:
     return _as_captured(scene, rng)
 
 
+def floodlit(view: Floats, rng: np.random.Generator) -> Floats:
+    """A street or a square, far brighter than the little sky that it leaves."""
+    land, sky, is_sky, horizon = landscape(view, rng, walled_share=0.8)
+    land = _in_pools_of_light(land, rng)
+    if rng.random() < 0.5:
+        land = land + rng.random() * _windows(view.shape, rng)
+    scene = land + is_sky * (math.exp(rng.uniform(-5.5, -2.5)) * sky - land)
+    if rng.random() < 0.5:
+        scene += rng.random() * _lamps(view.shape, horizon + 0.05, rng) * (1 - 0.9 * is_sky)
+    return _as_captured(scene, rng)
+
+
+def vaulted(view: Floats, rng: np.random.Generator) -> Floats:
+    """The same under a dim roof, which unlike a sky has texture."""
+    land, _, is_roof, horizon = landscape(view, rng, walled_share=0.8)
+    shade = cv2.GaussianBlur(is_roof, (0, 0), math.exp(rng.uniform(0, 3)))
+    scene = _in_pools_of_light(land, rng) * np.exp(rng.uniform(-4, 0) * shade)
+    if rng.random() < 0.5:
+        scene += rng.random() * _lamps(view.shape, rng.uniform(0, horizon), rng)
+    return _as_captured(scene, rng)
+
+
+def town(night: Floats, rng: np.random.Generator) -> Floats:
+    """The lights of a real night, under a new skyline."""
+    glow = cv2.blur(np.sqrt(night).std(axis=1), (1, len(night) // 4))
+    land, sky, is_sky, horizon = landscape(night, rng, walled_share=0.4)
+    rows = np.arange(len(night)) + int(glow.argmax() - horizon * len(night))
+    # Rows past either end are mirrored, as wet ground would.
+    land = np.pad(land, ((len(night),) * 2, (0, 0)), "reflect")[rows + len(night)]
+    return _as_captured(land + is_sky * (math.exp(rng.uniform(-3.5, 0.3)) * sky - land), rng)
+
+
 def starry(view: Floats, rng: np.random.Generator) -> Floats:
     """Stars in a sky that may well outshine the land."""
-    sky, is_sky, horizon = _sky(view.shape, rng, highest_horizon=0.35)
-    count = round(math.exp(rng.uniform(4.5, 7.5)))
+    land, sky, is_sky, horizon = landscape(view, rng, highest_horizon=0.35)
+    count, blur = round(math.exp(rng.uniform(4.2, 7.5))), rng.uniform(0.3, 1.1)
     strengths = math.exp(rng.uniform(-2, 0.3)) * (1 + rng.pareto(1.6, count).clip(max=40))
-    stars = _points(view.shape, rng.random(count), strengths, rng)
-    sky = sky + np.sqrt(sky) * cv2.GaussianBlur(stars, (0, 0), rng.uniform(0.3, 1))
-    land, level = _land(view, horizon, rng.uniform(0, 2)), math.exp(rng.uniform(-2, 3.5))
+    stars = _points(view.shape, rng.random(count), strengths * max(1, 2 * blur * blur), rng)
+    sky = sky + np.sqrt(sky) * cv2.GaussianBlur(stars, (0, 0), blur)
+    if rng.random() < 0.15:
+        sky = sky + _sun_or_moon(view.shape, horizon, rng)
+    land, level = _fading(land, horizon, rng.uniform(0, 2)), math.exp(rng.uniform(-2, 3.5))
     scene = land + is_sky * (level * sky - land)
     if rng.random() < 0.4:
         scene += max(level, 1) * _lamps(view.shape, horizon, rng) * (1 - 0.9 * is_sky)
@@ -40,13 +75,23 @@ def starry(view: Floats, rng: np.random.Generator) -> Floats:
 
 
 def by_day(view: Floats, rng: np.random.Generator) -> Floats:
-    """The same land and sky, with at most a sun."""
-    sky, is_sky, horizon = _sky(view.shape, rng)
+    """The same land and sky, with at most a sun, and specks that the sky outshines."""
+    land, sky, is_sky, horizon = landscape(view, rng)
+    if rng.random() < 0.5:
+        sky = sky * (1 + _flecks(view.shape, rng))
+    if rng.random() < 0.5:
+        sky = sky + _sun_or_moon(view.shape, horizon, rng)
+    land, level = _fading(land, horizon, rng.uniform(0, 2)), math.exp(rng.uniform(-1, 3.5))
     if rng.random() < 0.4:
-        sun = _points(view.shape, rng.uniform(0, horizon, 1), np.exp(rng.uniform(4, 11, 1)), rng)
-        sky = sky + _glowing(sun, rng)
-    land = _land(view, horizon, rng.uniform(0, 2))
-    return _as_captured(land + is_sky * (math.exp(rng.uniform(-1, 3.5)) * sky - land), rng)
+        land = land + np.minimum(rng.uniform(0, 0.1) * _windows(view.shape, rng), 0.7) * level
+    return _as_captured(land + is_sky * (level * sky - land), rng)
+
+
+def at_sunset(view: Floats, rng: np.random.Generator) -> Floats:
+    """A real day with a low sun and its glare, which is no lamp."""
+    sun = _points(view.shape, rng.uniform(0.15, 0.6, 1), np.exp(rng.uniform(5, 10, 1)), rng)
+    glare = cv2.GaussianBlur(sun, (0, 0), rng.uniform(4, 14)) * rng.random()
+    return _as_captured(view / typical(view) + _glowing(sun, rng) + glare, rng)
 
 
 def with_lamps(view: Floats, rng: np.random.Generator) -> Floats:
@@ -64,40 +109,27 @@ def with_fireflies(view: Floats, rng: np.random.Generator) -> Floats:
     return view + typical(view) * cv2.dilate(spots, np.ones(rng.integers(1, 3, 2)))
 
 
-def _sky(
-    shape: tuple[int, ...], rng: np.random.Generator, highest_horizon: float = 0.15
-) -> tuple[Floats, Floats, float]:
-    """Light of about 1, where it shows above roofs or hills and trees, and the horizon's height."""
-    height = np.linspace(0, 1, shape[0], dtype=np.float32)[:, None]
-    horizon = rng.uniform(highest_horizon, 0.8)
-    roofs = rng.normal(0, rng.uniform(0, 0.5) ** 2, (1, rng.integers(3, 24))).astype(np.float32)
-    manner = cv2.INTER_NEAREST if rng.random() < 0.5 else cv2.INTER_CUBIC
-    skyline = horizon + cv2.resize(roofs, (shape[1], 1), interpolation=manner)
-    if rng.random() < 0.5:
-        skyline = skyline + rng.uniform(0, 0.04) * _clouds(shape, (12, 40, 120), 1.0, rng)
-    is_sky = ((skyline - height) * shape[0] * rng.uniform(0.4, 1) + 0.5).clip(0, 1)
-    clouds = rng.uniform(0, 0.3) * _clouds(shape, (4, 10, 28, 70), rng.uniform(0.1, 0.6), rng)
-    sky = np.exp(rng.uniform(-0.5, 3.5) * (height - horizon / 2) + clouds)
-    return sky, is_sky.astype(np.float32), horizon
+def _fading(land: Floats, horizon: float, falloff: float) -> Floats:
+    """With light that falls off toward the camera."""
+    height = np.linspace(0, 1, len(land), dtype=np.float32)[:, None]
+    return land * np.exp(-falloff * np.maximum(height - horizon, 0))
 
 
-def _clouds(
-    shape: tuple[int, ...], sides: tuple[int, ...], fade: float, rng: np.random.Generator
-) -> Floats:
-    """Noise at each of these resolutions, each weaker than the last by `fade`."""
-    octaves = (
-        fade**index * rng.standard_normal((side, side), np.float32)
-        for index, side in enumerate(sides)
-    )
-    return np.sum(
-        [cv2.resize(each, shape[::-1], interpolation=cv2.INTER_CUBIC) for each in octaves], 0
-    )
+def _in_pools_of_light(view: Floats, rng: np.random.Generator) -> Floats:
+    lit = view * np.exp(rng.uniform(0, 1.2) * clouds(view.shape, (4, 9), 0.6, rng))
+    return lit / typical(lit)
 
 
-def _land(view: Floats, horizon: float, falloff: float) -> Floats:
-    """The view at about 1, with light that falls off toward the camera."""
-    height = np.linspace(0, 1, len(view), dtype=np.float32)[:, None]
-    return view / typical(view) * np.exp(-falloff * np.maximum(height - horizon, 0))
+def _flecks(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """Small bright clouds, which unlike stars are ragged, wide and in flocks."""
+    wide = (shape[0], round(shape[1] * rng.uniform(1.3, 3)))
+    noise = clouds(wide, (6, 16, 45, 110), rng.uniform(0.6, 1), rng)[:, : shape[1]]
+    return math.exp(rng.uniform(-1.2, 1.2)) * (noise / noise.std() - rng.uniform(0.3, 2)).clip(0, 1)
+
+
+def _sun_or_moon(shape: tuple[int, ...], horizon: float, rng: np.random.Generator) -> Floats:
+    disc = _points(shape, rng.uniform(0, horizon, 1), np.exp(rng.uniform(4, 11, 1)), rng)
+    return _glowing(disc, rng)
 
 
 def _points(
@@ -118,7 +150,7 @@ def _lamps(shape: tuple[int, ...], height: float, rng: np.random.Generator) -> F
 
 def _windows(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
     """Small lights, in clusters."""
-    crowding = np.exp(rng.uniform(-4.5, -2.5) + _clouds(shape, (8, 24), 0.6, rng))
+    crowding = np.exp(rng.uniform(-4.5, -2.5) + clouds(shape, (8, 24), 0.6, rng))
     strengths = np.exp(rng.uniform(1, 3) + rng.standard_normal(shape, np.float32))
     lit = strengths * (rng.random(shape, np.float32) < crowding)
     return cv2.GaussianBlur(lit, (0, 0), rng.uniform(0.3, 0.8))
@@ -132,6 +164,10 @@ def _glowing(points: Floats, rng: np.random.Generator) -> Floats:
 def _as_captured(scene: Floats, rng: np.random.Generator) -> Floats:
     """With grain, and now and then with highlights that end as a phone's do."""
     scene = scene * np.exp(rng.uniform(0, 0.25) ** 2 * rng.standard_normal(scene.shape, np.float32))
+    if rng.random() < 0.3:
+        # Noise in the shadows, which a phone smears into blotches.
+        noise = cv2.GaussianBlur(rng.standard_normal(scene.shape, np.float32), (0, 0), 0.8)
+        scene = np.abs(scene + rng.random() ** 2 * np.quantile(scene[::4, ::4], 0.03) * noise)
     if rng.random() < 0.35:
         ceiling = float(np.quantile(scene[::4, ::4], 0.9)) * math.exp(rng.uniform(1, 3.5))
         scene = scene / (1 + scene / ceiling)

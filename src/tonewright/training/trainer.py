@@ -39,8 +39,6 @@ def train(
     )
     method = prepare_method(recipe, hdr_folder, ldr_folder, accelerator, on_progress)
     data, training = method.data, method.training
-    # Data that cannot give a batch is refused before it ties the folder to this recipe.
-    data.batch(0)
     resuming = _claim(run_folder, method)
     state = RunState(recipe, data.digest())
     accelerator.wait_for_everyone()
@@ -94,12 +92,14 @@ def train(
 
 def _claim(run_folder: Path, method: Method) -> bool:
     """Make the folder, and say whether it holds a run to resume."""
-    make_folder(run_folder)
     if (run_folder / CHECKPOINT).exists():
         return True
     for name in (method.model_name, ONNX_MODEL, *method.snapshots.values(), LOG, SAMPLES):
         if (run_folder / name).exists():
             raise FileError(run_folder / name, "would be replaced; choose a new folder")
+    # Data that cannot give a batch is refused before it ties the folder to this recipe.
+    method.data.batch(0)
+    make_folder(run_folder)
     return False
 
 

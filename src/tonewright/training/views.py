@@ -10,6 +10,9 @@ from tonewright.image.panorama import perspective_view
 from tonewright.image.rgb import srgb_to_linear
 from tonewright.tone.outliers import ramp
 
+# How far the range of a real scene is varied where it must stay lifelike.
+POWERS = (0.8, 1.25)
+
 
 def is_panorama(image: Floats) -> bool:
     return bool(image.shape[1] == 2 * image.shape[0])
