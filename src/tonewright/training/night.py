@@ -48,9 +48,13 @@ class NightDetector(nn.Module):
 
     def weight(self, key: Tensor, compressed: Tensor, coverage: Tensor, span: Tensor) -> Tensor:
         """From 0 to 1: how far to treat a scene, for which the meter gave `key`, as a night."""
-        odds = self(night_maps(compressed, span, shrink=True)).mean(1, keepdim=True)
-        odds = odds - _DOUBT * _ramp(key, *_BRIGHT_KEY)
-        return _ramp(odds, *_ODDS) * _ramp(coverage.mean((2, 3)).unsqueeze(2), *_COUNTED)
+        counted = coverage.mean((2, 3), keepdim=True)
+        # Black bars and backdrops would pass for the sky over a floodlit street.
+        usual = (compressed * coverage).mean((2, 3), keepdim=True) / (counted + 1e-6)
+        filled = compressed + (1 - coverage) * F.relu(usual - compressed)
+        maps = night_maps(filled, span, shrink=True)
+        odds = self(maps).mean(1, keepdim=True) - _DOUBT * _ramp(key, *_BRIGHT_KEY)
+        return _ramp(odds, *_ODDS) * _ramp(counted[..., 0], *_COUNTED)
 
 
 class _MemberLinear(nn.Linear):
