@@ -32,7 +32,7 @@ PRIOR_NAME = "prior"
 # How the work is split decides how it rounds, so the split must not follow the core count.
 _THREADS = 4
 # A smaller graph has no large convolutions. Optimising it takes as long as a run, for no gain.
-_WORTH_OPTIMISING_BYTES = 500_000
+_WORTH_OPTIMISING_BYTES = 900_000
 
 Network = Callable[[Floats, Floats, Floats], Floats]
 """Takes `INPUT_NAMES` as 1x1xHxW, 1x1xHxW and 1x1x1x1 arrays; gives display luma, 1x1xHxW."""
