@@ -30,21 +30,21 @@ def opponents(encoded: Floats) -> Floats:
 
 def hue_errors(paths: list[Path]) -> Floats:
     """In degrees, for each frame, best first, and each judged place. NaN where it is no judge."""
-    frames = np.array([smoothed(picture(path) / 255) for path in paths])
+    radiance = np.asarray(merge(paths, align=False)).clip(1e-12)
+    colour = radiance / radiance.max(axis=2, keepdims=True)
+    shown, errors = [], []
+    for path in paths:
+        frame = picture(path) / 255
+        merged = linear_to_srgb(colour * srgb_to_linear(frame.max(axis=2, keepdims=True)))
+        shown.append(smoothed(frame))
+        errors.append(np.angle(opponents(smoothed(merged)) * opponents(shown[-1]).conj(), deg=True))
+
+    frames = np.array(shown)
     from_mid_grey = np.where(frames.max(axis=3) > 0.95, 1, np.abs(luma(frames) - 0.5))
     order = from_mid_grey.argsort(axis=0)
-    frames = np.take_along_axis(frames, order[..., None], 0)
-    well_exposed = np.take_along_axis(from_mid_grey, order, 0) < 0.25
-    judged = well_exposed[0] & (np.abs(opponents(frames[0])) > 15)
-
-    radiance = smoothed(np.asarray(merge(paths, align=False))).clip(1e-12)
-
-    def against(frame: Floats) -> Floats:
-        gain = srgb_to_linear(frame.max(axis=2)) / radiance.max(axis=2)
-        merged = linear_to_srgb(radiance * gain[..., None])
-        return np.angle(opponents(merged) * opponents(frame).conj(), deg=True)
-
-    return np.where(well_exposed, [against(frame) for frame in frames], np.nan)[:, judged]
+    best = np.take_along_axis(frames, order[:1, ..., None], 0)[0]
+    judged = (from_mid_grey.min(axis=0) < 0.25) & (np.abs(opponents(best)) > 15)
+    return np.take_along_axis(np.where(from_mid_grey < 0.25, errors, np.nan), order, 0)[:, judged]
 
 
 def main(data: Path) -> None:

@@ -16,7 +16,7 @@ from tonewright.brackets.alignment import warped_rows
 from tonewright.brackets.black import without_black
 from tonewright.brackets.frame import FADE_START, Frame, highest, lowest, smooth_step, unclipped
 from tonewright.brackets.masks import Masks
-from tonewright.brackets.response import Calibration, share_of_white
+from tonewright.brackets.response import Calibration, bent, sextant, share_of_white
 from tonewright.image.kernels.loop import run
 from tonewright.image.strips import in_order, strips_of
 
@@ -52,7 +52,7 @@ def blend(
             sample = codes, light, roles, fill, white, exposures[index], ceilings[index]
             colour = run(_add_colour, np.empty(shape, np.float32), colour, sums, linear, *sample)
             sums = run(_add_brightness, np.empty(shape, np.float32), sums, linear, *sample)
-        run(_mean, radiance[rows], colour, sums, linear)
+        run(_mean, radiance[rows], colour, sums, linear, np.array(calibration.hue_bends))
 
     in_order(strips_of(height, width, 200_000), blend_strip)
     return radiance
@@ -112,11 +112,12 @@ def _brightness(light: Planes) -> Floats:
     return np.abs(light[0]) + 2 * np.abs(light[1]) + np.abs(light[2])
 
 
-def _mean(colour: Planes, sums: Planes, linear: bool) -> Planes:
+def _mean(colour: Planes, sums: Planes, linear: bool, hue_bends: Floats) -> Planes:
     if linear:
         return [plane / np.maximum(colour[3], _TINY) for plane in colour[:3]]
+    colour = bent(colour[:3], hue_bends.take(sextant(colour[:3])))
     gain = sums[0] / np.maximum(sums[1], _TINY) / np.maximum(_brightness(colour), _TINY)
-    return [plane * gain for plane in colour[:3]]
+    return [plane * gain for plane in colour]
 
 
 def _enlarged(small: Pixels, rows: slice, height: int, width: int) -> Pixels:

@@ -50,6 +50,8 @@ class Calibration:
     """The frames had no tone curve."""
     hue_held: float = 1.0
     """From 0 for a curve on each channel, to 1 for a camera that keeps hue in its curve's toe."""
+    hue_bends: tuple[float, ...] = (0.0,) * 6
+    """For each `sextant`, how far the merged colours are to be `bent`."""
 
     def light_at(self, share: float | Floats) -> Floats:
         """The light behind a fraction of the white level, in a frame whose exposure is 1."""
@@ -92,6 +94,20 @@ def _undo_curve(
         np.maximum(new, np.minimum(old, 0)) * gain
         for new, old, gain in zip(_product(_FROM_CONES, cones), undone, gains, strict=True)
     ]
+
+
+def sextant(light: Planes) -> Floats:
+    """From 0 to 5: the order of the three channels."""
+    red, green, blue = light
+    order = np.where(red > green, 1, 0) + np.where(green > blue, 2, 0) + np.where(blue > red, 4, 0)
+    return np.maximum(order - 1, 0)
+
+
+def bent(light: Planes, bend: Floats) -> Planes:
+    """With the middle channel moved toward the highest. Primaries and secondaries stay."""
+    low, high = lowest(light), highest(light)
+    scale = bend / np.maximum(high - low, 1e-20)
+    return [plane + (plane - low) * scale * (high - plane) for plane in light]
 
 
 def to_oklab(light: Planes) -> Planes:

@@ -15,6 +15,7 @@ from tonewright.brackets.blend import blend
 from tonewright.brackets.calibration import calibrate
 from tonewright.brackets.frame import Frame, clipping_level, grey_levels, highest_channel, levels
 from tonewright.brackets.hue import fit_hue_held
+from tonewright.brackets.hue_match import fit_hue_bends
 from tonewright.brackets.likeness import show_one_view
 from tonewright.brackets.masks import find_masks
 from tonewright.brackets.response import Calibration
@@ -61,6 +62,8 @@ def merge_frames(
     else:
         calibration = fit_hue_held(calibration, views)
     masks = find_masks(views, leader, calibration, float(deghost), pinned=reference is not None)
+    if not calibration.linear:
+        calibration = fit_hue_bends(calibration, frames, views, masks, black)
     del views
     radiance = blend(frames, warps, masks, calibration, black)
     return Merged(radiance, originals[leader], calibration, metered)
