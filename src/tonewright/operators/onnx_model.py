@@ -31,8 +31,6 @@ HELD_NAMES = ("hold", "held_tables", "held_scalars")
 PRIOR_NAME = "prior"
 # How the work is split decides how it rounds, so the split must not follow the core count.
 _THREADS = 4
-# A smaller graph has no large convolutions. Optimising it takes as long as a run, for no gain.
-_WORTH_OPTIMISING_BYTES = 900_000
 
 Network = Callable[[Floats, Floats, Floats], Floats]
 """Takes `INPUT_NAMES` as 1x1xHxW, 1x1xHxW and 1x1x1x1 arrays; gives display luma, 1x1xHxW."""
@@ -102,7 +100,10 @@ class Model:
 
 def load_model(path: Path, device: str = "cpu") -> tuple[Model, OperatorSpec]:
     """Open a model file. It holds only a graph and weights, so none of its code runs."""
-    session, description = open_session(path, device, METADATA_KEY, _KIND)
+    session, description = open_session(path, device, METADATA_KEY, _KIND, optimise=False)
+    # Optimising takes as long as a run. A graph with tables has no large convolutions to repay it.
+    if not any(each.name in GLOBAL_NAMES for each in session.get_outputs()):
+        session, description = open_session(path, device, METADATA_KEY, _KIND)
     try:
         return Model(path, session), OperatorSpec(**description["operator"])
     except (KeyError, TypeError, ValueError) as error:
@@ -110,7 +111,7 @@ def load_model(path: Path, device: str = "cpu") -> tuple[Model, OperatorSpec]:
 
 
 def open_session(
-    path: Path, device: str, key: str, kind: str
+    path: Path, device: str, key: str, kind: str, *, optimise: bool = True
 ) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
     """The file's graph, and the description that a `kind` of file holds under `key`."""
     provider = onnx_provider(device)
@@ -122,12 +123,11 @@ def open_session(
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # A planned block of memory would be held beside the pieces that the first run took.
     options.enable_mem_pattern = False
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_reuse = False
     try:
-        graph = path.read_bytes()
-        if len(graph) < _WORTH_OPTIMISING_BYTES:
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-            options.enable_mem_reuse = False
-        session = onnxruntime.InferenceSession(graph, options, [provider])
+        session = onnxruntime.InferenceSession(path.read_bytes(), options, [provider])
         description = json.loads(session.get_modelmeta().custom_metadata_map[key])
         version = int(description["format_version"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
