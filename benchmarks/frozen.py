@@ -23,6 +23,7 @@ from tonewright.io.read.reader import find_images
 from tonewright.metrics import tmqi
 from tonewright.pipeline import render
 from tonewright.tone.controls import Controls
+from tonewright.training.adversarial import build_generator
 from tonewright.training.natural import NaturalGenerator
 from tonewright.training.recipe import Recipe, load_recipe
 from tonewright.training.validation import as_operator
@@ -34,7 +35,8 @@ Hook = Callable[[nn.Module, object, Tensor], object]
 def main(data: Path, run: Path, panoramas: Path) -> None:
     recipe = load_recipe("natural")
     assert isinstance(recipe, Recipe)
-    generator = NaturalGenerator(recipe.generator.width, recipe.generator.night_members)
+    generator = build_generator(recipe)
+    assert isinstance(generator, NaturalGenerator)
     stored = load_file(run / "checkpoint.safetensors").items()
     generator.load_state_dict(
         {k.removeprefix(AVERAGE): v for k, v in stored if k.startswith(AVERAGE)}

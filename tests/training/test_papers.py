@@ -16,10 +16,11 @@ REPOSITORY = Path(__file__).parents[2]
 
 
 def test_the_papers_generator_has_its_parameters():
-    settings = load_recipe("vinker2021").generator
+    paper = load_recipe("vinker2021")
+    no_square = paper.generator.model_copy(update={"square": False})
     millions = [
         round(sum(each.numel() for each in build_generator(recipe).parameters()) / 1e6, 2)
-        for recipe in (settings, settings.model_copy(update={"square": False}))
+        for recipe in (paper, paper.model_copy(update={"generator": no_square}))
     ]
     assert millions == [4.49, 4.09]
 

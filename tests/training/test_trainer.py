@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from fractions import Fraction
 
 import numpy as np
 import onnx
@@ -20,7 +21,7 @@ from tonewright.training.adversarial import AdversarialTraining, build_generator
 from tonewright.training.batches import batches
 from tonewright.training.data import load_data
 from tonewright.training.export import export_model
-from tonewright.training.night import NightDetector
+from tonewright.training.night import NightDetector, night_maps
 from tonewright.training.night_examples import make_night_examples
 from tonewright.training.recipe import (
     GeneratorRecipe,
@@ -68,7 +69,7 @@ def test_the_model_holds_the_averaged_weights(run, workshop, room):
     exported = tonemap(room, model=run / "model.onnx", dtype=np.float32)
 
     def distance(prefix):
-        generator = build_generator(recipe.generator)
+        generator = build_generator(recipe)
         generator.load_state_dict(
             {k.removeprefix(prefix): v for k, v in weights(run).items() if k.startswith(prefix)}
         )
@@ -119,7 +120,7 @@ def test_two_processes_share_the_training(run, workshop, tmp_path):
 def test_the_export_matches_pytorch(kind, room, tmp_path):
     recipe = Recipe(format_version=2, generator=GeneratorRecipe(kind=kind, width=4))
     torch.manual_seed(0)
-    generator = build_generator(recipe.generator)
+    generator = build_generator(recipe)
     for parameter in generator.parameters():
         parameter.data += 0.05 * torch.randn_like(parameter)
     export_model(generator, recipe, tmp_path / "model.onnx")
@@ -201,10 +202,21 @@ def test_the_night_detector_learns_to_tell_made_up_nights(workshop):
 
 def test_each_member_of_the_night_detector_answers_as_it_would_alone():
     torch.manual_seed(0)
-    together, alone, maps = NightDetector(4, 3), NightDetector(4, 1), torch.randn(2, 10, 8, 12)
+    together, alone = (NightDetector(4, members, Fraction(1)) for members in (3, 1))
+    maps = torch.randn(2, 10, 8, 12)
     for member in range(3):
         alone.load_state_dict({k: v.chunk(3)[member] for k, v in together.state_dict().items()})
         torch.testing.assert_close(alone(maps)[:, 0], together(maps)[:, member])
+
+
+@pytest.mark.parametrize("working_size", [256, 320, 512, 1024])
+def test_the_night_detector_sees_a_working_image_at_the_size_of_its_views(working_size):
+    recipe = Recipe(format_version=2, generator={"width": 4, "working_size": working_size})
+    generator, seen = build_generator(recipe), []
+    generator.night.register_forward_pre_hook(lambda _, maps: seen.append(maps[0].shape))
+    image, span = torch.ones(1, 1, working_size, working_size), torch.ones(1, 1, 1, 1)
+    generator.night.weight(span[0], image, image, span)
+    assert seen == [night_maps(image[..., :256, :256], span).shape]
 
 
 def test_a_folder_is_never_taken_over(run, workshop, tmp_path):

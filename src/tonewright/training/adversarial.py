@@ -1,6 +1,7 @@
 """One step of unpaired adversarial training, and the state that it changes."""
 
 import copy
+from fractions import Fraction
 
 import torch
 from accelerate import Accelerator
@@ -14,7 +15,7 @@ from tonewright.training.global_curve import GlobalCurveGenerator
 from tonewright.training.key import KEY_RANGE
 from tonewright.training.material import Inputs
 from tonewright.training.natural import NaturalGenerator
-from tonewright.training.recipe import GeneratorRecipe, Recipe, ScheduleRecipe
+from tonewright.training.recipe import Recipe, ScheduleRecipe
 from tonewright.training.unet import UNetGenerator
 
 _BETAS = (0.5, 0.999)
@@ -23,14 +24,16 @@ _METER_RATE, _METER_DECAY = 1e-2, 2e-5
 _NIGHT_RATE, _NIGHT_DECAY = 5e-3, 5e-5
 
 
-def build_generator(recipe: GeneratorRecipe) -> nn.Module:
-    if recipe.kind == "natural":
-        return NaturalGenerator(recipe.width, recipe.night_members)
-    if recipe.kind == "global_curve":
-        return GlobalCurveGenerator(recipe.width)
-    raw_input = recipe.compression == "raw"
+def build_generator(recipe: Recipe) -> nn.Module:
+    design = recipe.generator
+    if design.kind == "natural":
+        view_scale = Fraction(recipe.data.view_size, design.working_size)
+        return NaturalGenerator(design.width, design.night_members, view_scale)
+    if design.kind == "global_curve":
+        return GlobalCurveGenerator(design.width)
+    raw_input = design.compression == "raw"
     return UNetGenerator(
-        recipe.width, square_root=recipe.square_root, square=recipe.square, raw_input=raw_input
+        design.width, square_root=design.square_root, square=design.square, raw_input=raw_input
     )
 
 
@@ -46,7 +49,7 @@ class AdversarialTraining:
     def __init__(self, recipe: Recipe, accelerator: Accelerator) -> None:
         self._recipe, self._accelerator = recipe, accelerator
         torch.manual_seed(recipe.seed)
-        generator = build_generator(recipe.generator)
+        generator = build_generator(recipe)
         discriminator = DiscriminatorEnsemble(recipe.discriminator, recipe.data.view_size)
         self.average = copy.deepcopy(generator).requires_grad_(False).to(accelerator.device)
         self.networks = nn.ModuleDict(

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -33,6 +34,12 @@ def halve(planes: Tensor) -> Tensor:
 
 def enlarge(planes: Tensor, factor: int) -> Tensor:
     return F.interpolate(planes, scale_factor=factor, mode="bilinear")
+
+
+def neighbours(planes: Tensor) -> Callable[[int, int], Tensor]:
+    """A function that gives each pixel's neighbour so far down and to the right, up to 2."""
+    padded = F.pad(planes, (2, 2, 2, 2), mode="replicate")
+    return lambda y, x: padded[..., 2 + y : y - 2 or None, 2 + x : x - 2 or None]
 
 
 def _blur(planes: Tensor, sigma: float) -> Tensor:
@@ -112,11 +119,11 @@ def _finest(light: Tensor) -> Tensor:
     """The filter taken directly, over the twelve nearest pixels."""
     unit = _EDGE_SCALES[0] * math.sqrt(2)
     scaled = light / unit
-    padded = F.pad(scaled, (2, 2, 2, 2), mode="replicate")
+    moved = neighbours(scaled)
     terms = []
     for down, right in itertools.product(range(-2, 3), repeat=2):
         if 0 < abs(down) + abs(right) <= 2:
-            step = scaled - padded[..., 2 + down : down - 2 or None, 2 + right : right - 2 or None]
+            step = scaled - moved(down, right)
             terms.append(step / (step * step).exp())
     return sum(terms[1:], terms[0]) * (unit / len(terms))
 

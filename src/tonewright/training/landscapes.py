@@ -18,12 +18,17 @@ class Landscape(NamedTuple):
     """As a share of the way down."""
 
 
+def heights(view: Floats, top: float = 0) -> Floats:
+    """A column that rises by 1 from the first row to the last."""
+    return np.linspace(top, top + 1, len(view), dtype=np.float32)[:, None]
+
+
 def landscape(
     view: Floats, rng: np.random.Generator, highest_horizon: float = 0.15, walled_share: float = 0.2
 ) -> Landscape:
     """A skyline of roofs, or of hills and trees. In a walled one they rise to the sides."""
     shape = view.shape
-    height = np.linspace(0, 1, shape[0], dtype=np.float32)[:, None]
+    height = heights(view)
     horizon = rng.uniform(highest_horizon, 0.8)
     roofs = rng.normal(0, rng.uniform(0, 0.5) ** 2, (1, rng.integers(3, 24))).astype(np.float32)
     if rng.random() < walled_share:

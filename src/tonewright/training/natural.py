@@ -3,6 +3,8 @@
 It can only rescale what the scene holds, so it learns in minutes and cannot paint blotches.
 """
 
+from fractions import Fraction
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -51,12 +53,12 @@ class NaturalGenerator(nn.Module):
     the difference keeps a contrast of its own, so a room and its window can both be well exposed.
     """
 
-    def __init__(self, width: int, night_members: int) -> None:
+    def __init__(self, width: int, night_members: int, view_scale: Fraction) -> None:
         super().__init__()
         self.details = DetailLayers(regions=True)
         self.meter = KeyMeter(width)
         self.reader = HistogramReader(width)
-        self.night = NightDetector(width, night_members)
+        self.night = NightDetector(width, night_members, view_scale)
 
     def forward(
         self, compressed: Tensor, coverage: Tensor, span: Tensor, prior: Tensor | None = None

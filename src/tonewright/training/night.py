@@ -1,10 +1,14 @@
 """The network that tells a night by its stars, lamps and sky, whatever the unit of its light."""
 
+from fractions import Fraction
 from functools import reduce
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from tonewright.tone.spec import SIDE_MULTIPLE
+from tonewright.training.detail import neighbours
 
 # Log odds, from doubtful to sure. A dark day is a worse fault than a bright night.
 _ODDS = (-0.6, 1.6)
@@ -24,10 +28,13 @@ class NightDetector(nn.Module):
     """Convolutions over a coarse grid of the scene's points of light, texture and brightness.
 
     Real nights are few, so each network errs on scenes of its own. The mean of several seldom does.
+    `view_scale` is the side of the views that they learn from, over that of a working image.
     """
 
-    def __init__(self, width: int, members: int) -> None:
+    def __init__(self, width: int, members: int, view_scale: Fraction) -> None:
         super().__init__()
+        # The shortest side must still fill a cell.
+        self._view_scale = max(view_scale, Fraction(_CELL, SIDE_MULTIPLE))
         self._members, every = members, members * width
         layers = [
             nn.Conv2d(_MAPS, every, 1),
@@ -52,7 +59,7 @@ class NightDetector(nn.Module):
         # Black bars and backdrops would pass for the sky over a floodlit street.
         usual = (compressed * coverage).mean((2, 3), keepdim=True) / (counted + 1e-6)
         filled = compressed + (1 - coverage) * F.relu(usual - compressed)
-        maps = night_maps(filled, span, shrink=True)
+        maps = night_maps(filled, span, self._view_scale)
         odds = self(maps).mean(1, keepdim=True) - _DOUBT * _ramp(key, *_BRIGHT_KEY)
         return _ramp(odds, *_ODDS) * _ramp(counted[..., 0], *_COUNTED)
 
@@ -71,12 +78,13 @@ def _ramp(values: Tensor, start: float, end: float) -> Tensor:
     return part * part * (3 - 2 * part)
 
 
-def night_maps(compressed: Tensor, span: Tensor, *, shrink: bool = False) -> Tensor:
-    """What the detector sees of each cell. `shrink` takes a working image to a view's size."""
+def night_maps(compressed: Tensor, span: Tensor, scale: Fraction = Fraction(1)) -> Tensor:
+    """What the detector sees of each cell, once the image is scaled."""
     linear = torch.exp(compressed * span)
-    if shrink:
-        # From 640 to 256. Bilinear sampling alone would skip some stars.
-        sides = [side * 4 // 5 for side in linear.shape[2:]]
+    if scale != 1:
+        # Bilinear sampling alone would skip some stars.
+        over, under = (2 * scale).as_integer_ratio()
+        sides = [side * over // under for side in linear.shape[2:]]
         linear = F.avg_pool2d(F.interpolate(linear, sides, mode="bilinear"), 2)
     light = torch.log(F.relu(linear - 1) + _FLOOR)
     # Grain and texture have as many pits as peaks, and a starry sky has only peaks.
@@ -107,11 +115,7 @@ def night_maps(compressed: Tensor, span: Tensor, *, shrink: bool = False) -> Ten
 
 def _peaks_and_pits(light: Tensor) -> tuple[Tensor, Tensor]:
     """How far each pixel stands out in every direction, as none on a line or a slope does."""
-    padded = F.pad(light, (2, 2, 2, 2), mode="replicate")
-
-    def moved(down: int, right: int) -> Tensor:
-        return padded[..., 2 + down : down - 2 or None, 2 + right : right - 2 or None]
-
+    moved = neighbours(light)
     sides = [moved(y, x) + moved(-y, -x) for y, x in ((0, 2), (2, 0), (2, 2), (2, -2))]
     highest, lowest = reduce(torch.maximum, sides), reduce(torch.minimum, sides)
     return F.relu(light - highest / 2), F.relu(lowest / 2 - light)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from tonewright.arrays import Floats
-from tonewright.training.landscapes import clouds, landscape
+from tonewright.training.landscapes import clouds, heights, landscape
 from tonewright.training.views import typical
 
 
@@ -20,9 +20,9 @@ def lit(view: Floats, rng: np.random.Generator) -> Floats:
     has_windows = rng.random() < 0.5
     if has_windows:
         land = land + max(level, 1) * _windows(view.shape, rng)
-    scene = land + is_sky * (level * sky - land)
+    scene = _under(level * sky, is_sky, land)
     if not has_windows or level > 0.3 or rng.random() < 0.5:
-        scene += max(level, 1) * _lamps(view.shape, horizon + 0.05, rng) * (1 - 0.9 * is_sky)
+        scene += _lamps_on_land(max(level, 1), is_sky, horizon + 0.05, rng)
     return _as_captured(scene, rng)
 
 
@@ -32,9 +32,9 @@ def floodlit(view: Floats, rng: np.random.Generator) -> Floats:
     land = _in_pools_of_light(land, rng)
     if rng.random() < 0.5:
         land = land + rng.random() * _windows(view.shape, rng)
-    scene = land + is_sky * (math.exp(rng.uniform(-5.5, -2.5)) * sky - land)
+    scene = _under(math.exp(rng.uniform(-5.5, -2.5)) * sky, is_sky, land)
     if rng.random() < 0.5:
-        scene += rng.random() * _lamps(view.shape, horizon + 0.05, rng) * (1 - 0.9 * is_sky)
+        scene += _lamps_on_land(rng.random(), is_sky, horizon + 0.05, rng)
     return _as_captured(scene, rng)
 
 
@@ -55,7 +55,7 @@ def town(night: Floats, rng: np.random.Generator) -> Floats:
     rows = np.arange(len(night)) + int(glow.argmax() - horizon * len(night))
     # Rows past either end are mirrored, as wet ground would.
     land = np.pad(land, ((len(night),) * 2, (0, 0)), "reflect")[rows + len(night)]
-    return _as_captured(land + is_sky * (math.exp(rng.uniform(-3.5, 0.3)) * sky - land), rng)
+    return _as_captured(_under(math.exp(rng.uniform(-3.5, 0.3)) * sky, is_sky, land), rng)
 
 
 def starry(view: Floats, rng: np.random.Generator) -> Floats:
@@ -68,9 +68,9 @@ def starry(view: Floats, rng: np.random.Generator) -> Floats:
     if rng.random() < 0.15:
         sky = sky + _sun_or_moon(view.shape, horizon, rng)
     land, level = _fading(land, horizon, rng.uniform(0, 2)), math.exp(rng.uniform(-2, 3.5))
-    scene = land + is_sky * (level * sky - land)
+    scene = _under(level * sky, is_sky, land)
     if rng.random() < 0.4:
-        scene += max(level, 1) * _lamps(view.shape, horizon, rng) * (1 - 0.9 * is_sky)
+        scene += _lamps_on_land(max(level, 1), is_sky, horizon, rng)
     return _as_captured(scene, rng)
 
 
@@ -84,7 +84,7 @@ def by_day(view: Floats, rng: np.random.Generator) -> Floats:
     land, level = _fading(land, horizon, rng.uniform(0, 2)), math.exp(rng.uniform(-1, 3.5))
     if rng.random() < 0.4:
         land = land + np.minimum(rng.uniform(0, 0.1) * _windows(view.shape, rng), 0.7) * level
-    return _as_captured(land + is_sky * (level * sky - land), rng)
+    return _as_captured(_under(level * sky, is_sky, land), rng)
 
 
 def at_sunset(view: Floats, rng: np.random.Generator) -> Floats:
@@ -96,8 +96,7 @@ def at_sunset(view: Floats, rng: np.random.Generator) -> Floats:
 
 def with_lamps(view: Floats, rng: np.random.Generator) -> Floats:
     """A hall with lamps and a dim ceiling, which is no night for all that."""
-    height = np.linspace(-1, 0, len(view), dtype=np.float32)[:, None]
-    dimmed = view / typical(view) * np.exp(rng.uniform(0, 2.5) * height)
+    dimmed = view / typical(view) * np.exp(rng.uniform(0, 2.5) * heights(view, top=-1))
     return dimmed + _lamps(view.shape, rng.uniform(0.1, 0.6), rng) * np.float32(rng.random())
 
 
@@ -109,10 +108,13 @@ def with_fireflies(view: Floats, rng: np.random.Generator) -> Floats:
     return view + typical(view) * cv2.dilate(spots, np.ones(rng.integers(1, 3, 2)))
 
 
+def _under(sky: Floats, is_sky: Floats, land: Floats) -> Floats:
+    return land + is_sky * (sky - land)
+
+
 def _fading(land: Floats, horizon: float, falloff: float) -> Floats:
     """With light that falls off toward the camera."""
-    height = np.linspace(0, 1, len(land), dtype=np.float32)[:, None]
-    return land * np.exp(-falloff * np.maximum(height - horizon, 0))
+    return land * np.exp(-falloff * np.maximum(heights(land) - horizon, 0))
 
 
 def _in_pools_of_light(view: Floats, rng: np.random.Generator) -> Floats:
@@ -133,10 +135,11 @@ def _sun_or_moon(shape: tuple[int, ...], horizon: float, rng: np.random.Generato
 
 
 def _points(
-    shape: tuple[int, ...], heights: Floats, strengths: Floats, rng: np.random.Generator
+    shape: tuple[int, ...], places: Floats, strengths: Floats, rng: np.random.Generator
 ) -> Floats:
+    """`places` are shares of the way down."""
     plane = np.zeros(shape, np.float32)
-    rows = (shape[0] * heights).clip(0, shape[0] - 1).astype(int)
+    rows = (shape[0] * places).clip(0, shape[0] - 1).astype(int)
     plane[rows, rng.integers(shape[1], size=len(rows))] = strengths
     return plane
 
@@ -144,8 +147,12 @@ def _points(
 def _lamps(shape: tuple[int, ...], height: float, rng: np.random.Generator) -> Floats:
     """Points of light with their glow, around this share of the way down."""
     count = round(math.exp(rng.uniform(1.6, 5.5)))
-    heights = rng.normal(height, math.exp(rng.uniform(-4.5, -1.5)), count)
-    return _glowing(_points(shape, heights, np.exp(rng.normal(5, 1.2, count)), rng), rng)
+    places = rng.normal(height, math.exp(rng.uniform(-4.5, -1.5)), count)
+    return _glowing(_points(shape, places, np.exp(rng.normal(5, 1.2, count)), rng), rng)
+
+
+def _lamps_on_land(gain: float, is_sky: Floats, height: float, rng: np.random.Generator) -> Floats:
+    return gain * _lamps(is_sky.shape, height, rng) * (1 - 0.9 * is_sky)
 
 
 def _windows(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
