@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from tonewright.arrays import Floats
+from tonewright.brackets.consensus import still_pixels
 from tonewright.brackets.frame import View, highest_channel, levels
 
 _MOST_PIXELS, _MOST_SAMPLES = 700_000, 60_000
@@ -50,11 +51,14 @@ def match_tones(darker: View, brighter: View, white: float) -> Tones:
     # One clipped channel upsets the other two in a camera's colour processing.
     shared = darker.covered[grid] & brighter.covered[grid] & (highest_channel(second) < _WHITE)
     shared &= _is_smooth(first, second)
-    stride = max(1, int(shared.sum()) // _MOST_SAMPLES)
-    first, second = first[shared][::stride], second[shared][::stride]
     # A vivid colour's weak channels are mostly the work of the camera's colour matrix.
-    strong = first + second >= 0.5 * highest_channel(first + second)[:, None]
-    first, second = first[strong], second[strong]
+    both = first + second
+    judged = shared[..., None] & (both >= 0.5 * highest_channel(both)[..., None])
+    shared &= still_pixels(first, second, judged)
+    stride = max(1, int(shared.sum()) // _MOST_SAMPLES)
+    places = np.flatnonzero(shared)[::stride]
+    strong = judged.reshape(-1, 3)[places]
+    first, second = (each.reshape(-1, 3)[places][strong] for each in (first, second))
     if first.size < _FEWEST_SAMPLES:
         return Tones(np.empty(0), np.empty(0), np.empty(0))
 
