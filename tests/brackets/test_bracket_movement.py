@@ -15,8 +15,8 @@ TRUTH = scene()
 EXPOSURES = [1 / 4, 1, 4]
 
 
-def frames_of(moments, exposures=EXPOSURES):
-    return [frame(shoot(m, e, "contrasty"), e) for m, e in zip(moments, exposures, strict=True)]
+def frames_of(moments, exposures=EXPOSURES, response="contrasty"):
+    return [frame(shoot(m, e, response), e) for m, e in zip(moments, exposures, strict=True)]
 
 
 def corner_miss(warp, truth, height, width):
@@ -160,6 +160,67 @@ def test_a_passer_by_in_one_outer_frame_vanishes(visited, light):
     moments = [with_patch(TRUTH, 140, light) if i == visited else TRUTH for i in range(3)]
     radiance = merge_frames(frames_of(moments))[0]
     assert errors(radiance, TRUTH)[90:150, 130:174].max() < 0.15
+
+
+def test_a_thing_just_under_a_longer_frames_white_leaves_no_mark_on_a_brighter_background():
+    still, _, _ = crossing(0.8, 0.8)
+    frames = frames_of([still, still, with_patch(still, 110, 0.2)], response="srgb")
+    assert errors(merge_frames(frames)[0], still)[90:150, 100:144].max() < 0.05
+
+
+@pytest.mark.parametrize("visited", [0, 2])
+def test_a_large_thing_of_few_tones_does_not_bend_the_response(visited):
+    moments = [TRUTH.copy() for _ in EXPOSURES]
+    shading = np.linspace(0.8, 1.2, 200)[:, None, None]
+    moments[visited][20:220, 40:200] = shading * (0.3, 0.2, 0.15) / EXPOSURES[visited]
+    levels = np.linspace(0.1, 0.9, 9)
+    found, wanted = (
+        merge_frames(frames_of(each), align=False).calibration.light_at(levels)
+        for each in (moments, [TRUTH] * 3)
+    )
+    np.testing.assert_allclose(found, wanted, rtol=0.03)
+
+
+def before_a_sunlit_wall():
+    """The scene with a wall that the middle frame clips, and a copy to put things in."""
+    wall = TRUTH.copy()
+    wall[80:200, 40:200] = 2.4, 2.0, 1.4
+    return wall, wall.copy()
+
+
+def test_a_sunlit_limb_before_a_clipped_wall_keeps_its_light():
+    wall, moment = before_a_sunlit_wall()
+    moment[100:130, 100:124], moment[130:170, 110:113] = 0.1, (1.2, 0.55, 0.45)
+    frames = frames_of([wall, moment, wall], response="srgb")
+    assert errors(merge_frames(frames)[0], moment)[135:168, 110:113, 1:].max() < 0.15
+
+
+def test_a_pale_thing_before_a_clipped_wall_does_not_take_its_colour():
+    wall, moment = before_a_sunlit_wall()
+    moment[100:140, 100:124], moment[100:110, 108:116] = 0.1, (1.0, 0.79, 0.79)
+    frames = frames_of([wall, moment, wall], response="srgb")
+    assert errors(merge_frames(frames)[0], moment)[100:103, 109:115, 1].max() < 0.15
+
+
+def test_a_thing_in_the_shortest_frame_does_not_cost_the_next_one_its_highlight():
+    wall, passing = before_a_sunlit_wall()
+    wall[110:130, 130:133] = 3.0, 1.5, 1.5
+    passing[90:150, 120:170] = 0.1
+    moment = with_patch(wall, 100, 0.1)
+    frames = frames_of([passing, wall, moment, wall], [1 / 16, 1 / 4, 1, 4], "srgb")
+    radiance = merge_frames(frames, reference=frames[2])[0]
+    assert errors(radiance, moment)[112:128, 130:133].max() < 0.1
+
+
+@pytest.mark.parametrize(("background", "light", "best"), [(0.6, 0.01, 1), (0.05, 1.0, 0)])
+@pytest.mark.parametrize("gain", [0.25, 4])
+def test_of_two_frames_the_one_that_exposes_a_moving_thing_gives_it(gain, background, light, best):
+    """The `gain` decides which frame shows the rest of the scene better."""
+    backdrop = TRUTH.clip(0.02, 0.5) * gain
+    backdrop[80:160, 40:200] = background
+    moments = [with_patch(backdrop, left, light) for left in (70, 130)]
+    frames = frames_of(moments, [1 / 4, 2])
+    assert merge_frames(frames, align=False).reference is frames[best]
 
 
 def test_frames_of_different_views_are_refused():

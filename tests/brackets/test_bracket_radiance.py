@@ -203,6 +203,31 @@ def test_borders_from_an_earlier_alignment_are_left_out(padding, deghost):
     assert np.mean(errors(radiance, truth) > 0.2) < 1e-4
 
 
+@pytest.mark.parametrize("padding", [(0, 0, 0), (0, 0, 255)])
+@pytest.mark.parametrize("depth", [1, 6])
+def test_a_wedge_left_by_an_earlier_turn_is_left_out(padding, depth):
+    truth = scene(stops=3)
+    shots = {e: shoot(truth, e) for e in (1 / 4, 1, 2)}
+    rows, columns = np.indices(truth.shape[:2])
+    shots[1][319 - columns < depth * (1 - rows / 100)] = padding
+    radiance = merge_frames([frame(codes, e) for e, codes in shots.items()])[0]
+    assert errors(radiance, truth)[:, -10:].max() < 0.2
+
+
+def test_a_strip_of_blue_sky_is_not_a_border():
+    codes = shoot(TRUTH, 1)
+    codes[:8, :100] = 60, 120, 230
+    assert frame(codes).opaque.all()
+
+
+@pytest.mark.parametrize("alpha", [0, 128])
+def test_a_frame_with_no_opaque_part_is_refused_as_transparent(tmp_path, alpha):
+    clear = np.dstack([shoot(SMALL, 4), np.full(SMALL.shape[:2], alpha, np.uint8)])
+    paths = [save(tmp_path / "solid.png", shoot(SMALL, 1)), save(tmp_path / "clear.png", clear)]
+    with pytest.raises(InputError, match=r"clear\.png: is transparent"):
+        merge(paths)
+
+
 def test_raw_brackets_share_the_unit_and_keep_their_sensor(tmp_path):
     def merged(exposures):
         return merge(save_dng(tmp_path / f"{e}.dng", TRUTH, e, e / 64) for e in exposures)

@@ -14,7 +14,15 @@ import numpy as np
 from tonewright.arrays import Floats, Pixels, Planes
 from tonewright.brackets.alignment import warped_rows
 from tonewright.brackets.black import without_black
-from tonewright.brackets.frame import FADE_START, Frame, highest, lowest, smooth_step, unclipped
+from tonewright.brackets.frame import (
+    FADE_START,
+    Frame,
+    highest,
+    lowest,
+    middle,
+    smooth_step,
+    unclipped,
+)
 from tonewright.brackets.masks import Masks
 from tonewright.brackets.response import Calibration, bent, sextant, share_of_white
 from tonewright.image.kernels.loop import run
@@ -25,6 +33,7 @@ _READ_NOISE_LEVEL = 0.15
 # Over these ranges a developed frame's weight falls to a share of itself: in brightness, in colour.
 _SHOULDER, _SHOULDER_SHARE = (0.5, 0.9), 0.15
 _COLOUR_SHOULDER, _COLOUR_SHOULDER_SHARE = (0.6, 1.0), 0.004
+_WHITE = 0.93, 0.98
 _TINY = 1e-20
 
 
@@ -81,7 +90,9 @@ def _weigh(
     # A doubted frame may show a highlight, but not with less light than clipped there.
     shortfall = owed * (1 - trusted) * np.maximum(at_least - top, 0)
     pale = [plane + lost * lost * (top - plane) + shortfall for plane in light]
-    guessed = np.where(is_last > 0, lost, 0)
+    # A thing with two channels still in range is not the background, however pale.
+    is_white = smooth_step(share_of_white(middle(codes), white), *_WHITE)
+    guessed = np.where(is_last > 0, lost * is_white, 0)
     mended = [a + guessed * (b - a * fill[3]) for a, b in zip(pale, fill[:3], strict=True)]
 
     usable = np.maximum(unclipped(peak), is_last)

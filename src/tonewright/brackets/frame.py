@@ -71,6 +71,8 @@ class Frame:
         if alpha is not None:
             alpha = alpha.astype(np.float32, copy=False)
             opaque[cv2.resize(alpha, size, interpolation=cv2.INTER_AREA) < 0.999] = 0
+            if not opaque.any():
+                raise InputError(f"{name}: is transparent all over, and only opaque parts merge")
         lowest = min(int(codes.min()), ZERO_CODE)
         preview = codes if factor == 1 else cv2.resize(codes, size, interpolation=cv2.INTER_AREA)
         clear_padding(opaque, preview, LEVELS)
@@ -109,6 +111,11 @@ def highest(planes: Planes) -> Floats:
 
 def lowest(planes: Planes) -> Floats:
     return np.minimum(np.minimum(planes[0], planes[1]), planes[2])
+
+
+def middle(planes: Planes) -> Floats:
+    low, high = np.minimum(planes[0], planes[1]), np.maximum(planes[0], planes[1])
+    return np.maximum(low, np.minimum(high, planes[2]))
 
 
 def levels(codes: Pixels) -> Floats:

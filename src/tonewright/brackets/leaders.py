@@ -12,6 +12,7 @@ import numpy as np
 from tonewright.arrays import Pixels
 from tonewright.brackets.frame import View
 from tonewright.brackets.movement import Reading, moved_between
+from tonewright.brackets.response import Calibration
 
 # A thing is lost once this share of its patch is out of the leading frame's range.
 _LOST_SHARE = 0.5
@@ -20,7 +21,8 @@ _AREA_RATIO = 2.0
 _SMALLEST_THING = 60  # preview pixels
 _BLACK_SHARE = 0.5  # of a reading's floor
 _SAME_LIGHT = 1.4  # a ratio
-_MARGIN = np.ones((7, 7), np.uint8)
+_LEAST_LOSS = 0.1  # a share of what moved
+_MARGIN, _SURROUNDINGS = (np.ones((side, side), np.uint8) for side in (7, 21))
 
 
 def choose_leaders(
@@ -42,6 +44,20 @@ def choose_leaders(
             guide.take(frame, taken)
             index += step
     return leaders, guide
+
+
+def other_shows_movers_better(
+    views: Sequence[View], reference: int, calibration: Calibration, strength: float
+) -> bool:
+    """Of two frames. One that lost a background has lost it around what moved as well."""
+    shorter, longer = (Reading.of(view, index, calibration) for index, view in enumerate(views))
+    seen = views[0].covered & views[1].covered
+    moved = moved_between(shorter, longer, strength) & seen
+    around = cv2.dilate(moved.view(np.uint8), _SURROUNDINGS).view(bool) & seen & ~moved
+    if min(moved.sum(), around.sum()) < _SMALLEST_THING:
+        return False
+    losses = [lost[moved].mean() - lost[around].mean() for lost in (shorter.dim, longer.burnt)]
+    return bool(losses[reference] > max(losses[1 - reference], _LEAST_LOSS))
 
 
 def _better_in(

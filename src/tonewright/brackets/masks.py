@@ -3,27 +3,28 @@
 Each spot has one leading frame. The others count where they saw it and agree with the leader.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
 
 from tonewright.arrays import Floats, Pixels
-from tonewright.brackets.frame import FADE_START, View, highest_channel, levels
+from tonewright.brackets.fill import fill_in
+from tonewright.brackets.frame import FADE_START, View, highest_channel, levels, middle
 from tonewright.brackets.leaders import choose_leaders
 from tonewright.brackets.movement import Reading, moved_between
+from tonewright.brackets.patches import adjoining, closed, grown
 from tonewright.brackets.response import Calibration
 
 _DARK = 0.1  # a level
+# Times the light that clips: surely past it, and so far past it that no tone curve is at fault.
+_OVERRUN, _FAR_OVERRUN = 1.1, 1.3
 # In preview pixels.
 _MARGIN, _FEATHER = 3, 21
-# Gaps in a moving thing, where it happens to match the background, as a share of the long side.
-_WIDEST_GAP = 1 / 80
-# How far its other parts may lie from those that were found, likewise.
+# How far a thing's parts may lie from those that were found, as a share of the long side.
 _LIMB_REACH = 1 / 50
-# A spot with this share of known neighbours is filled from them alone.
-_ENOUGH_WEIGHT = 0.15
 _CUBES = (255 * np.linspace(0, 1, 256) ** 3).round().astype(np.uint8)
 
 
@@ -49,57 +50,80 @@ def find_masks(
     else:
         leaders, moment = np.full(views[0].covered.shape, reference), reading(reference)
 
-    # Where the reference has a blank border, the nearest frame that has none leads.
-    blank = views[reference].blank.copy()
-    for index in sorted(range(len(views)), key=lambda index: abs(index - reference)):
-        if (shown := blank & views[index].covered).any():
-            leaders[shown] = index
-            moment.take(reading(index), shown)
-            blank &= ~shown
+    for index, where in _leaders_of_borders(views, reference):
+        leaders[where] = index
+        moment.take(reading(index), where)
 
     def doubts(index: int, frame: Reading, guide: Reading) -> Pixels:
         missed = _missed(views[index], views[reference]) & (leaders != index)
         if not strength or (leaders == index).all():
             return missed
-        return (missed | _closed(moved_between(guide, frame, strength))) & (leaders != index)
+        return (missed | closed(moved_between(guide, frame, strength))) & (leaders != index)
 
     # Each frame is judged against the highlights or shadows that those before it revealed.
-    doubted, guide = {}, moment.copy()
+    doubted, overrun, guide = {}, {}, moment.copy()
     for index in range(reference, len(views)):
         frame = reading(index)
         doubted[index] = doubts(index, frame, guide)
         other = index + 1 if index + 1 < len(views) else index - 1
         if strength and pinned and min(index, other) > reference:
             # A chosen reference may be too dark to tell what moved, but two longer frames can.
-            unlike = _closed(moved_between(frame, reading(other), strength))
+            unlike = closed(moved_between(frame, reading(other), strength))
             doubted[index] |= unlike & views[other].covered & moment.dim & (leaders != index)
         exposed = frame.peak < calibration.light_at(FADE_START) / calibration.exposures[index].max()
-        guide.take(frame, exposed & (leaders <= index) & ~_grown(doubted[index], _MARGIN))
+        if strength:
+            # Whatever a frame shows where it must have clipped is not the leader's scene.
+            overrun[index] = ~grown(guide.peak < _OVERRUN * frame.ceiling, 1) & (leaders < index)
+            exposed &= ~overrun[index]
+        guide.take(frame, exposed & (leaders <= index) & ~grown(doubted[index], _MARGIN))
     guide = moment.copy()
     for index in reversed(range(reference)):
         frame = reading(index)
         doubted[index] = doubts(index, frame, guide)
+        if strength:
+            things = doubted[index] & views[index].covered
+            doubted[index] |= _limbs(things, moment, frame) & (leaders > index)
         other = abs(index - 1)
         if strength and other < reference and (doubted[index] & guide.clipped).any():
-            # A thing's bright parts look like the clipped background, but not to a third frame.
-            unlike = moved_between(frame, reading(other), strength) & views[other].covered
+            # A thing's bright parts look like the clipped background, but not to a third frame,
+            # unless that one has a thing of its own there.
+            witness = reading(other)
+            unlike = moved_between(frame, witness, strength) & views[other].covered
+            unlike &= ~grown(moved_between(guide, witness, strength), _MARGIN)
             distance = cv2.distanceTransform((~doubted[index]).view(np.uint8), cv2.DIST_L2, 3)
             near = distance < max(leaders.shape) * _LIMB_REACH
             doubted[index] |= unlike & near & guide.clipped & (leaders != index)
-        guide.take(frame, guide.clipped & ~_grown(doubted[index], _MARGIN))
-    hidden = guide.clipped & _grown(doubted[0], _MARGIN)
+        guide.take(frame, guide.clipped & ~grown(doubted[index], _MARGIN))
+    hidden = guide.burnt & grown(doubted[0], _MARGIN)
 
     roles, unmet = [], np.full(leaders.shape, 255, np.uint8)
     for index in range(len(views)):
         leads = _softened(leaders == index, 2 * _MARGIN - 1)
-        trusted = ~_grown(doubted[index], _MARGIN)
+        trusted = ~grown(doubted[index], _MARGIN)
         # Around a large patch trust returns slowly, to hide the change in noise and colour.
         slowly = cv2.LUT(_softened(trusted, _FEATHER), _CUBES)
         trust = np.maximum(_times(_softened(trusted, 2 * _MARGIN - 1), slowly), leads)
+        if index in overrun:
+            trust[overrun[index]] = 0
         stands_in = np.maximum(_softened(trusted, 3), leads)
         roles.append(cv2.merge([leads, trust, stands_in, _times(unmet, stands_in)]))
         unmet = _times(unmet, 255 - stands_in)
-    return Masks(roles, _fill(guide.radiance, moment.burnt, hidden))
+    return Masks(roles, fill_in(guide.radiance, moment.burnt, hidden, _MARGIN))
+
+
+def _leaders_of_borders(views: Sequence[View], reference: int) -> Iterator[tuple[int, Pixels]]:
+    """On the reference's blank border, the nearest frame that saw it, or else that is not blank."""
+    # A lead is softened, and must not reach the blank even so.
+    wanted = grown(views[reference].blank, _MARGIN)
+    nearest = sorted(range(len(views)), key=lambda index: abs(index - reference - 0.25))
+    for must_see, index in product((True, False), nearest):
+        if not wanted.any():
+            return
+        view = views[index]
+        shown = wanted & ~grown(view.blank, _MARGIN) & (view.covered | (not must_see))
+        if shown.any():
+            yield index, shown
+            wanted &= ~shown
 
 
 def _missed(view: View, reference: View) -> Pixels:
@@ -110,36 +134,15 @@ def _missed(view: View, reference: View) -> Pixels:
     return view.blank | (~view.covered & (is_lit | reference.blank))
 
 
-def _fill(radiance: Floats, burnt: Pixels, hidden: Pixels) -> Floats:
-    """Carry each burnt-out highlight's light smoothly into its hidden parts."""
-    known = burnt & ~hidden
-    wanted = hidden & _adjoining(burnt, known)
-    if not wanted.any():
-        return np.zeros((1, 1, 4), np.float32)
-    logs = np.zeros((*known.shape, 4), np.float32)
-    logs[known, :3], logs[known, 3] = np.log(np.maximum(radiance[known], 1e-9)), 1
-    fill = np.zeros_like(logs)
-    wanted = _grown(wanted, _MARGIN)
-    spread = _spread(logs)[wanted]
-    fill[wanted, :3], fill[wanted, 3] = np.exp(spread[:, :3] / spread[:, 3:]), 1
-    return fill
-
-
-def _spread(weighted: Floats) -> Floats:
-    """Fill gaps from ever coarser copies (push-pull). The last plane holds the weights."""
-    height, width = weighted.shape[:2]
-    if max(height, width) == 1:
-        return weighted / weighted[..., 3:]
-    boosted = weighted / np.maximum(weighted[..., 3:], _ENOUGH_WEIGHT)
-    coarse = cv2.pyrUp(_spread(cv2.pyrDown(boosted)))[:height, :width]
-    return boosted + (1 - boosted[..., 3:]) * coarse
-
-
-def _adjoining(mask: Pixels, seeds: Pixels) -> Pixels:
-    """The patches of `mask` that touch `seeds`."""
-    count, patches = cv2.connectedComponents(mask.view(np.uint8))
-    touched = np.bincount(patches[mask & _grown(seeds, 1)], minlength=count) > 0
-    return touched.take(np.asarray(patches, np.int32))
+def _limbs(things: Pixels, leader: Reading, shorter: Reading) -> Pixels:
+    """Parts of things that are too thin or pale to stand out, but on the wrong side of clipping."""
+    if not things.any():
+        return things
+    here, there = (middle(cv2.split(each.radiance)) for each in (leader, shorter))
+    darker = (here < leader.ceiling) & ~grown(there < _FAR_OVERRUN * leader.ceiling, 1)
+    lighter = (_FAR_OVERRUN * shorter.peak < leader.ceiling) & ~grown(here < leader.ceiling, 1)
+    parts = closed(darker | lighter)
+    return parts & adjoining(closed(parts | things), things)
 
 
 def _times(first: Pixels, second: Pixels) -> Pixels:
@@ -148,16 +151,3 @@ def _times(first: Pixels, second: Pixels) -> Pixels:
 
 def _softened(mask: Pixels, side: int) -> Pixels:
     return cv2.blur(mask * np.uint8(255), (side, side))
-
-
-def _disc(radius: int) -> Pixels:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
-
-
-def _grown(mask: Pixels, radius: int) -> Pixels:
-    return cv2.dilate(mask.view(np.uint8), _disc(radius)).view(bool)
-
-
-def _closed(mask: Pixels) -> Pixels:
-    disc = _disc(round(max(mask.shape) * _WIDEST_GAP / 2))
-    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, disc).view(bool)

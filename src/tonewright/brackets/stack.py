@@ -16,6 +16,7 @@ from tonewright.brackets.calibration import calibrate
 from tonewright.brackets.frame import Frame, clipping_level, grey_levels, highest_channel, levels
 from tonewright.brackets.hue import fit_hue_held
 from tonewright.brackets.hue_match import fit_hue_bends
+from tonewright.brackets.leaders import other_shows_movers_better
 from tonewright.brackets.likeness import show_one_view
 from tonewright.brackets.masks import find_masks
 from tonewright.brackets.response import Calibration
@@ -61,6 +62,13 @@ def merge_frames(
         calibration = balance(calibration, views, leader)
     else:
         calibration = fit_hue_held(calibration, views)
+    # Two frames have no middle one, so what moved decides between them.
+    is_free = reference is None and deghost and len(frames) == 2
+    if is_free and other_shows_movers_better(views, leader, calibration, deghost):
+        del views
+        return merge_frames(
+            originals, align=align, deghost=deghost, reference=originals[1 - leader]
+        )
     masks = find_masks(views, leader, calibration, float(deghost), pinned=reference is not None)
     if not calibration.linear:
         calibration = fit_hue_bends(calibration, frames, views, masks, black)
