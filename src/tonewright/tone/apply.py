@@ -17,6 +17,7 @@ from tonewright.image.rows import Image, Rows, whole
 from tonewright.tone.adjust import adjust_field, adjust_luma, channel_gains, hdr_share
 from tonewright.tone.controls import Controls
 from tonewright.tone.field import ToneField
+from tonewright.tone.framing import exceeding
 from tonewright.tone.reduce import Reduced
 from tonewright.tone.ringing import without_sun_ring
 from tonewright.tone.shade import shade
@@ -139,14 +140,15 @@ class _Shader:
 
     def __call__(self, strip: slice, out: Pixels, *rounding: Any) -> Pixels:
         light = without_sun_ring(self._rgb, strip, self._across, self._scene.curve.white)
-        if self._scene.has_bars:
+        if self._scene.bar_light:
             rows, columns = (
                 np.isin(np.arange(side)[part], np.arange(side)[window])
                 for side, part, window in zip(
                     self._rgb.shape, (strip, self._across), self._scene.window, strict=False
                 )
             )
-            light = np.where((rows[:, None] & columns)[..., None], light, 0)
+            shown = (rows[:, None] & columns) | (exceeding(light, self._scene.bar_light) > 0)
+            light = np.where(shown[..., None], light, 0)
         alpha = None if self._alpha is None else self._alpha[strip][:, self._across]
         maps = (each for stretched in self._maps for each in stretched.between(strip))
         return run(shade, out, light, alpha, *self._constants, *rounding, *maps)

@@ -21,9 +21,12 @@ WHOLE = slice(None)
 _STRAY_SHARE = 0.01
 # A glow counts in full at this share of the surfaces' light. That share of it again is no light.
 _VISIBLE_GLOW, _RESIDUE = 0.01, 0.01
-# A bar's light, over that of the picture's middle row; and how far its pixels may differ from it.
-_BRIGHTEST_BAR, _BAR_TOLERANCE = 0.05, 0.02
-_STRAIGHT_SHARE = 0.8
+# A bar's light, over that of the picture's middle row.
+_BRIGHTEST_BAR = 0.05
+# How far its pixels may differ from it: a share of its light, and so many times its grain's reach.
+_BAR_TOLERANCE, _BAR_GRAIN = 0.02, 2.0
+# The least share of a line that the picture fills, and the most of the bars that captions do.
+_STRAIGHT_SHARE, _CAPTION_SHARE = 0.6, 0.1
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,8 @@ class Framing:
     wraps: bool = False
     uses_alpha: bool = False
     glow: float | None = None
-    has_bars: bool = False
-    """What lies outside the window is not quite black, and is to be shown as black."""
+    bar_light: float = 0.0
+    """Outside the window, light up to this is a bar, which is to be shown as black."""
 
 
 def frame(scene: AnyScene, spec: OperatorSpec, *, over_black: bool) -> Framing:
@@ -51,8 +54,8 @@ def frame(scene: AnyScene, spec: OperatorSpec, *, over_black: bool) -> Framing:
         return Framing(window, wraps, True, glow)
     # A file that states its exposure shows its bars as they are.
     is_metered = scene.exposure is None or scene.exposure.kind == "camera"
-    if is_metered and spec.compression == "robust" and (inside := _inside_bars(scene.rgb)):
-        return Framing(inside, has_bars=True)
+    if is_metered and spec.compression == "robust" and (barred := _inside_bars(scene.rgb)):
+        return barred
     return Framing(_content(scene.rgb))
 
 
@@ -91,29 +94,41 @@ def _content(image: Image, floor: float = 0.0) -> tuple[slice, slice]:
     return rows, columns
 
 
-def _inside_bars(rgb: Image) -> tuple[slice, slice] | None:
-    """The picture between two flat, nearly black bars, if it has them."""
-    top, middle = rgb[:1][0], len(rgb) // 2
-    bar = top[0].astype(np.float32)
+def _inside_bars(rgb: Image) -> Framing | None:
+    """The picture between two nearly black bars, which may hold grain and captions."""
+    middle = len(rgb) // 2
     lit = np.quantile(rgb[middle : middle + 1].max(axis=2).astype(np.float32), 0.75)
-    if not 0 < bar.max() < _BRIGHTEST_BAR * lit:
+    top = rgb[:1][0]
+    if top[0].max() >= _BRIGHTEST_BAR * lit:
         return None
+    for pair in ([top, rgb[-1:][0]], columns_of(rgb, [0, -1])):
+        edges = np.concatenate(pair).astype(np.float32)
+        bar = np.median(edges, axis=0)
+        grain = np.quantile(np.abs(edges - bar).max(axis=1), 1 - _STRAY_SHARE)
+        reach = float(_BAR_TOLERANCE * bar.max() + _BAR_GRAIN * grain)
+        if 0 < (light := float(bar.max()) + reach) < _BRIGHTEST_BAR * lit:
+            window = _straight_window(rgb, bar, reach)
+            return window and Framing(window, bar_light=light)
+    return None
+
+
+def _straight_window(rgb: Image, bar: Floats, reach: float) -> tuple[slice, slice] | None:
+    """A bar ends in a straight line. A backdrop follows its subject's outline."""
 
     def differs(pixels: Pixels) -> Pixels:
-        marked = np.empty(pixels.shape[:2], np.uint8)
-        return run(_differs, marked, pixels, bar[None, None], _BAR_TOLERANCE * float(bar.max()))
+        return run(_differs, np.empty(pixels.shape[:2], np.uint8), pixels, bar[None, None], reach)
 
-    pairs = ([top, rgb[-1:][0]], columns_of(rgb, [0, -1]))
-    if all(differs(np.stack(edges)).any() for edges in pairs):
-        return None
-    in_rows, in_columns = _counts(rgb, differs)
-    rows, columns = _extent(in_rows), _extent(in_columns)
-    # A bar ends in a straight line. A backdrop follows its subject's outline.
-    first_and_last = (
-        counts[part][[0, -1]] / counts.max()
-        for counts, part in ((in_rows, rows), (in_columns, columns))
-    )
-    return (rows, columns) if min(map(min, first_and_last)) > _STRAIGHT_SHARE else None
+    def between_bars(counts: Pixels, length: int) -> slice | None:
+        stray = _STRAY_SHARE * counts.max()
+        if counts[[0, -1]].min() >= stray:
+            return slice(0, len(counts))
+        part = _extent(counts, _STRAIGHT_SHARE)
+        outside = np.delete(counts, part)
+        is_abrupt = np.pad(counts, 1)[[part.start, part.stop + 1]].max() < stray
+        return part if is_abrupt and outside.mean() < _CAPTION_SHARE * length else None
+
+    rows, columns = map(between_bars, _counts(rgb, differs), rgb.shape[1::-1])
+    return (rows, columns) if rows and columns else None
 
 
 def _differs(channels: Planes, colour: Planes, limit: float) -> Floats:
@@ -133,6 +148,6 @@ def _counts(image: Image, marks: Callable[[Pixels], Pixels]) -> tuple[Pixels, Pi
     return in_rows, in_columns
 
 
-def _extent(counts: Pixels) -> slice:
-    kept = np.flatnonzero(counts >= _STRAY_SHARE * counts.max())
+def _extent(counts: Pixels, share: float = _STRAY_SHARE) -> slice:
+    kept = np.flatnonzero(counts >= share * counts.max())
     return slice(kept[0], kept[-1] + 1)

@@ -37,7 +37,8 @@ class Reduced:
     """The left and right edges meet."""
     code: float = 0.0
     """The step between the darkest values of a quantised image. 0 if they are continuous."""
-    has_bars: bool = False
+    bar_light: float = 0.0
+    """As in `Framing`."""
     exposure: StatedExposure | None = None
     """What the file states, if the operator follows that. It holds no rendition."""
     rendition: "Reduced | None" = None
@@ -131,7 +132,7 @@ def reduce_framed(
         reduced,
         window=framing.window,
         wraps=framing.wraps,
-        has_bars=framing.has_bars,
+        bar_light=framing.bar_light,
         exposure=exposure,
         rendition=rendition,
     )
