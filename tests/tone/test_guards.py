@@ -90,9 +90,12 @@ def test_a_strong_edge_in_a_large_image_has_no_steps_or_fringes():
     assert abs(beside - away) < 4
 
 
-def test_a_noise_floor_stays_dark_and_quiet(room):
+@pytest.mark.parametrize("corner", [0, 100, 160, 260])
+def test_a_noise_floor_stays_dark_and_quiet(room, corner):
+    """With a corner cut off, the subject is no picture between bars."""
     night = np.full((400, 560, 3), np.median(room) / 200, np.float32)
     night[160:, 100:460] = room
+    cv2.circle(night, (100, 160), corner, night[0, 0].tolist(), -1)
     night += night[0, 0] * 0.6 * np.random.default_rng(0).standard_normal(night.shape)
     background = luma(tonemap(night))[:150]
     assert background.mean() < 20

@@ -47,18 +47,40 @@ def test_letterbox_bars_change_nothing_and_stay_black(room, share_of_median):
     assert not tonemap(boxed)[:, :50].any()
 
 
-def test_grainy_bars_stay_dark_and_change_little(room):
-    boxed = np.pad(room, [(40, 40), (0, 0), (0, 0)])
-    boxed += 1e-6 * np.median(room) * np.random.default_rng(0).random(boxed.shape, np.float32)
+@pytest.mark.parametrize("share_of_median", [1e-6, 1e-3])
+@pytest.mark.parametrize("sides", [[(40, 40), (0, 0)], [(0, 0), (50, 50)], [(40, 40), (50, 50)]])
+def test_grainy_bars_change_nothing_and_stay_black(room, share_of_median, sides):
+    inside = np.pad(np.ones(room.shape[:2], bool), sides)
+    grain = np.random.default_rng(0).random((*inside.shape, 3), np.float32)
+    boxed = share_of_median * np.median(room) * grain
+    boxed[inside] = room.reshape(-1, 3)
     shown = luma(tonemap(boxed))
-    assert shown[:38].max() <= 3
-    assert abs(shown[40:-40].mean() - luma(tonemap(room)).mean()) < 5
+    assert not shown[~inside].any()
+    assert np.abs(shown[inside] - luma(tonemap(room)).ravel()).mean() <= 0.5
+
+
+def test_a_caption_in_a_bar_shows_and_changes_nothing(room):
+    level = float(np.median(room))
+    boxed = np.pad(room, [(40, 40), (0, 0), (0, 0)], constant_values=1e-3 * level)
+    text = cv2.putText(np.zeros(boxed.shape[:2], np.uint8), "shot 010", (20, 26), 0, 0.6, 255) > 127
+    boxed[text] = 3 * level
+    shown = luma(tonemap(boxed))
+    assert shown[text].min() > 100
+    assert not shown[:40][~text[:40]].any()
+    assert np.abs(shown[40:-40] - luma(tonemap(room))).mean() <= 0.5
 
 
 @pytest.mark.parametrize("exposure", [None, StatedExposure("render"), StatedExposure("display")])
 @pytest.mark.parametrize("colour", trials.TUBE_COLOURS)
 def test_a_lamp_is_brighter_than_its_glow(colour, exposure):
     assert trials.measure_lamp(tonemap, colour, exposure=exposure) >= 15
+
+
+@pytest.mark.parametrize("noise", [1, 2, 5])
+def test_noise_that_drowns_the_sky_around_the_moon_stays_dark(noise):
+    shown = tonemap(moon(3e-4 * np.random.default_rng(0).normal(1, noise, (300, 400))))
+    assert shown[200:].mean() < 10
+    assert shown[110:130, 240:260].std() > 5
 
 
 @pytest.mark.parametrize("sky", [1e-2, 1e-3, 1e-5])
@@ -82,6 +104,15 @@ def test_snow_stays_bright():
     snow = texture(0.08)
     snow[100:250, 60:75] = snow[120:220, 300:310] = 0.05
     assert tonemap(snow)[:90].mean() > 190
+
+
+@pytest.mark.parametrize("glint", [3, 6, 20])
+def test_a_modest_glint_leaves_a_white_set_white(glint):
+    light = texture(0.05)
+    light[150:250, 60:130] = 0.15
+    plain = tonemap(light)[:100].mean()
+    light[180:200, 250:270] = glint
+    assert abs(tonemap(light)[:100].mean() - plain) < 3
 
 
 def street_by_night_and_day():

@@ -12,13 +12,20 @@ from tonewright.arrays import Floats
 _BRIGHT_RANKS = (0.88, 0.98)
 # In natural-log units from that level: where a pixel starts to count less, and where not at all.
 _GLINT, _VOID = (3.6, 5.4), (10.0, 12.5)
+# In an even scene, such as a white set, a glint need not be so bright. It starts over the first
+# ranks by a margin and by so many times their distance from the second.
+_TOP_RANKS, _MIDDLE_RANKS = (0.975, 0.99), (0.3, 0.6)
+_EVEN_MARGIN, _EVEN_SPREADS = 0.2, 2.0
 # A backdrop has nothing darker than itself by these natural-log units, and a subject that is
 # brighter by these, on this share of the frame.
 _BACKDROP_DEPTH, _SUBJECT, _SUBJECT_SHARE = (0.5, 1.1), (2.5, 3.5), (2e-5, 4e-4)
 # In natural-log units, from cell to cell. Grain averages out, and texture does not.
 _BACKDROP_ROUGHNESS, _ROUGH_RANKS = (0.025, 0.05), (0.6, 0.9)
-# A subject this large is a window in a plain wall, unless it is brighter than any window.
-_WINDOW_SHARE, _BRIGHTEST_WINDOW = (0.015, 0.05), (5.3, 6.3)
+# The share of grain that is left. Grain is the median of the same in cells a quarter as wide.
+_GRAIN_LEFT = 0.55
+# A subject this large is a window in a plain wall, unless it is brighter than any window, or the
+# wall has so much grain that it would show as nothing else.
+_WINDOW_SHARE, _BRIGHTEST_WINDOW, _GRAINIEST_WALL = (0.015, 0.05), (5.3, 6.3), (0.03, 0.06)
 _BACKDROP_LOG_WEIGHT = -11.0
 _CELL = 16
 # In codes: where a quantised image starts to count, and where it does in full.
@@ -66,10 +73,13 @@ def without_outliers(luminance: Floats, coverage: Floats, code: float = 0.0) -> 
         codes = np.minimum(luminance, _COARSE_CODES[1] * code) / code
         coverage = coverage * (ramp(codes, *_COARSE_CODES) + _FAINT)
     coverage = coverage * _off_backdrop(light, coverage)
-    bright = Ranks(light, coverage).mean(*_BRIGHT_RANKS)
+    ranks = Ranks(light, coverage)
+    bright, top, middle = (ranks.mean(*each) for each in (_BRIGHT_RANKS, _TOP_RANKS, _MIDDLE_RANKS))
+    scale = min((top - bright + _EVEN_MARGIN + _EVEN_SPREADS * (top - middle)) / _GLINT[0], 1)
+    start, end = (bright + scale * each for each in _GLINT)
     # A pixel on an outlier's rim is a mix of both sides.
-    if light.max() > bright + _GLINT[0]:
-        coverage = coverage * (1 - ramp(cv2.dilate(light, _RIM) - bright, *_GLINT) + 1e-9)
+    if light.max() > start:
+        coverage = coverage * (1 - ramp(cv2.dilate(light, _RIM), start, end) + 1e-9)
     if light.min() < bright - _VOID[0]:
         coverage = coverage * (1 - ramp(bright - cv2.erode(light, _RIM), *_VOID) + 1e-9)
     return (coverage / coverage.max()).astype(np.float32)
@@ -85,17 +95,24 @@ def _off_backdrop(light: Floats, coverage: Floats) -> Floats | float:
     small = lit / np.maximum(weight, 1e-20)
     cells = Ranks(small, weight)
     level = cells.mean(0.3, 0.6)
-    # A clear sky is even too, but the land under it is not.
-    around = weight * (1 - ramp(cv2.dilate(small, _RIM) - level, *_SUBJECT)) + 1e-9
-    roughness = Ranks(np.abs(small - cv2.blur(small, (3, 3))), around).mean(*_ROUGH_RANKS)
     evenness = 1 - ramp(level - cells.mean(0, 0.01), *_BACKDROP_DEPTH)
-    evenness *= 1 - ramp(roughness, *_BACKDROP_ROUGHNESS)
     if not evenness:
         return 1.0
     subject = ramp(light - level, *_SUBJECT)
     if not (share := np.average(subject, weights=coverage)):
         return 1.0
+    # A clear sky is even too, but the land under it is not.
+    around = weight * (1 - ramp(cv2.dilate(small, _RIM) - level, *_SUBJECT)) + 1e-9
+    roughness = Ranks(_bumps(small), around).mean(*_ROUGH_RANKS)
+    finer = cv2.resize(light, [4 * side for side in size], interpolation=cv2.INTER_AREA)
+    grain = np.median(_bumps(finer))
+    evenness *= 1 - ramp(roughness - _GRAIN_LEFT * grain, *_BACKDROP_ROUGHNESS)
     above = np.average(light, weights=subject * coverage) - level
     is_window = ramp(share, *_WINDOW_SHARE) * (1 - ramp(above, *_BRIGHTEST_WINDOW))
+    is_window *= 1 - ramp(grain, *_GRAINIEST_WALL)
     certainty = evenness * ramp(share, *_SUBJECT_SHARE) * (1 - is_window)
     return np.exp(np.float32(_BACKDROP_LOG_WEIGHT * certainty) * (1 - subject))
+
+
+def _bumps(plane: Floats) -> Floats:
+    return np.abs(plane - cv2.blur(plane, (3, 3)))
