@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tonewright import InputError, tonemap
+from tonewright import InputError, Scene, tonemap
+from tonewright.image.scene import StatedExposure
 from tonewright.metrics.guards import luma, octave_noise
 from tonewright.tone.adjust import adjust_luma
 from tonewright.tone.controls import RANGES, Controls
@@ -98,3 +99,16 @@ def test_shadows_and_highlights_move_their_own_region_whole(
 def test_the_lowest_exposure_makes_even_a_blinding_scene_dark(room_and_window, metering):
     for light in (100 * room_and_window, np.ones((64, 64))):
         assert tonemap(light, exposure=-5, metering=metering).max() <= 50
+
+
+@pytest.mark.parametrize("exposure", [None, StatedExposure("render")])
+def test_a_white_backdrop_is_no_shadow_and_gets_no_halo(exposure):
+    light = np.full((270, 480, 3), 0.95, np.float32)
+    light[80:190, 180:260] = 0.25
+    plain, lifted, lowered = (
+        255 * luma(tonemap(Scene(light, exposure=exposure), dtype=np.float32, **controls))[135]
+        for controls in ({}, {"shadows": 1}, {"highlights": -1})
+    )
+    assert lifted[220] > plain[220] + 15
+    assert np.abs(lifted - plain)[270:].max() <= 3
+    assert np.ptp(lowered[264:]) <= 4

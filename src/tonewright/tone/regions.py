@@ -15,8 +15,9 @@ from tonewright.tone.reduce import Reduced
 
 # Cells along a side of the grid, and samples along a side of a cell.
 _CELLS, _SAMPLES = 32, 4
-# In natural-log units: the grid's step, and the differences that still make one region.
-_LEVEL, _LIKENESS = 0.5, 0.9
+# In natural-log units: the grid's step, and the differences that still make one region in a scene
+# of this mean deviation. In an even one they are a thing and its backdrop, which would get a halo.
+_LEVEL, _LIKENESS, _DEVIATION = 0.5, (0.5, 0.9), (0.4, 0.8)
 _BLUR_CELLS = 1.4
 # A bright thing that fills less than this of its surroundings is a lamp or a glint.
 _LAMP_SHARE = 0.18
@@ -35,6 +36,9 @@ class RegionGrid:
         self._wraps = scene.wraps
         side = _CELLS * _SAMPLES
         small = cv2.resize(self._light, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
+        self._likeness = float(
+            np.interp(np.abs(small - small.mean()).mean(), _DEVIATION, _LIKENESS)
+        )
         self._lowest = np.floor(self._light.min() / _LEVEL)
         count = int(self._light.max() / _LEVEL - self._lowest) + 2
         self._levels = ((self._lowest + np.arange(count)) * _LEVEL).astype(np.float32)
@@ -51,7 +55,7 @@ class RegionGrid:
     def base(self) -> Floats:
         """The mean light of the region."""
         steps = self._levels[:, None] - self._levels
-        likeness = np.exp(-0.5 * np.minimum((steps / _LIKENESS) ** 2, 60))
+        likeness = np.exp(-0.5 * np.minimum((steps / self._likeness) ** 2, 60))
         weight, offset = (
             np.einsum("yxl,lm->yxm", self._shares, each) for each in (likeness, likeness * steps)
         )
@@ -99,7 +103,9 @@ def parting(scene: Reduced) -> float:
     """The log luminance between the scene's shadows and highlights, over its curve's white."""
     ranks = Ranks(log_light(scene.luminance[::4, ::4]), scene.coverage[::4, ::4])
     dark, bright = ranks.mean(*_DARK_RANKS), ranks.mean(*_BRIGHT_RANKS)
-    middle = dark + _PARTING_SHARE * (bright - dark)
+    white = min(scene.curve.white, scene.exposure.white if scene.exposure else math.inf)
+    # A white backdrop is no shadow, however little range the scene has.
+    middle = min(dark + _PARTING_SHARE * (bright - dark), max(bright, math.log(white)) - _PARTING)
     return middle - math.log(scene.curve.white)
 
 
