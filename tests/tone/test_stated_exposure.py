@@ -93,6 +93,15 @@ def test_a_render_in_an_absurd_unit_is_metered(lit_room, unit):
     assert np.abs(luma(shown) - luma(tonemap(lit_room))).mean() < 0.5
 
 
+@pytest.mark.parametrize("unit", [1e-3, 300])
+def test_a_few_lamps_or_many_shadows_do_not_hide_an_absurd_unit(unit):
+    light = np.geomspace(0.002, 1, 300, dtype=np.float32)[:, None, None] * np.ones((400, 3), "f")
+    light[:200] = np.minimum(light[:200], 0.008)
+    light[240:280, 100:130] = 20
+    shown = tonemap(Scene(light * np.float32(unit), exposure=RENDER))
+    assert np.abs(luma(shown) - luma(tonemap(light))).mean() < 0.5
+
+
 def test_no_unit_between_the_two_is_a_jump(lit_room):
     small = cv2.resize(lit_room, (90, 60), interpolation=cv2.INTER_AREA)
     gains = np.geomspace(16, 128, 13, dtype=np.float32)

@@ -75,8 +75,8 @@ def read_stated(scene: Reduced) -> Stated | None:
     if not exposure.is_certain and scene.coverage.any():
         ranks = Ranks(light, scene.coverage[::2, ::2])
         trust = float(
-            ramp(ranks.mean(0.99, 1), *_ABSURDLY_DARK)
-            * (1 - ramp(Ranks(light, light > -60).mean(0.3, 0.5), *_ABSURDLY_BRIGHT))
+            ramp(ranks.mean(0.95, 1), *_ABSURDLY_DARK)
+            * (1 - ramp(Ranks(light, light > -60).mean(0.3, 0.9), *_ABSURDLY_BRIGHT))
         )
     rule = _RULES[kind]
     # It starts slowly, so that a glint changes nothing.
