@@ -18,11 +18,22 @@ from tonewright.io.metadata.ifd import (
     to_block,
 )
 
+
+def with_contrast(light, amount):
+    level = linear_to_srgb(light)
+    return level + amount * (level * level * (3 - 2 * level) - level)
+
+
 RESPONSES = {
     "srgb": linear_to_srgb,
     "gamma": lambda light: light ** (1 / 2.2),
     "contrasty": lambda light: 1.16 * light**0.95 / (light**0.95 + 0.16),
     "rec709": lambda light: np.where(light < 0.018, 4.5 * light, 1.099 * light**0.45 - 0.099),
+    "half smoothstep": lambda light: with_contrast(light, 0.5),
+    "smoothstep": lambda light: with_contrast(light, 1),
+    "sine": lambda light: (
+        linear_to_srgb(light) / 2 + (1 - np.cos(np.pi * linear_to_srgb(light))) / 4
+    ),
     "linear": lambda light: light,
 }
 

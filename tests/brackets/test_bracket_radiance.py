@@ -162,6 +162,12 @@ def test_a_standard_curve_gives_any_spacing_without_exif(response, stops):
     np.testing.assert_allclose(steps_found_without_exif(response, stops), stops, rtol=0.015)
 
 
+@pytest.mark.parametrize("stops", [1, 1.7, 2])
+@pytest.mark.parametrize("response", ["half smoothstep", "smoothstep", "sine"])
+def test_a_contrast_curve_over_srgb_gives_its_spacing_without_exif(response, stops):
+    np.testing.assert_allclose(steps_found_without_exif(response, stops), stops, rtol=0.02)
+
+
 def test_a_doubtful_spacing_is_not_forced_onto_a_half_stop():
     assert (steps_found_without_exif("contrasty", 5 / 3) > 1.53).all()
 

@@ -4,18 +4,32 @@ Any power of the light fits the pixels equally well, with the steps scaled to ma
 Nayar 2003). What settles it is how cameras and photographers behave.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tonewright.arrays import Floats
+from tonewright.brackets.frame import smooth_step
 from tonewright.brackets.tones import Tones
 from tonewright.io.colorspace import transfer
 
-_STANDARD_CURVES = transfer.srgb, transfer.power(2.2), transfer.rec709
+
+def _with_contrast(amount: float) -> Callable[[Floats], Floats]:
+    """Undoes sRGB under an editor's contrast curve, which keeps black, white and the middle."""
+    plain = np.linspace(0, 1, 1025)
+    steeper = plain + amount * (smooth_step(plain, 0, 1) - plain)
+    return lambda level: transfer.srgb(np.interp(level, steeper, plain))
+
+
+_STANDARD_CURVES = (
+    transfer.srgb,
+    transfer.power(2.2),
+    transfer.rec709,
+    *map(_with_contrast, np.linspace(0.05, 1, 20)),
+)
 # Under the right curve, a pair's matches agree on their step to within this share of it. Cameras'
-# own curves miss every standard one by about ten times as much.
-_STANDARD_MISFIT = 0.01
+# own curves miss every standard one by over twice as much.
+_STANDARD_MISFIT = 0.02
 # Over a narrow range of levels, any curve fits.
 _LEAST_RANGE = 0.5
 
