@@ -42,7 +42,7 @@ def neighbours(planes: Tensor) -> Callable[[int, int], Tensor]:
     return lambda y, x: padded[..., 2 + y : y - 2 or None, 2 + x : x - 2 or None]
 
 
-def _blur(planes: Tensor, sigma: float) -> Tensor:
+def blur(planes: Tensor, sigma: float) -> Tensor:
     """In place of more halvings, whose aliasing would draw a plaid on steep gradients."""
     channels, reach = int(planes.shape[1]), int(3 * sigma)
     taps = torch.exp(
@@ -106,7 +106,7 @@ class DetailLayers(nn.Module):
         squeezed = light / squeeze
         phase = squeezed[..., ::2, ::2] * self.frequencies
         near = halve(halve(torch.cat([phase.cos(), phase.sin()], 1)))
-        blurred = [near, *(_blur(near, sigma) for sigma in self._blurs)]
+        blurred = [near, *(blur(near, sigma) for sigma in self._blurs)]
         grids = [
             F.pad(waves, (1, 1, 1, 1), mode="replicate").flatten(2).mT @ series
             for waves, series in zip(blurred, self.series, strict=True)

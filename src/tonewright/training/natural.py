@@ -29,6 +29,7 @@ from tonewright.training.histogram import (
     total,
 )
 from tonewright.training.key import KeyMeter
+from tonewright.training.lamps import with_lamps
 from tonewright.training.night import NightDetector
 from tonewright.training.reader import Decisions, HistogramReader
 
@@ -112,7 +113,7 @@ class NaturalGenerator(nn.Module):
             lift = lift + gain * (layer - grain)
         # A region's bright parts stop short of white, which is left to lamps and glints.
         over = F.relu(lift) / (F.relu(_TEXTURE_CEILING - tone) + _LEAST_HEADROOM)
-        tone = tone + lift * torch.rsqrt(1 + over * over) + gains[-1] * accents
+        tone = with_lamps(tone + lift * torch.rsqrt(1 + over * over) + gains[-1] * accents, light)
 
         plain = plain_exposure(light, span, exposure_in_table(tables[:, :1], need))
         return plain + need * (luma_of_tone(tone) - plain), *own
