@@ -89,3 +89,28 @@ def test_small_bright_clouds_are_not_taken_for_stars(data, name):
 def test_a_panorama_by_day_that_training_sets_aside_stays_bright(data, name):
     scene = tonewright.read(data / f"hdr/train/panoramas/{name}.exr")
     assert luma(tonewright.tonemap(np.asarray(scene), panorama=True)).mean() > 100
+
+
+@pytest.mark.parametrize("metering", ["auto", "scene"])
+def test_every_neon_tube_outshines_its_glow(data, metering):
+    neon = tonewright.read(data / "renders/neon.exr")
+    shown = luma(tonewright.tonemap(neon, metering=metering))[80:135].mean(axis=0)
+    for tube in (62, 151, 240, 329, 418):
+        glow = np.r_[shown[tube - 25 : tube - 7], shown[tube + 8 : tube + 25]]
+        assert shown[tube - 1 : tube + 2].min() > glow.max() + 15
+
+
+@pytest.mark.parametrize("side", [6, 12, 24])
+def test_a_glint_over_a_city_does_not_end_its_night(data, side):
+    night = np.array(tonewright.read(data / "pairs/android_night_highrise.exr"))
+    plain, top, left = tonewright.tonemap(night), len(night) // 5, night.shape[1] // 3
+    night[top : top + side, left : left + side] = 300 * np.percentile(night, 70)
+    assert abs(np.median(luma(tonewright.tonemap(night)) - luma(plain))) < 3
+
+
+@pytest.mark.parametrize("name", ["pairs/android_desert_palms.exr", "hdr/test/MtTamWest.exr"])
+def test_faint_fireflies_on_land_and_sky_are_not_taken_for_stars(data, name):
+    day = np.array(tonewright.read(data / name))
+    plain = tonewright.tonemap(day)
+    day[*np.random.default_rng(0).integers(day.shape[:2], size=(100, 2)).T] *= 10
+    assert abs(np.median(luma(tonewright.tonemap(day)) - luma(plain))) < 3

@@ -8,7 +8,7 @@ TEXTURED = np.exp(octave_noise(128, 128, np.random.default_rng(0))).astype(np.fl
 
 
 @pytest.mark.parametrize(
-    "make", ["lit", "floodlit", "vaulted", "town", "starry", "by_day", "at_sunset"]
+    "make", ["lit", "floodlit", "vaulted", "town", "starry", "by_day", "at_sunset", "with_glints"]
 )
 @pytest.mark.parametrize("view", [TEXTURED, np.zeros((64, 64), np.float32)])
 def test_a_made_up_scene_is_finite_light(make, view):

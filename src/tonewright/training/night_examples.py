@@ -13,14 +13,14 @@ from tonewright.training.material import Inputs, Material, most_of, one_of, whol
 from tonewright.training.night import night_maps
 
 _DAY_SHARES = {
-    "view": 0.16,
+    "view": 0.14,
     "panorama": 0.04,
-    "photograph": 0.17,
+    "photograph": 0.16,
     "made day": 0.11,
     "sunset": 0.02,
     "hall": 0.03,
     "vault": 0.03,
-    "fireflies": 0.03,
+    "fireflies": 0.06,
 }
 _NIGHT_SHARES = {
     "night view": 0.06,
@@ -31,7 +31,7 @@ _NIGHT_SHARES = {
     "floodlit": 0.06,
     "starry": 0.11,
 }
-_NOISY_SHARE = 0.12
+_NOISY_SHARE, _GLINTING_SHARE, _WIDE_SHARE = 0.12, 0.25, 0.4
 
 
 class NightExamples(NamedTuple):
@@ -53,6 +53,10 @@ def make_night_examples(
         # Noise would hide the stars.
         if kind != "starry" and rng.random() < _NOISY_SHARE:
             light = views.with_noise(light, rng)
+        if rng.random() < _GLINTING_SHARE:
+            light = skies.with_glints(light, rng)
+        if "panorama" not in kind and rng.random() < _WIDE_SHARE:
+            light = _wide(light, rng)
         scene = Inputs.of([material.reduced(light)])
         maps = night_maps(scene.compressed, scene.span).half()
         by_shape.setdefault(maps.shape, []).append((maps, float(kind in _NIGHT_SHARES)))
@@ -103,7 +107,9 @@ def _makers(material: Material, rng: np.random.Generator) -> dict[str, Callable[
         # Under an open sky, lamps would make a night.
         "hall": lambda: skies.with_lamps(built_up(), rng),
         "vault": lambda: skies.vaulted(built_up(), rng),
-        "fireflies": lambda: skies.with_fireflies(place(), rng),
+        "fireflies": lambda: skies.with_fireflies(
+            place() if rng.random() < 0.6 else skies.by_day(place(), rng), rng
+        ),
         "lit": lambda: skies.lit(place(), rng),
         "floodlit": lambda: skies.floodlit(built_up(), rng),
         "starry": lambda: skies.starry(place(), rng),
@@ -118,6 +124,12 @@ def _makers(material: Material, rng: np.random.Generator) -> dict[str, Callable[
             max((real[index]() for index in rng.integers(len(real), size=3)), key=_glare), rng
         )
     return makers
+
+
+def _wide(view: Floats, rng: np.random.Generator) -> Floats:
+    """A crop, which may leave little of the sky."""
+    top = rng.integers(len(view) // 6)
+    return view[top : top + len(view) * 3 // 4]
 
 
 def _overhead(view: Floats) -> float:

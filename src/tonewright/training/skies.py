@@ -102,10 +102,23 @@ def with_lamps(view: Floats, rng: np.random.Generator) -> Floats:
 
 def with_fireflies(view: Floats, rng: np.random.Generator) -> Floats:
     """A render's hot pixels, which unlike stars lie on everything."""
-    count = round(math.exp(rng.uniform(0, 6.5)))
+    count = round(math.exp(rng.uniform(2, 6.5)))
+    if rng.random() < 0.5:
+        # As a working image has those that were too faint to be removed.
+        strengths = np.exp(rng.normal(rng.uniform(-2, 1), rng.uniform(0, 0.5), count))
+        return view * (1 + _points(view.shape, rng.random(count), strengths, rng))
     strengths = np.exp(rng.normal(rng.uniform(0, 9), 1, count))
     spots = _points(view.shape, rng.random(count), strengths, rng)
     return view + typical(view) * cv2.dilate(spots, np.ones(rng.integers(1, 3, 2)))
+
+
+def with_glints(view: Floats, rng: np.random.Generator) -> Floats:
+    """A few bright spots, which turn neither a day into a night nor a night into a day."""
+    glinting = view.copy()
+    for _ in range(rng.integers(1, 4)):
+        side, (top, left) = round(math.exp(rng.uniform(0, 3.2))), rng.integers(view.shape)
+        glinting[top : top + side, left : left + side] = typical(view) * np.exp(rng.uniform(3, 7))
+    return glinting
 
 
 def _under(sky: Floats, is_sky: Floats, land: Floats) -> Floats:

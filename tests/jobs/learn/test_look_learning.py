@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -108,6 +109,8 @@ def test_an_all_black_image_stays_black_even_under_a_faded_look(learned):
 def test_a_faded_look_does_not_lift_noise(learned, room):
     night = np.full((400, 560, 3), np.median(room) / 200, np.float32)
     night[160:, 100:460] = room
+    # A straight border would be shown as black, with no noise at all.
+    cv2.circle(night, (100, 160), 100, night[0, 0].tolist(), -1)
     night += night[0, 0] * np.random.default_rng(0).standard_normal(night.shape, np.float32)
     rendition = Rendition.of(Scene(night))
     faded, plain = (rendition.picture(look)[:150] for look in (learned("flat"), Look()))
