@@ -89,8 +89,8 @@ def measure(small: Path, source: Path) -> tuple[list[Row], dict[str, dict[int, C
         array, opencv = pool.submit(race_arrays, small).result()
     (usage,) = race([partial(process, *COMMAND, "--help")], ROUNDS)
     as_exr(small, USUAL, source)
-    jpeg, reinhard = race([partial(tool, source, ".jpg") for tool in (ours, peer)], ROUNDS)
-    mantiuk = peer(source, ".jpg", "mantiuk06")
+    tools = [partial(tool, source, ".jpg") for tool in (ours, peer)]
+    jpeg, reinhard, mantiuk = race([*tools, partial(peer, source, ".jpg", "mantiuk06")], ROUNDS)
 
     own, other = {}, {}
     for size, rounds in PLOTTED.items():
