@@ -185,3 +185,9 @@ def test_a_panorama_with_a_sun_in_a_dark_even_sky_is_no_night():
     sun[110, 200] = 1e6
     light += cv2.GaussianBlur(sun, (0, 0), 1.5) + 0.02 * cv2.GaussianBlur(sun, (0, 0), 12)
     assert tonemap(light, panorama=True).mean() > 100
+
+
+def test_flat_side_bars_are_found_beside_a_picture_whose_top_and_bottom_are_dark(room):
+    dimmed = room * np.exp(-8 * np.linspace(-1, 1, len(room), dtype=np.float32) ** 2)[:, None, None]
+    boxed = np.pad(dimmed, [(0, 0), (30, 30), (0, 0)], constant_values=1e-4 * np.median(dimmed))
+    assert np.abs(luma(tonemap(boxed))[:, 30:-30] - luma(tonemap(dimmed))).mean() <= 0.5

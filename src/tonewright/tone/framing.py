@@ -27,6 +27,8 @@ _BRIGHTEST_BAR = 0.05
 _BAR_TOLERANCE, _BAR_GRAIN = 0.02, 2.0
 # The least share of a line that the picture fills, and the most of the bars that captions do.
 _STRAIGHT_SHARE, _CAPTION_SHARE = 0.6, 0.1
+# The most of a side that the picture's own dark edge takes.
+_RAGGED_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -101,15 +103,21 @@ def _inside_bars(rgb: Image) -> Framing | None:
     top = rgb[:1][0]
     if top[0].max() >= _BRIGHTEST_BAR * lit:
         return None
-    for pair in ([top, rgb[-1:][0]], columns_of(rgb, [0, -1])):
-        edges = np.concatenate(pair).astype(np.float32)
-        bar = np.median(edges, axis=0)
-        grain = np.quantile(np.abs(edges - bar).max(axis=1), 1 - _STRAY_SHARE)
-        reach = float(_BAR_TOLERANCE * bar.max() + _BAR_GRAIN * grain)
-        if 0 < (light := float(bar.max()) + reach) < _BRIGHTEST_BAR * lit:
-            window = _straight_window(rgb, bar, reach)
-            return window and Framing(window, bar_light=light)
+    pairs = [top, rgb[-1:][0]], columns_of(rgb, [0, -1])
+    # Dark parts of the picture pass for a grainy bar, so the flatter pair comes first.
+    for bar, reach in sorted(map(_as_bar, pairs), key=lambda found: found[1]):
+        light = float(bar.max()) + reach
+        if 0 < light < _BRIGHTEST_BAR * lit and (window := _straight_window(rgb, bar, reach)):
+            return Framing(window, bar_light=light)
     return None
+
+
+def _as_bar(edges: list[Pixels]) -> tuple[Floats, float]:
+    """The colour of two opposite edges, and how far a pixel of such a bar may differ from it."""
+    pixels = np.concatenate(edges).astype(np.float32)
+    bar = np.median(pixels, axis=0)
+    grain = np.quantile(np.abs(pixels - bar).max(axis=1), 1 - _STRAY_SHARE)
+    return bar, float(_BAR_TOLERANCE * bar.max() + _BAR_GRAIN * grain)
 
 
 def _straight_window(rgb: Image, bar: Floats, reach: float) -> tuple[slice, slice] | None:
@@ -125,7 +133,9 @@ def _straight_window(rgb: Image, bar: Floats, reach: float) -> tuple[slice, slic
         part = _extent(counts, _STRAIGHT_SHARE)
         outside = np.delete(counts, part)
         is_abrupt = np.pad(counts, 1)[[part.start, part.stop + 1]].max() < stray
-        return part if is_abrupt and outside.mean() < _CAPTION_SHARE * length else None
+        if is_abrupt and outside.mean() < _CAPTION_SHARE * length:
+            return part
+        return _extent(counts) if np.mean(counts < stray) < _RAGGED_SHARE else None
 
     rows, columns = map(between_bars, _counts(rgb, differs), rgb.shape[1::-1])
     return (rows, columns) if rows and columns else None
