@@ -107,6 +107,8 @@ def _off_backdrop(light: Floats, coverage: Floats) -> Floats | float:
     finer = cv2.resize(light, [4 * side for side in size], interpolation=cv2.INTER_AREA)
     grain = np.median(_bumps(finer))
     evenness *= 1 - ramp(roughness - _GRAIN_LEFT * grain, *_BACKDROP_ROUGHNESS)
+    if not evenness:
+        return 1.0
     above = np.average(light, weights=subject * coverage) - level
     is_window = ramp(share, *_WINDOW_SHARE) * (1 - ramp(above, *_BRIGHTEST_WINDOW))
     is_window *= 1 - ramp(grain, *_GRAINIEST_WALL)
