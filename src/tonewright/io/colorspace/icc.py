@@ -13,7 +13,6 @@ from tonewright.io.colorspace.transfer import linear, srgb
 from tonewright.io.refusals import UnusableProfile
 
 _RAMP = np.linspace(0, 1, 4096)
-_PROBES = np.random.default_rng(0).random((64, 3))
 # In linear light. The many sRGB profiles in circulation differ from the standard by less.
 _TOLERANCE = 2e-3
 _PERCEPTUAL, _RELATIVE_COLORIMETRIC = 0, 1
@@ -82,7 +81,8 @@ def _measure(profile: bytes) -> Encoding:
         signal = np.broadcast_to(signal, (*signal.shape[:-1], 3))
         return np.stack([np.interp(signal[..., c], _RAMP, curves[c]) for c in range(3)], axis=-1)
 
-    if profile[16:20] != b"GRAY" and not _close(tabulated(_PROBES) @ matrix.T, convert(_PROBES)):
+    probes = np.random.default_rng(0).random((64, 3))
+    if profile[16:20] != b"GRAY" and not _close(tabulated(probes) @ matrix.T, convert(probes)):
         return Encoding(convert, mixes_channels=True)
     gamut = None if _close(matrix, np.eye(3)) else matrix
     if _close(curves, _RAMP):

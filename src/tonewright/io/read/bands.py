@@ -11,7 +11,7 @@ from tonewright.image.strips import KERNEL_STRIP_PIXELS, thread_count
 from tonewright.io.refusals import decoding
 
 # For each thread of the decoder.
-_BAND_PIXELS = 250_000
+_BAND_PIXELS = 350_000
 # The JPEG encoder's strips.
 _TALLEST_STRIP = 64
 
