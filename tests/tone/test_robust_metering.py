@@ -191,3 +191,14 @@ def test_flat_side_bars_are_found_beside_a_picture_whose_top_and_bottom_are_dark
     dimmed = room * np.exp(-8 * np.linspace(-1, 1, len(room), dtype=np.float32) ** 2)[:, None, None]
     boxed = np.pad(dimmed, [(0, 0), (30, 30), (0, 0)], constant_values=1e-4 * np.median(dimmed))
     assert np.abs(luma(tonemap(boxed))[:, 30:-30] - luma(tonemap(dimmed))).mean() <= 0.5
+
+
+def test_grainy_bars_are_found_beside_a_picture_with_a_ragged_dark_edge(room):
+    rng = np.random.default_rng(0)
+    ragged = room.copy()
+    ragged[rng.random(len(room)) < 0.7, -2:] = 0
+    boxed = 1e-3 * np.median(room) * rng.random((len(room), room.shape[1] + 80, 3), np.float32)
+    boxed[:, 40:-40] = ragged
+    shown = luma(tonemap(boxed))
+    assert not shown[:, :40].any()
+    assert np.abs(shown[:, 40:-40] - luma(tonemap(ragged))).mean() <= 1

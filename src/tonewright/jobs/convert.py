@@ -93,7 +93,7 @@ def _opened(source: Path | Scene, spec: OperatorSpec, settings: Settings) -> Ite
     likely = np.float16 if source.suffix.lower() == ".exr" else np.float32
     with ThreadPoolExecutor(1) as helper:
         helper.submit(
-            _compile_kernels, likely, spec.colour, settings.controls, settings.depth, settings.gamut
+            _compile_kernels, likely, spec, settings.controls, settings.depth, settings.gamut
         )
         report(READING, 0, 0)
         with opened_scene(
@@ -116,10 +116,12 @@ def _first_pass(
 
 
 @lru_cache
-def _compile_kernels(dtype: type, colour: str, controls: Controls, depth: int, gamut: str) -> None:
+def _compile_kernels(
+    dtype: type, spec: OperatorSpec, controls: Controls, depth: int, gamut: str
+) -> None:
     """Map a tiny image, so that the kernels are compiled while the real one is being decoded."""
     scene = Scene(np.ones((SIDE_MULTIPLE, SIDE_MULTIPLE, 3), dtype))
-    field = CurveOperator()(reduce(scene, OperatorSpec(working_size=SIDE_MULTIPLE)))
-    if colour == "scene":
+    field = CurveOperator()(reduce(scene, replace(spec, working_size=SIDE_MULTIPLE)))
+    if spec.colour == "scene":
         field = replace(field, colour=ColourStyle())
     apply(scene.rgb, None, field, controls, np.dtype(f"uint{depth}"), primaries=from_rec709(gamut))

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from tonewright.arrays import Floats, Pixels
 from tonewright.errors import InputError
 from tonewright.image.kernels.loop import run
+from tonewright.image.marks import exceeding
 from tonewright.image.quantise import Quantiser
 from tonewright.image.rgb import srgb_to_linear
 from tonewright.image.rows import Image, Rows, whole
 from tonewright.tone.adjust import adjust_field, adjust_luma, channel_gains, hdr_share
 from tonewright.tone.controls import Controls
 from tonewright.tone.field import ToneField
-from tonewright.tone.framing import exceeding
 from tonewright.tone.reduce import Reduced
 from tonewright.tone.ringing import without_sun_ring
 from tonewright.tone.shade import shade

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats
+from tonewright.image.marks import exceeding
 from tonewright.image.rows import Image
-from tonewright.tone.framing import exceeding
 
 # Relative to white: a sun or a bare lamp.
 _BLINDING = 16
