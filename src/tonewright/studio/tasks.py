@@ -39,7 +39,8 @@ class TaskRunner:
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_THREADS)
         self._running: dict[str, Task] = {}
-        self._unattended: dict[str, asyncio.Future] = {}
+        self._undelivered: dict[str, asyncio.Future] = {}
+        self._watchers: dict[str, asyncio.Future] = {}
 
     async def run(
         self, channel: str, number: int, work: Callable[[Task], Result], gone: Disconnection
@@ -58,22 +59,29 @@ class TaskRunner:
 
     def run_unattended(self, channel: str, work: Callable[[Task], Any]) -> None:
         """Start work that outlives its page. `follow` gives its result, once."""
-        self._unattended[channel] = self._start(channel, 0, work)[1]
+        self._undelivered[channel] = self._start(channel, 0, work)[1]
 
     async def follow(self, channel: str, gone: Disconnection) -> Any:
-        """If `gone` ends first, the work is left for another page to follow."""
-        if (result := self._unattended.pop(channel, None)) is None:
+        """If `gone` ends first, the work is left for another page to follow.
+
+        A later call takes it over, since a reloaded page's old connection may still be open.
+        """
+        if (result := self._undelivered.get(channel)) is None:
             raise Cancelled
-        watcher = asyncio.ensure_future(gone())
+        if earlier := self._watchers.get(channel):
+            earlier.cancel()
+        watcher = self._watchers[channel] = asyncio.ensure_future(gone())
         await asyncio.wait([result, watcher], return_when=asyncio.FIRST_COMPLETED)
+        if self._watchers.get(channel) is not watcher:
+            raise Cancelled
+        del self._watchers[channel]
         if watcher.done():
-            self._unattended[channel] = result
             raise Cancelled
         watcher.cancel()
-        return result.result()
+        return self._undelivered.pop(channel).result()
 
     def unattended(self) -> list[str]:
-        return list(self._unattended)
+        return [channel for channel in list(self._undelivered) if channel not in self._watchers]
 
     def task(self, channel: str) -> Task | None:
         return self._running.get(channel)

@@ -4,20 +4,32 @@ import { Channel, downloadAddress } from "./api.js";
 import { counted, make } from "./dom.js";
 import { editOf } from "./edits.js";
 import { complain, notify, tracked } from "./messages.js";
+import { remembered } from "./state.js";
 
 const VERBS = { saved: "Saved", downloaded: "Downloaded", unchanged: "Already up to date:" };
 
 let started = 0;
+const awaited = new Set();
+const beforeReload = remembered("exports", () => [...awaited]) ?? [];
+
+async function follow(channel, path, request) {
+  awaited.add(channel.name);
+  const report = await tracked(channel, path, request);
+  awaited.delete(channel.name);
+  tell(report);
+}
 
 /** The server goes on with an export when the page closes. */
 export function startExport(request) {
-  tracked(new Channel(`export${++started}`), "export", request).then(tell).catch(complain);
+  follow(new Channel(`export${++started}`), "export", request).catch(complain);
 }
 
 /** Take over an export whose page was reloaded or closed. */
 export function resumeExport(name) {
-  tracked(new Channel("export", name), "export/follow").then(tell).catch(complain);
+  follow(new Channel("export", name), "export/follow").catch(complain);
 }
+
+export const resumeOwnExports = () => beforeReload.forEach(resumeExport);
 
 function tell(report) {
   // Another tab took it over first.

@@ -7,7 +7,7 @@ import "./keys.js";
 import "./opening.js";
 import "./panel.js";
 import "./viewer.js";
-import { resumeExport } from "./exporting.js";
+import { resumeExport, resumeOwnExports } from "./exporting.js";
 import { refresh, watch } from "./library.js";
 import { complain } from "./messages.js";
 
@@ -17,4 +17,5 @@ for (const button of document.querySelectorAll("[data-close]")) {
 
 await refresh().catch(complain);
 document.body.classList.remove("starting");
+resumeOwnExports();
 watch(resumeExport);
