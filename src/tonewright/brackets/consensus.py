@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from tonewright.arrays import Floats, Pixels
-from tonewright.brackets.frame import highest_channel
+from tonewright.brackets.frame import highest_channel, sampling_step
 
 # The curve is sought as the log ratio of the darker level to the brighter, both raised by `_TOE`.
 _TOE = 0.03
@@ -31,7 +31,7 @@ _SAMPLES_ACROSS = 256
 def still_pixels(darker: Floats, brighter: Floats, judged: Pixels) -> Pixels:
     """A mask. `judged` marks the channels of each pixel whose levels can be compared."""
     height, width = judged.shape[:2]
-    step = 1 + int((height * width) ** 0.5) // _SAMPLES_ACROSS
+    step = sampling_step(judged, _SAMPLES_ACROSS)
     judged = judged[::step, ::step] & (brighter[::step, ::step] < _STEEP)
     if not judged.any():
         return np.ones((height, width), bool)

@@ -146,3 +146,8 @@ def smooth_step(value: Floats, start: float, end: float) -> Floats:
     """0 at `start` and 1 at `end`."""
     share = np.clip((value - start) * (1 / (end - start)), 0, 1)
     return share * share * (3 - 2 * share)
+
+
+def sampling_step(image: Pixels, across: int) -> int:
+    """The step that leaves about the pixels of a square with this side."""
+    return 1 + int((image.shape[0] * image.shape[1]) ** 0.5) // across

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from tonewright.arrays import Floats
-from tonewright.brackets.frame import View, highest_channel, levels
+from tonewright.brackets.frame import View, highest_channel, levels, sampling_step
 from tonewright.brackets.response import Calibration, to_oklab
 
 _SHARES = np.linspace(1, 0, 11)
@@ -32,7 +32,7 @@ def fit_hue_held(calibration: Calibration, views: Sequence[View]) -> Calibration
 
 def _disagreement(calibration: Calibration, darker: View, brighter: View) -> Floats:
     """For each share, the two frames' differences in hue, summed where the share matters."""
-    step = 1 + int(darker.covered.size**0.5) // _SAMPLES_ACROSS
+    step = sampling_step(darker.covered, _SAMPLES_ACROSS)
     codes = np.stack([darker.codes[::step, ::step], brighter.codes[::step, ::step]])
     peaks = levels(np.stack([highest_channel(each) for each in codes])) / calibration.white
     fit = (peaks[0] > _WELL_EXPOSED[0]) & (peaks[1] < _WELL_EXPOSED[1])

@@ -13,7 +13,7 @@ import numpy as np
 from tonewright.arrays import Floats, Pixels
 from tonewright.brackets.alignment import STILL
 from tonewright.brackets.blend import blend
-from tonewright.brackets.frame import Frame, View, levels
+from tonewright.brackets.frame import Frame, View, levels, sampling_step
 from tonewright.brackets.masks import Masks
 from tonewright.brackets.response import Calibration, bent, sextant
 from tonewright.image.rgb import linear_to_srgb, srgb_to_linear
@@ -51,7 +51,7 @@ def fit_hue_bends(
 
 
 def _sampled(image: Pixels) -> Pixels:
-    step = 1 + int(np.prod(image.shape[:2]) ** 0.5) // _SAMPLES_ACROSS
+    step = sampling_step(image, _SAMPLES_ACROSS)
     size = [-(-side // step) for side in image.shape[1::-1]]
     return cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
