@@ -19,8 +19,9 @@ from tonewright.tone.quantisation import CodeSampler
 from tonewright.tone.spec import SIDE_MULTIPLE, OperatorSpec
 
 _MAX_ASPECT = 16
-# Ten times the light of every neighbour, or a tenth. Less is grain, which the operator must see.
-_SPECK = np.float32(10**0.25)
+# As fourth roots: a hot pixel's light over every neighbour's where those are even, and where they
+# are most uneven; and every neighbour's over a dead one's. Less is grain, which the operator must see.
+_HOT, _DEAD = (2.5**0.25, 1000**0.25), 10**0.25
 
 
 @dataclass(frozen=True)
@@ -183,9 +184,12 @@ def _despeckle(root: Floats, *neighbours: Floats) -> Floats:
     highest = functools.reduce(np.maximum, neighbours)
     lowest = functools.reduce(np.minimum, neighbours)
     mean = functools.reduce(np.add, neighbours) * (1 / len(neighbours))
+    # A lens spreads a lamp or a star into some of its neighbours.
+    unevenness = highest / np.maximum(mean, 1e-12)
+    limit = np.minimum(_HOT[0] * unevenness * unevenness, _HOT[1])
     # A pixel with only black around it is a star.
-    root = np.where(root > _SPECK * highest, np.where(highest > 0, mean, root), root)
-    return np.where(_SPECK * root < lowest, lowest, root)
+    root = np.where(root > limit * highest, np.where(highest > 0, mean, root), root)
+    return np.where(_DEAD * root < lowest, lowest, root)
 
 
 def _resize(plane: Floats, rows: int, columns: int) -> Floats:
