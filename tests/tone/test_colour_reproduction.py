@@ -53,11 +53,12 @@ def test_srgb_round_trip(value):
     assert linear_to_srgb(srgb_to_linear(np.array(value))) == pytest.approx(value, abs=1e-6)
 
 
-def keep(colour, luminances, knee=0.8, amber=None):
+def keep(colour, luminances, knee=0.8, amber=None, vibrance=None):
     shown = np.array(luminances, np.float32, ndmin=2)
     rgb = np.broadcast_to(np.array(colour, np.float32), (*shown.shape, 3)).copy()
     planes = list(np.moveaxis(rgb, 2, 0))
-    return np.stack(keep_colour(planes, luminance(rgb), shown, 1e-9, knee, 0, amber), axis=-1)[0]
+    kept = keep_colour(planes, luminance(rgb), shown, 1e-9, knee, 0, amber, vibrance)
+    return np.stack(kept, axis=-1)[0]
 
 
 @given(channel, channel, channel, st.floats(0.001, 0.5))
@@ -87,3 +88,18 @@ def test_amber_only_turns_oranges_that_do_not_fit_and_keeps_their_luma(red, gree
     assert turned[-1].min() > 0.995
     unchanged = plain.max(axis=1) < 0.8 if red > green > blue else slice(None)
     assert turned[unchanged] == pytest.approx(plain[unchanged], abs=1e-3)
+
+
+@pytest.mark.parametrize("colour", [(1, 0.3, 0), (1, 0, 0), (0, 0.2, 1), (0, 1, 0.1)])
+def test_vibrance_lifts_muted_colours_and_keeps_vivid_ones_and_their_order(colour):
+    lights = 0.6 * (1 + np.linspace(0.02, 1, 50)[:, None] * (np.array(colour) - 1))
+    plain, vibrant = (
+        np.ptp(
+            [keep(each, [each @ [0.2126, 0.7152, 0.0722]], vibrance=amount)[0] for each in lights],
+            axis=1,
+        )
+        for amount in (None, 0.36)
+    )
+    assert vibrant[0] == pytest.approx(1.36 * plain[0], rel=0.01)
+    assert vibrant[-1] == pytest.approx(plain[-1], abs=1e-4)
+    assert np.diff(vibrant).min() > 0

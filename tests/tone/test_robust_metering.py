@@ -13,6 +13,8 @@ from tonewright.metrics import trials
 from tonewright.metrics.guards import luma, octave_noise
 from tonewright.tone.outliers import Ranks
 from tonewright.tone.quantisation import CodeSampler
+from tonewright.tone.reduce import reduce
+from tonewright.tone.spec import OperatorSpec
 
 
 def texture(deviation, seed=0):
@@ -202,3 +204,22 @@ def test_grainy_bars_are_found_beside_a_picture_with_a_ragged_dark_edge(room):
     shown = luma(tonemap(boxed))
     assert not shown[:, :40].any()
     assert np.abs(shown[:, 40:-40] - luma(tonemap(ragged))).mean() <= 1
+
+
+@pytest.mark.parametrize("gain", [3, 10, 100])
+def test_faint_fireflies_in_a_clear_sky_are_not_stars(gain):
+    day, _ = country(0)
+    spoiled = day.copy()
+    spoiled[5:150:17, 3::23] *= gain
+    assert abs(tonemap(spoiled).mean() - tonemap(day).mean()) < 1
+
+
+def test_small_lamps_that_spread_into_a_neighbour_count_at_any_size():
+    light, _ = country(0)
+    light[185:280:13, 5::17] = 600
+    light[185:280:13, 6::17] = 40
+    small, large = (
+        reduce(Scene(np.dstack([each] * 3).astype(np.float32)), OperatorSpec()).luminance
+        for each in (light, light.repeat(4, 0).repeat(4, 1))
+    )
+    assert small.max() == pytest.approx(large.max(), rel=0.1)

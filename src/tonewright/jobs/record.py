@@ -14,7 +14,7 @@ from tonewright.io.write import seal
 from tonewright.io.write.additions import Additions
 from tonewright.io.write.formats import contents_of, read_software
 
-RENDERER = 4
+RENDERER = 5
 """Raise this in any release that gives other pixels for the same source and settings."""
 
 # It is kept in the Software tag.

@@ -10,13 +10,13 @@ from tonewright.tone.field import ToneField
 from tonewright.tone.outliers import ramp
 from tonewright.tone.reduce import Reduced
 
-# A camera's own curve gives this much more chroma and contrast than the light had.
-_SATURATION, _CONTRAST = 1.28, 0.15
+# A camera's own curve adds these shares to the contrast, and to the chroma of muted colours.
+_CONTRAST, _VIBRANCE = 0.15, 0.36
 _AMBER = 0.85
 # A bracket is shot to show both its shadows and its highlights: the tone that each gains.
-_FILL = (0.1, -0.04)
+_FILL = (0.08, -0.12)
 # That flattens it, so the contrast within its regions rises further.
-_BRACKET_CONTRAST = 0.38
+_BRACKET_CONTRAST = 0.5
 _LEAST_KEY = 0.1
 # A bracket shows a night itself, so the network's guess at one counts for less.
 _USUAL_KEY, _USUAL_WEIGHT = 0.47, 0.5
@@ -84,6 +84,6 @@ def as_from_camera(field: ToneField) -> ToneField:
     exposure = field.scene.exposure
     if exposure is None or exposure.kind != "camera":
         return field
-    colour = field.colour and replace(field.colour, amber=_AMBER)
-    field = replace(field, saturation=_SATURATION, colour=colour)
+    colour = field.colour and replace(field.colour, amber=_AMBER, vibrance=_VIBRANCE)
+    field = replace(field, colour=colour)
     return field if exposure.least_white is None else field.with_exposure(*_FILL)

@@ -1,6 +1,7 @@
 """Colour reproduction: from scene RGB and a display luma to in-gamut display RGB."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -13,6 +14,8 @@ _DARKENING = 0.5
 # A channel under this share of the luminance is eased toward zero instead of clipped.
 _PURITY_KNEE = 0.03
 _BLACK_CHROMA = 0.4
+# The highest sRGB value less the lowest.
+_VIVID_CHROMA = 0.75
 # The display light of the brightest channel, at which the toe has half its effect.
 _TOE_LIGHT = 0.035
 _TINY = 1e-12
@@ -29,11 +32,14 @@ class ColourStyle:
     """The share of their light that the darkest colours lose, which keeps black products black."""
     amber: float = 0.0
     """The share of an orange's paling that goes toward yellow, as in a camera, not to salmon."""
+    vibrance: float = 0.0
+    """The share by which a muted colour's chroma rises. A vivid one keeps its own."""
 
     @property
     def constants(self) -> list[float]:
         """The arguments of `keep_colour`. A kernel does not pay for one that is left out."""
-        return [self.knee, self.toe, self.amber] if self.amber else [self.knee, self.toe]
+        for_cameras = [self.amber, self.vibrance]
+        return [self.knee, self.toe, *(for_cameras if any(for_cameras) else [])]
 
 
 def keep_colour(
@@ -44,8 +50,9 @@ def keep_colour(
     knee: Floats | float,
     toe: Floats | float,
     amber: Floats | float | None = None,
+    vibrance: Floats | float | None = None,
     *,
-    saturation: float | None = None,
+    saturation: Floats | float | None = None,
 ) -> list[Floats]:
     """The scene's own colour at the display luminance `shown`, as sRGB values.
 
@@ -56,6 +63,10 @@ def keep_colour(
     peak = np.maximum(np.maximum(planes[0], planes[1]), planes[2]) * gain * (1 / _TOE_LIGHT)
     gain = gain * (1 - toe / (1 + peak * peak))
     planes, grey = [_encoded(plane * gain) for plane in planes], _encoded(scene_luminance * gain)
+    if vibrance is not None:
+        vivid = (reduce(np.maximum, planes) - reduce(np.minimum, planes)) * (1 / _VIVID_CHROMA)
+        muted = np.maximum(1 - vivid * vivid, 0)
+        saturation = (1 if saturation is None else saturation) * (1 + vibrance * muted * muted)
     if saturation is not None:
         planes = _into_gamut([grey + (plane - grey) * saturation for plane in planes], grey)
     scale, darkened = _fit_under_white(planes, grey, knee)

@@ -19,9 +19,11 @@ from tonewright.tone.quantisation import CodeSampler
 from tonewright.tone.spec import SIDE_MULTIPLE, OperatorSpec
 
 _MAX_ASPECT = 16
-# As fourth roots: a hot pixel's light over every neighbour's where those are even, and where they
-# are most uneven; and every neighbour's over a dead one's. Less is grain, which the operator must see.
-_HOT, _DEAD = (2.5**0.25, 1000**0.25), 10**0.25
+# As fourth roots of light. Less than these is grain, which the operator must see.
+# A hot pixel's over every neighbour's: where those are even, and where they are most uneven.
+_HOT = 2.5**0.25, 1000**0.25
+# Every neighbour's over a dead pixel's.
+_DEAD = 10**0.25
 
 
 @dataclass(frozen=True)

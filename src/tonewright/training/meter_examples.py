@@ -10,8 +10,11 @@ from tonewright.image.rgb import linear_to_srgb
 from tonewright.tone.outliers import ramp
 from tonewright.tone.reduce import Reduced
 from tonewright.training.material import Inputs, Material, most_of, whole_panorama
+from tonewright.training.snow import under_snow
+from tonewright.training.views import random_view
 
-_KEY_SHARES = {"photograph": 0.45, "view": 0.48, "panorama": 0.07}
+_KEY_SHARES = {"photograph": 0.36, "view": 0.38, "panorama": 0.06, "snow": 0.2}
+_SNOW_KEY = 0.61
 # A dark photograph whose light goes this far over white looks like a room, which should be bright.
 _ROOM_HEADROOM = (2.0, 6.0)
 
@@ -37,12 +40,15 @@ def key_examples(material: Material, rng: np.random.Generator) -> list[Examples]
             return scene, own + max(usual - own, 0) * float(ramp(light.max(), *_ROOM_HEADROOM))
         if kind == "view":
             scene = material.reduced(material.scene_view(rng, size))
+        elif kind == "snow":
+            panorama = under_snow(whole_panorama(material.scenes, 2 * size, rng), rng)
+            scene = material.reduced(random_view(panorama, size, rng))
         else:
             # A generator sees a panorama twice in a row.
             scene = material.reduced(np.tile(whole_panorama(material.scenes, size // 2, rng), 2))
         # A real scene has no picture. Snow and fog are bright at any exposure that has a white.
         plain = linear_to_srgb(np.minimum(scene.luminance / scene.curve.white, 1))
-        return scene, max(usual, 0.95 * float(plain.mean()))
+        return scene, max(_SNOW_KEY if kind == "snow" else usual, 0.95 * float(plain.mean()))
 
     count = material.recipe.schedule.meter_batch_size
     by_shape: dict[tuple[int, ...], list[tuple[Reduced, float]]] = {}

@@ -60,7 +60,9 @@ class NightDetector(nn.Module):
         usual = (compressed * coverage).mean((2, 3), keepdim=True) / (counted + 1e-6)
         filled = compressed + (1 - coverage) * F.relu(usual - compressed)
         maps = night_maps(filled, span, self._view_scale)
-        odds = self(maps).mean(1, keepdim=True) - _DOUBT * _ramp(key, *_BRIGHT_KEY)
+        # A mirror image meets the strides elsewhere, so the mean moves less as the view pans.
+        odds = (self(maps) + self(maps.flip(3))).mean(1, keepdim=True) / 2
+        odds = odds - _DOUBT * _ramp(key, *_BRIGHT_KEY)
         return _ramp(odds, *_ODDS) * _ramp(counted[..., 0], *_COUNTED)
 
 
