@@ -45,7 +45,10 @@ def convert(source: Path | Scene, claim: Claim, operator: Operator, settings: Se
         for text in as_read.metadata.get("notices", ()):
             notice(f"{source if isinstance(source, Path) else claim.target}: {text}")
         scene, reduced = _first_pass(as_read, suffix, operator.spec, settings)
-        field = run(reduced)
+        with ThreadPoolExecutor(1) as helper:
+            output = settings.controls, settings.depth, settings.gamut
+            helper.submit(_compile_shading, scene.rgb.dtype, operator.spec, *output)
+            field = run(reduced)
         if suffix == cube.SUFFIX:
             return write_lut(claim, as_read, scene, field, settings)
         with reporting("Rendering" if isinstance(scene, StreamedScene) else None):
@@ -92,9 +95,7 @@ def _opened(source: Path | Scene, spec: OperatorSpec, settings: Settings) -> Ite
     limit = None if settings.full_size else STREAM_ABOVE_BYTES
     likely = np.float16 if source.suffix.lower() == ".exr" else np.float32
     with ThreadPoolExecutor(1) as helper:
-        helper.submit(
-            _compile_kernels, likely, spec, settings.controls, settings.depth, settings.gamut
-        )
+        helper.submit(_compile_reducing, np.dtype(likely), spec)
         report(READING, 0, 0)
         with opened_scene(
             source, settings.layer, settings.colorspace, settings.ocio, stream_above=limit
@@ -115,13 +116,22 @@ def _first_pass(
     return scene, reduce(scene, spec, full_size=settings.full_size, over_black=over_black)
 
 
+def _tiny_scene(dtype: np.dtype) -> Scene:
+    """Mapping it compiles the kernels that a real one will need, on a core that would be idle."""
+    return Scene(np.ones((SIDE_MULTIPLE, SIDE_MULTIPLE, 3), dtype))
+
+
 @lru_cache
-def _compile_kernels(
-    dtype: type, spec: OperatorSpec, controls: Controls, depth: int, gamut: str
+def _compile_reducing(dtype: np.dtype, spec: OperatorSpec) -> Reduced:
+    return reduce(_tiny_scene(dtype), replace(spec, working_size=SIDE_MULTIPLE))
+
+
+@lru_cache
+def _compile_shading(
+    dtype: np.dtype, spec: OperatorSpec, controls: Controls, depth: int, gamut: str
 ) -> None:
-    """Map a tiny image, so that the kernels are compiled while the real one is being decoded."""
-    scene = Scene(np.ones((SIDE_MULTIPLE, SIDE_MULTIPLE, 3), dtype))
-    field = CurveOperator()(reduce(scene, replace(spec, working_size=SIDE_MULTIPLE)))
+    field = CurveOperator()(_compile_reducing(dtype, spec))
     if spec.colour == "scene":
         field = replace(field, colour=ColourStyle())
-    apply(scene.rgb, None, field, controls, np.dtype(f"uint{depth}"), primaries=from_rec709(gamut))
+    rgb, levels = _tiny_scene(dtype).rgb, np.dtype(f"uint{depth}")
+    apply(rgb, None, field, controls, levels, primaries=from_rec709(gamut))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.errors import InputError
+from tonewright.image.kernels.compiler import repeating
 from tonewright.image.kernels.loop import run
 from tonewright.image.marks import exceeding
 from tonewright.image.quantise import Quantiser
@@ -151,7 +152,8 @@ class _Shader:
             light = np.where(shown[..., None], light, 0)
         alpha = None if self._alpha is None else self._alpha[strip][:, self._across]
         maps = (each for stretched in self._maps for each in stretched.between(strip))
-        return run(shade, out, light, alpha, *self._constants, *rounding, *maps)
+        with repeating():
+            return run(shade, out, light, alpha, *self._constants, *rounding, *maps)
 
 
 def _constant(values: ArrayLike) -> Floats:
