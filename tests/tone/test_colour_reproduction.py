@@ -68,6 +68,12 @@ def test_a_colour_that_fits_the_display_is_the_scenes_own(red, green, blue, gain
     assert shown[0] == pytest.approx(linear_to_srgb(colour), abs=1e-4)
 
 
+def test_kept_greys_are_srgb_to_within_a_tenth_of_a_16_bit_level():
+    light = np.geomspace(1e-5, 1, 5000)
+    error = keep([1e6] * 3, light) - linear_to_srgb(light)[:, None]
+    assert np.abs(error).max() < 0.1 / 65535
+
+
 @given(channel, channel, channel)
 def test_a_kept_colour_runs_to_white_at_its_own_hue(red, green, blue):
     pictures = keep([red, green, blue], np.linspace(0.3, 1, 60) ** 2)
