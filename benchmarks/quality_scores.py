@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tonewright import read
 from tonewright.io.atomic import atomic_path
-from tonewright.jobs.record import digest
+from tonewright.jobs.digest import digest
 from tonewright.metrics import tmqi
 from tonewright.metrics.guards import measure_exposure
 from tonewright.metrics.niqe import SHIPPED_MODEL

@@ -2,7 +2,8 @@
 
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from tonewright.jobs.plan import Job, gather, plan
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.video.plan import VideoPlan
+from tonewright.jobs.warm_up import compile_reducing
 
 _CORES_PER_JOB = 4
 
@@ -53,6 +55,7 @@ class Batch:
         suffix: str,
         settings: Settings,
         clips: VideoPlan,
+        hashing: Mapping[Path, Future[str]],
     ) -> NoReturn:
         with checking_usage():
             sources, unread = gather(clips.pictures, recursive=self.recursive)
@@ -63,8 +66,12 @@ class Batch:
             limit_threads(-(-thread_count() // at_once))
             protected = sources if self.match is None else [*sources, self.match]
             replacement = Replacement([*protected, *clips.sources], overwrite=self.overwrite)
-            alone = sources[0] if len(sources) == 1 and self.scheduler is None else None
-            mapper = Mapper(settings, replacement, self.device, first=alone)
+            if len(sources) == 1 and self.scheduler is None:
+                # Loading the operator leaves a core idle.
+                helper = ThreadPoolExecutor(1)
+                helper.submit(compile_reducing, sources[0])
+                helper.shutdown(wait=False)
+            mapper = Mapper(settings, replacement, self.device, hashing=hashing)
             if self.sequence or self.match is not None or clips.jobs:
                 mapper.check_lockable()
 

@@ -8,6 +8,7 @@ import typer
 from tonewright.cli.console import checking_usage
 from tonewright.cli.options import NoEdits, with_settings
 from tonewright.cli.video import Codec, Fps, Videos
+from tonewright.io.video.formats import VIDEO_SUFFIXES
 from tonewright.jobs.settings import Settings
 
 
@@ -61,6 +62,12 @@ def map_command(
     codec: Codec = None,
 ) -> None:
     """Tone-map HDR images and clips into ordinary pictures and videos."""
+    from tonewright.jobs.digest import digest_ahead
+
+    # A lone image is hashed while the libraries load, which leaves a core idle.
+    is_lone = len(inputs) == 1 and inputs[0].suffix.lower() not in VIDEO_SUFFIXES
+    hashing = {inputs[0]: digest_ahead(inputs[0])} if is_lone else {}
+
     from tonewright.cli.batch import Batch
     from tonewright.io.read.reader import check_colorspace
     from tonewright.io.write.writer import check_gain_map
@@ -80,4 +87,4 @@ def map_command(
             overwrite, recursive, sequence, match, jobs, scheduler, device, not no_edits, given
         )
 
-    batch.run(inputs, output, suffix, settings, clips)
+    batch.run(inputs, output, suffix, settings, clips, hashing)

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -22,15 +20,12 @@ from tonewright.jobs.lut import write_lut
 from tonewright.jobs.notices import notice
 from tonewright.jobs.replacement import Claim
 from tonewright.jobs.settings import Settings
+from tonewright.jobs.warm_up import compile_reducing, compile_shading
 from tonewright.operators.base import Operator, tileable
-from tonewright.operators.curve import CurveOperator
 from tonewright.pipeline import picture_rows, prepare
 from tonewright.progress import READING, report
-from tonewright.tone.apply import apply
-from tonewright.tone.colour import ColourStyle
-from tonewright.tone.controls import Controls
 from tonewright.tone.reduce import Reduced, reduce
-from tonewright.tone.spec import SIDE_MULTIPLE, OperatorSpec
+from tonewright.tone.spec import OperatorSpec
 from tonewright.tone.streaming import settle_and_reduce
 
 # A file whose light would take more memory than this is streamed.
@@ -41,13 +36,13 @@ def convert(source: Path | Scene, claim: Claim, operator: Operator, settings: Se
     """False if another run made the same picture first."""
     suffix = claim.target.suffix.lower()
     run = tileable(operator).unlifted if settings.full_size else operator
-    with _opened(source, operator.spec, settings) as as_read:
+    with _opened(source, settings) as as_read:
         for text in as_read.metadata.get("notices", ()):
             notice(f"{source if isinstance(source, Path) else claim.target}: {text}")
         scene, reduced = _first_pass(as_read, suffix, operator.spec, settings)
         with ThreadPoolExecutor(1) as helper:
             output = settings.controls, settings.depth, settings.gamut
-            helper.submit(_compile_shading, scene.rgb.dtype, operator.spec, *output)
+            helper.submit(compile_shading, scene.rgb.dtype, operator.spec, *output)
             field = run(reduced)
         if suffix == cube.SUFFIX:
             return write_lut(claim, as_read, scene, field, settings)
@@ -82,20 +77,19 @@ def backdrop(suffix: str, settings: Settings) -> Colour | None:
 
 def reduce_file(source: Path, suffix: str, spec: OperatorSpec, settings: Settings) -> Reduced:
     """What `convert` would show the operator for a target with this suffix."""
-    with _opened(source, spec, settings) as scene:
+    with _opened(source, settings) as scene:
         return _first_pass(scene, suffix, spec, settings)[1]
 
 
 @contextmanager
-def _opened(source: Path | Scene, spec: OperatorSpec, settings: Settings) -> Iterator[AnyScene]:
+def _opened(source: Path | Scene, settings: Settings) -> Iterator[AnyScene]:
     if isinstance(source, Scene):
         yield source
         return
     # A field of the image's own size is larger than the image, so streaming would save nothing.
     limit = None if settings.full_size else STREAM_ABOVE_BYTES
-    likely = np.float16 if source.suffix.lower() == ".exr" else np.float32
     with ThreadPoolExecutor(1) as helper:
-        helper.submit(_compile_reducing, np.dtype(likely), spec)
+        helper.submit(compile_reducing, source)
         report(READING, 0, 0)
         with opened_scene(
             source, settings.layer, settings.colorspace, settings.ocio, stream_above=limit
@@ -114,24 +108,3 @@ def _first_pass(
             return settle_and_reduce(scene, spec, panorama=settings.panorama, over_black=over_black)
     scene = settle_panorama(scene, settings.panorama)
     return scene, reduce(scene, spec, full_size=settings.full_size, over_black=over_black)
-
-
-def _tiny_scene(dtype: np.dtype) -> Scene:
-    """Mapping it compiles the kernels that a real one will need, on a core that would be idle."""
-    return Scene(np.ones((SIDE_MULTIPLE, SIDE_MULTIPLE, 3), dtype))
-
-
-@lru_cache
-def _compile_reducing(dtype: np.dtype, spec: OperatorSpec) -> Reduced:
-    return reduce(_tiny_scene(dtype), replace(spec, working_size=SIDE_MULTIPLE))
-
-
-@lru_cache
-def _compile_shading(
-    dtype: np.dtype, spec: OperatorSpec, controls: Controls, depth: int, gamut: str
-) -> None:
-    field = CurveOperator()(_compile_reducing(dtype, spec))
-    if spec.colour == "scene":
-        field = replace(field, colour=ColourStyle())
-    rgb, levels = _tiny_scene(dtype).rgb, np.dtype(f"uint{depth}")
-    apply(rgb, None, field, controls, levels, primaries=from_rec709(gamut))

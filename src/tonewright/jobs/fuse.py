@@ -13,8 +13,9 @@ from tonewright.image.scene import Scene
 from tonewright.io.read.reader import read
 from tonewright.io.refusals import BASE_LAYER
 from tonewright.io.write.writer import ALPHA_SUFFIXES
+from tonewright.jobs.digest import digest
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import Record, digest
+from tonewright.jobs.record import Record
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 from tonewright.operators.diffusion.fusion import fuse

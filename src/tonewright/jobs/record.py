@@ -1,14 +1,10 @@
 """The record inside each output of the source, settings and renderer that made it."""
 
-import hashlib
 import json
 import os
-import stat
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tonewright.errors import FileError
 from tonewright.io.video.additions import VideoAdditions
 from tonewright.io.write import seal
 from tonewright.io.write.additions import Additions
@@ -82,18 +78,3 @@ def inspect_image(path: Path) -> Output | None:
             return Output(record, seal.condition(file, contents), additions)
     except OSError:
         return None
-
-
-def digest(paths: Sequence[Path]) -> str:
-    """The SHA-256 of the files' contents, one after another."""
-    running = hashlib.sha256()
-    for path in paths:
-        try:
-            # Opening a pipe would wait for a writer, and a device may never end.
-            if stat.S_IFMT(path.stat().st_mode) not in (stat.S_IFREG, stat.S_IFDIR):
-                raise FileError(path, "not a regular file")
-            with path.open("rb") as file:
-                hashlib.file_digest(file, lambda: running)
-        except OSError as error:
-            raise FileError(path, error.strerror) from error
-    return running.hexdigest()

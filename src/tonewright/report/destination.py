@@ -11,7 +11,7 @@ from pathlib import Path
 from tonewright import __version__
 from tonewright.errors import FileError
 from tonewright.io.atomic import atomic_path
-from tonewright.jobs.record import digest
+from tonewright.jobs.digest import digest
 
 # The page's own digest is part of the mark, so a page that someone edited stops being Tonewright's.
 _MARK = "<!doctype html><!-- Tonewright inputs={} page={} -->\n"

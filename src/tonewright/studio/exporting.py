@@ -12,10 +12,10 @@ from typing import Literal
 from tonewright import progress
 from tonewright.errors import FileError, TonewrightError
 from tonewright.jobs.batch.mapper import Mapper
+from tonewright.jobs.digest import digest
 from tonewright.jobs.merge.files import BracketMapper
 from tonewright.jobs.notices import noticing
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import digest
 from tonewright.jobs.replacement import Outdated, Replacement
 from tonewright.studio.downloads import Downloads, free_name
 from tonewright.studio.entries import readable, version

@@ -8,8 +8,8 @@ from pathlib import Path
 from tonewright.errors import FileError, InputError
 from tonewright.io.atomic import atomic_path, make_folder
 from tonewright.io.read.reader import INPUT_SUFFIXES
+from tonewright.jobs.digest import digest
 from tonewright.jobs.edits import data_folder, writable_home
-from tonewright.jobs.record import digest
 from tonewright.studio.cache import MEGABYTE
 from tonewright.studio.entries import Entry
 from tonewright.studio.library import Library

@@ -1,7 +1,7 @@
 """Tone-map one file after another."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +11,9 @@ from tonewright.errors import FileError, InputError, within_memory
 from tonewright.image.scene import Scene
 from tonewright.io.read.reader import colorspace_digest
 from tonewright.jobs.convert import convert, reduce_file
+from tonewright.jobs.digest import digest
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import Record, digest
+from tonewright.jobs.record import Record
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.sequence.change import sketch_of
 from tonewright.jobs.sequence.timeline import Survey
@@ -43,19 +44,17 @@ class Mapper:
         replacement: Replacement,
         device: str = "auto",
         *,
-        first: Path | None = None,
+        hashing: Mapping[Path, Future[str]] | None = None,
     ) -> None:
-        """The source `first` is hashed while the operator loads, which leaves a core idle."""
+        """`hashing` has the digests of sources that are already under way."""
         self.settings, self.replacement, self.device = settings, replacement, device
         self.recorded: dict[str, object] = {}
         """What every record holds besides the settings."""
         self._loaded: dict[object, Operator] = {}
         self._digests: dict[object, dict[str, str]] = {}
-        self._hashing: dict[tuple[Path, ...], Future[str]] = {}
-        if first is not None:
-            helper = ThreadPoolExecutor(1)
-            self._hashing[first,] = helper.submit(digest, [first])
-            helper.shutdown(wait=False)
+        self._hashing: dict[tuple[Path, ...], Future[str]] = {
+            (source,): result for source, result in (hashing or {}).items()
+        }
         self.operator_for(settings)
 
     def __getstate__(self) -> dict[str, Any]:

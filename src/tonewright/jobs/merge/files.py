@@ -8,8 +8,9 @@ from pathlib import Path
 from tonewright.brackets.merge import merge
 from tonewright.io.write.writer import RADIANCE_SUFFIXES
 from tonewright.jobs.batch.mapper import Mapper
+from tonewright.jobs.digest import digest
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import Record, digest
+from tonewright.jobs.record import Record
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 

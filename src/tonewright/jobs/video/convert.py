@@ -20,9 +20,10 @@ from tonewright.jobs.batch.mapper import Lock, Mapper
 from tonewright.jobs.batch.outcomes import Outcome, lock_to
 from tonewright.jobs.batch.workers import local_pool
 from tonewright.jobs.convert import backdrop
+from tonewright.jobs.digest import digest
 from tonewright.jobs.notices import notice
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import Output, Record, digest
+from tonewright.jobs.record import Output, Record
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.video.frames import FrameMapper
 from tonewright.jobs.video.patterns import Pattern, before_gap
