@@ -29,7 +29,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 START, END = "<!-- speed table: start -->", "<!-- speed table: end -->"
 COMMAND = (sys.executable, "-m", "tonewright")
 PEER = "luminance-hdr-cli"
-ROUNDS = 5
+ROUNDS = 11
 USUAL, HUGE = 24, 240
 # Megapixels, and the rounds at each. The peer would need 7 GB for the last.
 PLOTTED = {1: 3, 6: 3, USUAL: 3, 96: 1, HUGE: 1}
@@ -49,7 +49,7 @@ class Row:
 
     def __str__(self) -> str:
         other = "" if self.other is None else f"{self.beside}: {_figures(self.other)}"
-        ratio = "" if self.ratio is None else f"{self.ratio:.2f}"
+        ratio = "" if self.ratio is None else f"{self.ratio:#.2g}"
         verdict = self.target + ("" if self.holds else " (missed)")
         return f"| {self.job} | {_figures(self.own)} | {other} | {ratio} | {verdict} |"
 

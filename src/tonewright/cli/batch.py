@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,7 +24,6 @@ from tonewright.jobs.plan import Job, gather, plan
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.video.plan import VideoPlan
-from tonewright.jobs.warm_up import compile_reducing
 
 _CORES_PER_JOB = 4
 
@@ -66,11 +65,6 @@ class Batch:
             limit_threads(-(-thread_count() // at_once))
             protected = sources if self.match is None else [*sources, self.match]
             replacement = Replacement([*protected, *clips.sources], overwrite=self.overwrite)
-            if len(sources) == 1 and self.scheduler is None:
-                # Loading the operator leaves a core idle.
-                helper = ThreadPoolExecutor(1)
-                helper.submit(compile_reducing, sources[0])
-                helper.shutdown(wait=False)
             mapper = Mapper(settings, replacement, self.device, hashing=hashing)
             if self.sequence or self.match is not None or clips.jobs:
                 mapper.check_lockable()

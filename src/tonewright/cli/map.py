@@ -8,7 +8,6 @@ import typer
 from tonewright.cli.console import checking_usage
 from tonewright.cli.options import NoEdits, with_settings
 from tonewright.cli.video import Codec, Fps, Videos
-from tonewright.io.video.formats import VIDEO_SUFFIXES
 from tonewright.jobs.settings import Settings
 
 
@@ -62,18 +61,15 @@ def map_command(
     codec: Codec = None,
 ) -> None:
     """Tone-map HDR images and clips into ordinary pictures and videos."""
-    from tonewright.jobs.digest import digest_ahead
+    from tonewright.cli.head_start import head_start
 
-    # A lone image is hashed while the libraries load, which leaves a core idle.
-    is_lone = len(inputs) == 1 and inputs[0].suffix.lower() not in VIDEO_SUFFIXES
-    hashing = {inputs[0]: digest_ahead(inputs[0])} if is_lone else {}
-
-    from tonewright.cli.batch import Batch
-    from tonewright.io.read.reader import check_colorspace
-    from tonewright.io.write.writer import check_gain_map
-    from tonewright.jobs.convert import backdrop
-    from tonewright.jobs.plan import output_suffix
-    from tonewright.jobs.video.plan import VideoOptions, plan_videos
+    with head_start(inputs, settings, device) as hashing:
+        from tonewright.cli.batch import Batch
+        from tonewright.io.read.reader import check_colorspace
+        from tonewright.io.write.writer import check_gain_map
+        from tonewright.jobs.convert import backdrop
+        from tonewright.jobs.plan import output_suffix
+        from tonewright.jobs.video.plan import VideoOptions, plan_videos
 
     with checking_usage():
         options = VideoOptions.of(videos, fps, codec)

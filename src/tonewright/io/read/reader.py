@@ -5,12 +5,13 @@ import re
 import shutil
 import stat
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import BinaryIO
 
 import numpy as np
@@ -205,6 +206,12 @@ def layer_names(path: Path) -> list[str]:
         return []
 
 
+def import_reader(path: Path) -> None:
+    """Load the decoder that the file will need. Reading it names any fault."""
+    with suppress(Unreadable, OSError):
+        _reader(_format_of(path))
+
+
 def _scene(path: Path, request: Request) -> AnyScene:
     version = _version(path)
     stored = _read_stored(path, request)
@@ -259,8 +266,12 @@ def _read_stored(path: Path, request: Request) -> Stored:
     name = _format_of(path)
     if name != "exr" and request.layer not in (None, BASE_LAYER):
         raise Unreadable(f"there is no layer {request.layer!r}; its only layer is {BASE_LAYER}")
-    stored: Stored = import_module(f"tonewright.io.read.{name}").read(path, request)
+    stored: Stored = _reader(name).read(path, request)
     return stored
+
+
+def _reader(name: str) -> ModuleType:
+    return import_module(f"tonewright.io.read.{name}")
 
 
 def _format_of(path: Path) -> str:
