@@ -216,7 +216,8 @@ def test_the_night_detector_sees_a_working_image_at_the_size_of_its_views(workin
     generator.night.register_forward_pre_hook(lambda _, maps: seen.append(maps[0].shape))
     image, span = torch.ones(1, 1, working_size, working_size), torch.ones(1, 1, 1, 1)
     generator.night.weight(span[0], image, image, span)
-    assert seen == [night_maps(image[..., :256, :256], span).shape]
+    # The image, and its mirror image.
+    assert seen == 2 * [night_maps(image[..., :256, :256], span).shape]
 
 
 def test_a_folder_is_never_taken_over(run, workshop, tmp_path):
