@@ -63,7 +63,8 @@ def map_command(
     """Tone-map HDR images and clips into ordinary pictures and videos."""
     from tonewright.cli.head_start import head_start
 
-    with head_start(inputs, settings, device) as hashing:
+    read_here = inputs if scheduler is None else []
+    with head_start(read_here, settings, device) as hashing:
         from tonewright.cli.batch import Batch
         from tonewright.io.read.reader import check_colorspace
         from tonewright.io.write.writer import check_gain_map

@@ -41,8 +41,10 @@ def convert(source: Path | Scene, claim: Claim, operator: Operator, settings: Se
             notice(f"{source if isinstance(source, Path) else claim.target}: {text}")
         scene, reduced = _first_pass(as_read, suffix, operator.spec, settings)
         with ThreadPoolExecutor(1) as helper:
-            output = settings.controls, settings.depth, settings.gamut
-            helper.submit(compile_shading, scene.rgb.dtype, operator.spec, *output)
+            # A stated exposure may need another kernel, and may leave no network to wait for.
+            if reduced.exposure is None and suffix != cube.SUFFIX:
+                output = settings.controls, settings.depth, settings.gamut
+                helper.submit(compile_shading, scene.rgb.dtype, operator.spec, *output)
             field = run(reduced)
         if suffix == cube.SUFFIX:
             return write_lut(claim, as_read, scene, field, settings)
