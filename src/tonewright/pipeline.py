@@ -94,11 +94,22 @@ def tonemap(
     return marked(picture, Finish(gamut, geometry, panorama))
 
 
-def prepare(scene: SceneT, metering: str, development: Development, geometry: Geometry) -> SceneT:
+def prepare(
+    scene: SceneT,
+    metering: str,
+    development: Development,
+    geometry: Geometry,
+    preset: str | None = None,
+) -> SceneT:
     """The scene as the user wants it read: the same for every operator and control."""
     if metering not in METERINGS:
         raise InputError(f"unknown metering {metering!r}; choose from {', '.join(METERINGS)}")
     scene = reframe(correct(scene, development), geometry)
+    if preset is not None or metering == "average":
+        is_camera = scene.exposure is not None and scene.exposure.kind == "camera"
+        return replace(
+            scene, exposure=scene.exposure if is_camera else None, preset=preset or metering
+        )
     if metering == "scene":
         return replace(scene, exposure=None)
     if metering == "file":

@@ -49,6 +49,8 @@ class Scene:
     panorama: bool | None = None
     """Whether the file is tagged as a 360 degree panorama; None when it does not say."""
     exposure: StatedExposure | None = None
+    preset: str | None = None
+    """The name of the aim that the user chose, which `prepare` fills in."""
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         return np.array(self.rgb, dtype=dtype or np.float32, copy=copy)
@@ -64,6 +66,7 @@ class StreamedScene:
     metadata: dict[str, Any] = field(default_factory=dict)
     panorama: bool | None = None
     exposure: StatedExposure | None = None
+    preset: str | None = None
 
 
 AnyScene = Scene | StreamedScene

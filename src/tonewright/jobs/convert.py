@@ -104,7 +104,9 @@ def _first_pass(
     scene: AnyScene, suffix: str, spec: OperatorSpec, settings: Settings
 ) -> tuple[AnyScene, Reduced]:
     over_black = backdrop(suffix, settings) == BLACK
-    scene = prepare(scene, settings.metering, settings.development, settings.geometry)
+    scene = prepare(
+        scene, settings.metering, settings.development, settings.geometry, settings.preset
+    )
     if isinstance(scene, StreamedScene):
         with reporting("Measuring"):
             return settle_and_reduce(scene, spec, panorama=settings.panorama, over_black=over_black)

@@ -10,6 +10,7 @@ from tonewright.operators.registry import OPERATORS
 from tonewright.options import check_options, option, take_group
 from tonewright.tone.controls import METERINGS, Controls
 from tonewright.tone.development import Development
+from tonewright.tone.presets import PRESETS
 
 GROUPS = {"controls": Controls, "development": Development, "geometry": Geometry}
 
@@ -29,8 +30,12 @@ class Settings:
     geometry: Geometry = field(default_factory=Geometry)
     metering: str = option(
         "auto",
-        "The exposure: as the file states it, with 1 as white, or from the scene in any unit.",
+        "The exposure: as the file states it, with 1 as white, from the scene in any unit, or "
+        "that of an average photograph.",
         choices=METERINGS,
+    )
+    preset: str | None = option(
+        None, "The kind of picture to aim for, whatever the file states.", choices=tuple(PRESETS)
     )
     size: int | None = _output(None, "Shrink to this long side, in pixels.")
     depth: int = _output(8, "Bits per channel, 8 or 16.")

@@ -129,7 +129,7 @@ class Stages:
                 (source.key, amount), lambda: denoised(source.scene, amount), keep=source.keep
             )
             rest = replace(settings.development, denoise=0)
-            scene = prepare(clean, settings.metering, rest, settings.geometry)
+            scene = prepare(clean, settings.metering, rest, settings.geometry, settings.preset)
             return settle_panorama(scene, settings.panorama)
 
         guard = holding(self._preparing, "Preparing")

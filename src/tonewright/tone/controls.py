@@ -5,7 +5,7 @@ from typing import Any
 
 from tonewright.options import check_options, option, options_of
 
-METERINGS = ("auto", "file", "scene")
+METERINGS = ("auto", "file", "scene", "average")
 
 
 def _control(neutral: float, low: float, high: float, help: str) -> Any:

@@ -22,7 +22,7 @@ Outcome = tuple[Job, bool | TonewrightError]
 _METERED = {
     *options_of(Development),
     *options_of(Geometry),
-    *("metering", "layer", "colorspace", "panorama"),
+    *("metering", "preset", "layer", "colorspace", "panorama"),
 }
 
 

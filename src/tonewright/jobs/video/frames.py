@@ -62,7 +62,8 @@ class FrameMapper:
     def follows(self, exposure: StatedExposure | None) -> bool:
         """Whether frames that state this are shown as they say, without being metered."""
         is_certain = exposure is not None and exposure.is_certain
-        return is_certain and self._spec.stated and self._settings.metering != "scene"
+        is_metered = self._settings.preset or self._settings.metering in ("scene", "average")
+        return is_certain and self._spec.stated and not is_metered
 
     def see(self, frame: AnyFrame) -> Seen:
         if not self._is_settled:
@@ -139,5 +140,5 @@ class FrameMapper:
         settings = self._settings
         scene = scene if self._balance is None else self._balance.apply(scene)
         rest = Development(denoise=settings.development.denoise if denoise else 0)
-        scene = prepare(scene, settings.metering, rest, settings.geometry)
+        scene = prepare(scene, settings.metering, rest, settings.geometry, settings.preset)
         return scene if self._wraps is None else replace(scene, panorama=self._wraps)
