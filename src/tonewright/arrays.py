@@ -1,4 +1,4 @@
-"""Array types shared by the core."""
+"""Array types and arithmetic that every folder uses."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,3 +12,9 @@ Pixels = NDArray[Any]
 Planes = Sequence[Floats]
 
 FLOAT_MAX = float(np.finfo(np.float32).max)
+
+
+def smoothstep(values: Floats | float, start: float, end: float) -> Floats:
+    """A smooth step from 0 at `start` to 1 at `end`."""
+    part = np.clip((np.asarray(values) - start) / (end - start), 0, 1)
+    return part * part * (3 - 2 * part)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tonewright.arrays import smoothstep
 from tonewright.image.rgb import linear_to_srgb
 from tonewright.tone.field import ToneField
-from tonewright.tone.outliers import ramp
 from tonewright.tone.reduce import Reduced
 
 # A camera's own curve adds these shares to the contrast, and to the chroma of muted colours.
@@ -63,10 +63,12 @@ def prior_of(scene: Reduced) -> Prior:
         prior = Prior(max(own_key, _USUAL_KEY), _USUAL_WEIGHT, _BRACKET_CONTRAST)
         # A picture brighter than the longest exposure would show mostly its noise.
         longest = mean_luma(exposure.least_white)
-        prior = prior.toward(_SHARE_OF_LONGEST * longest, 1 - float(ramp(longest, *_DARK_BRACKET)))
-    night = 1 - ramp(own_key, *_DARK_FRAME)
+        prior = prior.toward(
+            _SHARE_OF_LONGEST * longest, 1 - float(smoothstep(longest, *_DARK_BRACKET))
+        )
+    night = 1 - smoothstep(own_key, *_DARK_FRAME)
     if exposure.nits:
-        night = max(night, 1 - ramp(np.log(exposure.nits * exposure.white), *_NIGHT_NITS))
+        night = max(night, 1 - smoothstep(np.log(exposure.nits * exposure.white), *_NIGHT_NITS))
     prior = prior.toward(_NIGHT_KEY, _NIGHT_WEIGHT * float(night))
     return prior.toward(own_key, _ONE_FRAME_WEIGHT * one_frame(scene))
 
@@ -76,7 +78,7 @@ def one_frame(scene: Reduced) -> float:
     exposure = scene.exposure
     if exposure is None or exposure.sensor is None or exposure.least_white is not None:
         return 0.0
-    return float(1 - ramp(np.log(scene.curve.white / exposure.white), *_HEADROOM))
+    return float(1 - smoothstep(np.log(scene.curve.white / exposure.white), *_HEADROOM))
 
 
 def as_from_camera(field: ToneField) -> ToneField:

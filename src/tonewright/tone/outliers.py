@@ -6,7 +6,7 @@ Every weight changes gradually with the image, so that no share of the frame act
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Floats, smoothstep
 
 # The ranks whose mean is the scene's bright level. A glint of 1 % of the frame lies above them.
 _BRIGHT_RANKS = (0.88, 0.98)
@@ -32,12 +32,6 @@ _CELL = 16
 _COARSE_CODES = (2.0, 10.0)
 _FAINT = 1e-3
 _RIM = np.ones((5, 5), np.uint8)
-
-
-def ramp(values: Floats | float, start: float, end: float) -> Floats:
-    """A smooth step from 0 at `start` to 1 at `end`."""
-    part = np.clip((np.asarray(values) - start) / (end - start), 0, 1)
-    return part * part * (3 - 2 * part)
 
 
 class Ranks:
@@ -71,7 +65,7 @@ def without_outliers(luminance: Floats, coverage: Floats, code: float = 0.0) -> 
     light = log_light(luminance)
     if code:
         codes = np.minimum(luminance, _COARSE_CODES[1] * code) / code
-        coverage = coverage * (ramp(codes, *_COARSE_CODES) + _FAINT)
+        coverage = coverage * (smoothstep(codes, *_COARSE_CODES) + _FAINT)
     coverage = coverage * _off_backdrop(light, coverage)
     ranks = Ranks(light, coverage)
     bright, top, middle = (ranks.mean(*each) for each in (_BRIGHT_RANKS, _TOP_RANKS, _MIDDLE_RANKS))
@@ -79,9 +73,9 @@ def without_outliers(luminance: Floats, coverage: Floats, code: float = 0.0) -> 
     start, end = (bright + scale * each for each in _GLINT)
     # A pixel on an outlier's rim is a mix of both sides.
     if light.max() > start:
-        coverage = coverage * (1 - ramp(cv2.dilate(light, _RIM), start, end) + 1e-9)
+        coverage = coverage * (1 - smoothstep(cv2.dilate(light, _RIM), start, end) + 1e-9)
     if light.min() < bright - _VOID[0]:
-        coverage = coverage * (1 - ramp(bright - cv2.erode(light, _RIM), *_VOID) + 1e-9)
+        coverage = coverage * (1 - smoothstep(bright - cv2.erode(light, _RIM), *_VOID) + 1e-9)
     return (coverage / coverage.max()).astype(np.float32)
 
 
@@ -95,24 +89,24 @@ def _off_backdrop(light: Floats, coverage: Floats) -> Floats | float:
     small = lit / np.maximum(weight, 1e-20)
     cells = Ranks(small, weight)
     level = cells.mean(0.3, 0.6)
-    evenness = 1 - ramp(level - cells.mean(0, 0.01), *_BACKDROP_DEPTH)
+    evenness = 1 - smoothstep(level - cells.mean(0, 0.01), *_BACKDROP_DEPTH)
     if not evenness:
         return 1.0
-    subject = ramp(light - level, *_SUBJECT)
+    subject = smoothstep(light - level, *_SUBJECT)
     if not (share := np.average(subject, weights=coverage)):
         return 1.0
     # A clear sky is even too, but the land under it is not.
-    around = weight * (1 - ramp(cv2.dilate(small, _RIM) - level, *_SUBJECT)) + 1e-9
+    around = weight * (1 - smoothstep(cv2.dilate(small, _RIM) - level, *_SUBJECT)) + 1e-9
     roughness = Ranks(_bumps(small), around).mean(*_ROUGH_RANKS)
     finer = cv2.resize(light, [4 * side for side in size], interpolation=cv2.INTER_AREA)
     grain = np.median(_bumps(finer))
-    evenness *= 1 - ramp(roughness - _GRAIN_LEFT * grain, *_BACKDROP_ROUGHNESS)
+    evenness *= 1 - smoothstep(roughness - _GRAIN_LEFT * grain, *_BACKDROP_ROUGHNESS)
     if not evenness:
         return 1.0
     above = np.average(light, weights=subject * coverage) - level
-    is_window = ramp(share, *_WINDOW_SHARE) * (1 - ramp(above, *_BRIGHTEST_WINDOW))
-    is_window *= 1 - ramp(grain, *_GRAINIEST_WALL)
-    certainty = evenness * ramp(share, *_SUBJECT_SHARE) * (1 - is_window)
+    is_window = smoothstep(share, *_WINDOW_SHARE) * (1 - smoothstep(above, *_BRIGHTEST_WINDOW))
+    is_window *= 1 - smoothstep(grain, *_GRAINIEST_WALL)
+    certainty = evenness * smoothstep(share, *_SUBJECT_SHARE) * (1 - is_window)
     return np.exp(np.float32(_BACKDROP_LOG_WEIGHT * certainty) * (1 - subject))
 
 

@@ -7,10 +7,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Floats, smoothstep
 from tonewright.tone.curve import compress
 from tonewright.tone.local_fit import local_fit
-from tonewright.tone.outliers import Ranks, log_light, ramp
+from tonewright.tone.outliers import Ranks, log_light
 from tonewright.tone.reduce import Reduced
 
 # Cells along a side of the grid, and samples along a side of a cell.
@@ -65,8 +65,8 @@ class RegionGrid:
     @property
     def is_area(self) -> Floats:
         """1 where enough of the surroundings are about as bright or brighter, and 0 in lamps."""
-        nearly = ramp(self._levels[:, None] - self._levels, -1.5, -0.5)
-        return ramp(np.einsum("yxl,lm->yxm", self._shares, nearly), 0, _LAMP_SHARE)
+        nearly = smoothstep(self._levels[:, None] - self._levels, -1.5, -0.5)
+        return smoothstep(np.einsum("yxl,lm->yxm", self._shares, nearly), 0, _LAMP_SHARE)
 
     def at_pixels(self, values: Floats) -> Floats:
         """Each working pixel's value in a grid of `values`."""
@@ -126,5 +126,5 @@ class Regions:
         middle = parting(self.scene) if self.held_parting is None else self.held_parting
         middle = float(compress(np.exp(min(middle, 50)), 1 / self.scene.curve.lam))
         grid = RegionGrid(self.scene)
-        mask = grid.at_pixels(ramp(grid.base - middle, -_PARTING, _PARTING))
+        mask = grid.at_pixels(smoothstep(grid.base - middle, -_PARTING, _PARTING))
         return local_fit(self.scene, mask, 3, deviation=0.05, flat_slope=0)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Floats, smoothstep
 from tonewright.image.rgb import linear_to_srgb
 from tonewright.tone.camera import one_frame
 from tonewright.tone.colour import ColourStyle
 from tonewright.tone.curve import SHOULDER, STATED_HEADROOM, STATED_TOE, stated_curve
 from tonewright.tone.field import ToneField, lift_tone
 from tonewright.tone.metering import Stated
-from tonewright.tone.outliers import Ranks, log_light, ramp
+from tonewright.tone.outliers import Ranks, log_light
 from tonewright.tone.reduce import Reduced
 from tonewright.tone.regions import RegionGrid
 from tonewright.tone.response import NATURAL_SLOPE
@@ -75,12 +75,12 @@ def read_stated(scene: Reduced) -> Stated | None:
     if not exposure.is_certain and scene.coverage.any():
         ranks = Ranks(light, scene.coverage[::2, ::2])
         trust = float(
-            ramp(ranks.mean(0.95, 1), *_ABSURDLY_DARK)
-            * (1 - ramp(Ranks(light, light > -60).mean(0.3, 0.9), *_ABSURDLY_BRIGHT))
+            smoothstep(ranks.mean(0.95, 1), *_ABSURDLY_DARK)
+            * (1 - smoothstep(Ranks(light, light > -60).mean(0.3, 0.9), *_ABSURDLY_BRIGHT))
         )
     rule = _RULES[kind]
     # It starts slowly, so that a glint changes nothing.
-    over = float(ramp(light, *np.log(rule.over)).mean()) / rule.share
+    over = float(smoothstep(light, *np.log(rule.over)).mean()) / rule.share
     pressure = over**2 / (1 + over**2)
     return Stated(kind, exposure.white, pressure, trust) if trust else None
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tonewright.arrays import smoothstep
 from tonewright.image.rgb import linear_to_srgb
-from tonewright.tone.outliers import ramp
 from tonewright.tone.reduce import Reduced
 from tonewright.training.material import Inputs, Material, most_of, whole_panorama
 from tonewright.training.snow import under_snow
@@ -37,7 +37,9 @@ def key_examples(material: Material, rng: np.random.Generator) -> list[Examples]
             light = material.light_of(luma, rng)
             scene = material.reduced(light)
             own = float(np.average(luma, weights=scene.coverage + 1e-9))
-            return scene, own + max(usual - own, 0) * float(ramp(light.max(), *_ROOM_HEADROOM))
+            return scene, own + max(usual - own, 0) * float(
+                smoothstep(light.max(), *_ROOM_HEADROOM)
+            )
         if kind == "view":
             scene = material.reduced(material.scene_view(rng, size))
         elif kind == "snow":

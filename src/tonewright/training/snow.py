@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tonewright.arrays import Floats
-from tonewright.tone.outliers import ramp
+from tonewright.arrays import Floats, smoothstep
 from tonewright.training.landscapes import clouds, heights
 from tonewright.training.views import typical
 
@@ -20,5 +19,5 @@ def under_snow(panorama: Floats, rng: np.random.Generator) -> Floats:
     ground = typical(panorama[len(panorama) * 9 // 16 :])
     snow = rng.uniform(*_REFLECTANCE) * white * (panorama / ground) ** rng.uniform(*_TEXTURE)
     below = from_zenith - np.pi / 2 + 0.02 * clouds(panorama.shape, (16, 48), 0.6, rng)
-    cover = ramp(below, edge := rng.uniform(0, 0.1), edge + 0.02)
+    cover = smoothstep(below, edge := rng.uniform(0, 0.1), edge + 0.02)
     return (panorama + cover * (snow - panorama)).astype(np.float32)

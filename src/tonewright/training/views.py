@@ -5,10 +5,9 @@ import math
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Floats, smoothstep
 from tonewright.image.panorama import perspective_view
 from tonewright.image.rgb import srgb_to_linear
-from tonewright.tone.outliers import ramp
 
 # How far the range of a real scene is varied where it must stay lifelike.
 POWERS = (0.8, 1.25)
@@ -78,7 +77,7 @@ def undone(photograph: Floats, rng: np.random.Generator) -> Floats:
     regions = cv2.bilateralFilter(luma, 7, 0.15, size / 32)
     start = rng.uniform(0.25, 0.9)
     # A camera spends less of its range on highlights that fill more of the frame.
-    bright = ramp(luma + rng.random() * (regions - luma), start, 1.05)
+    bright = smoothstep(luma + rng.random() * (regions - luma), start, 1.05)
     stops = rng.uniform(0.5, 5 - 3 * min(3 * float(bright.mean()), 1))
     stretch = (regions + 0.05) ** np.float32(rng.uniform(0, 0.5))
     return (srgb_to_linear(luma) * stretch * 2 ** (stops * bright)).astype(np.float32)
