@@ -136,7 +136,14 @@ def pfm(pixels, order="<", newline="\n"):
 def tiff(pixels, **options):
     file = io.BytesIO()
     options.setdefault("photometric", "rgb" if pixels.ndim == 3 else "minisblack")
+    # tifffile's releases disagree on how many channels a DNG's "linear_raw" has.
+    if is_linear_raw := options["photometric"] == "linear_raw":
+        options["photometric"] = "rgb" if pixels.ndim == 3 else "minisblack"
     tifffile.imwrite(file, pixels, metadata=None, **options)
+    if is_linear_raw:
+        file.seek(0)
+        with tifffile.TiffFile(file) as opened:
+            opened.pages.first.tags[262].overwrite(34892)
     return file.getvalue()
 
 

@@ -75,11 +75,8 @@ def dng(tmp_path):
             }
         extra = [(code, *each) for code, each in (usual | (tags or {})).items() if each]
         stored = (samples if dtype[0] == "f" else samples.round()).astype(dtype)
-        kind = "cfa" if is_mosaic else "linear_raw" if samples.ndim == 3 else "minisblack"
+        kind = "cfa" if is_mosaic else "linear_raw"
         data = tiff(stored, photometric=kind, extratags=extra, **options)
-        if kind == "minisblack":
-            entry = struct.pack("<HHI", 262, 3, 1)
-            data = data.replace(entry + b"\1\0", entry + struct.pack("<H", 34892))
         return read(saved(tmp_path / "a.dng", data))
 
     return developed
