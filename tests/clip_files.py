@@ -84,11 +84,12 @@ def write_clip(
     times = times or range(0, 40 * len(lights), 40)
     with av.open(str(path), "w", container_options=muxing) as file:
         video = file.add_stream(codec, 25, LOSSLESS[codec] | (options or {}), time_base=MILLISECOND)
-        video.height, video.width = lights[0].shape[:2]
-        video.pix_fmt, video.color_range = "yuv420p10le", 2 if full_range else 1
-        video.codec_context.sample_aspect_ratio = Fraction(aspect)
+        context = video.codec_context
+        context.height, context.width = lights[0].shape[:2]
+        context.pix_fmt, context.color_range = "yuv420p10le", 2 if full_range else 1
+        context.sample_aspect_ratio = Fraction(aspect)
         if tagged:
-            video.color_primaries, video.color_trc, video.colorspace = TAGS[curve]
+            context.color_primaries, context.color_trc, context.colorspace = TAGS[curve]
         if turn:
             video.set_display_rotation(*turn)
         audio = sound and file.add_stream(sound, 48000, layout="mono")

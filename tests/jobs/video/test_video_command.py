@@ -185,6 +185,16 @@ def test_date_and_position_carry_over_unless_stripped(run, tmp_path, output):
     )
 
 
+def test_a_tag_stored_twice_or_not_in_utf8_carries_over_once(run, tmp_path):
+    tags = {"creation_time": "2023-05-09T11:48:30.000000Z", "title": "a;cafX"}
+    path = write_clip(
+        tmp_path / "a.mp4", [LIGHT], tags=tags, muxing={"movflags": "use_metadata_tags"}
+    )
+    path.write_bytes(path.read_bytes().replace(b"cafX", b"caf\xe9"))
+    run("a.mp4")
+    assert (tags | {"title": "a;caf\ufffd"}).items() <= tags_in(tmp_path / "a_toned.mp4").items()
+
+
 def test_an_iphones_clip_comes_upright_with_its_sound_and_no_data_tracks(run, tmp_path, data):
     source = data / "formats/video/dolbyVision-hdr.MOV"
     run(source, "-o", "a.mp4", "--size", "320")

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -23,6 +23,10 @@ _DOLBY_RECORD = re.compile(
     r"^ +DOVI configuration .* profile: (\d+),.* compatibility id: (\d+)", re.M
 )
 _LOGGING = threading.Lock()
+# PyAV 18 refuses tags that are not UTF-8 unless told otherwise. Later releases lack the option.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+)
 
 
 class DolbyVision(NamedTuple):
@@ -51,7 +55,7 @@ def opened(path: Path) -> Iterator[InputContainer]:
             raise Unreadable("not a regular file")
         with path.open("rb") as file:
             demuxer = _demuxer(file)
-        container = av.open(f"file:{path}", "r", demuxer, metadata_errors="replace")
+        container = av.open(f"file:{path}", "r", demuxer, **_LENIENT_TAGS)
     with container:
         yield container
 

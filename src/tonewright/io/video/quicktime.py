@@ -4,6 +4,7 @@ import mmap
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import cast
 
@@ -13,6 +14,7 @@ _XMP_UUID = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 # A track's header ends with its matrix, whose first five numbers these are, and then its size.
 _UPRIGHT, _MATRIX_FROM_END = struct.pack(">5i", 1 << 16, 0, 0, 0, 1 << 16), 44
 _WINDOWS_TAGS = b"Xtra"
+_SECONDS_FROM_1904_TO_1970 = 2_082_844_800
 _TEXT = (1).to_bytes(4)
 
 
@@ -33,6 +35,21 @@ def read_xmp(path: Path) -> bytes:
 def append_xmp(path: Path, packet: bytes) -> None:
     with path.open("ab") as file:
         file.write(struct.pack(">I4s", 24 + len(packet), b"uuid") + _XMP_UUID + packet)
+
+
+def write_date(path: Path, date: datetime) -> None:
+    """Set the times of creation and of change in the headers of the movie and its tracks."""
+    seconds = int(date.timestamp()) + _SECONDS_FROM_1904_TO_1970
+    with _boxes(path) as file:
+        places = [
+            (header.position + 4, 8 if header.rest()[0] else 4)
+            for kinds in ([b"mvhd"], [b"trak", b"tkhd"], [b"trak", b"mdia", b"mdhd"])
+            for header in _within(file, b"moov", *kinds)
+        ]
+    with path.open("rb+") as target:
+        for position, size in places:
+            target.seek(position)
+            target.write(seconds.to_bytes(size) * 2)
 
 
 def has_edits_that_cannot_pass(path: Path) -> bool:

@@ -99,10 +99,10 @@ class Clip:
         with opened(path) as container, reading(path):
             stream = main_video(container)
             self._tags = container_tags(stream.codec_context, dolby_vision(container))
-            rate = stream.average_rate or stream.guessed_rate or _USUAL_RATE
-            self.timing = Timing(stream.time_base or 1 / rate, rate)
+            rate = Fraction(stream.average_rate or stream.guessed_rate or _USUAL_RATE)
+            self.timing = Timing(Fraction(stream.time_base or 1 / rate), rate)
             self.expected_frames = stream.frames or round(rate * (container.duration or 0) / 1e6)
-            stream.thread_count = 1
+            stream.codec_context.thread_count = 1
             first = next(_decoded(container, stream), None)
             if first is None:
                 raise Unreadable("its video has no frames")
@@ -123,7 +123,8 @@ class Clip:
     def frames(self) -> Iterator[Frame]:
         with opened(self.path) as container, reading(self.path):
             stream = main_video(container)
-            stream.thread_type, stream.thread_count = "AUTO", codec_threads(self.shape)
+            context = stream.codec_context
+            context.thread_type, context.thread_count = "AUTO", codec_threads(self.shape)
             decoded = _decoded(container, stream)
             step, before = max(1, round(1 / (self.timing.rate * self.timing.tick))), None
             for frame in _deinterlaced(decoded, stream) if self._is_interlaced else decoded:

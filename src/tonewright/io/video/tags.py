@@ -3,8 +3,9 @@
 import hashlib
 import mmap
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from av.container import InputContainer
@@ -14,6 +15,7 @@ from tonewright.io.video import quicktime
 from tonewright.io.video.additions import VideoAdditions, fingerprints_of
 from tonewright.io.video.container import opened, reading
 
+DATE = "creation_time"
 _SOFTWARE, _SEAL, _FINGERPRINTS = "software", "tonewright_seal", "tonewright_tags"
 _BLANK_SEAL = "unsealed".ljust(32, "-")
 _APPLE_LOCATION = "com.apple.quicktime.location.ISO6709"
@@ -48,12 +50,31 @@ def _descriptive(tags: Mapping[str, str]) -> dict[str, str]:
 def read_tags(path: Path) -> dict[str, str]:
     with opened(path) as container, reading(path):
         keys = quicktime.read_keys(path)
-        # In a file with two lists of keys, FFmpeg gives the values of one the names of the other.
-        return keys | {
-            name: text
-            for name, text in container.metadata.items()
-            if name not in keys or text not in keys.values()
-        }
+        tags = dict(keys)
+        for name, raw in container.metadata.items():
+            text = raw.encode(errors="surrogateescape").decode(errors="replace")
+            # FFmpeg mixes up two lists of keys, and from release 9 joins a repeated tag's values.
+            if name not in keys:
+                tags[name] = text
+            elif name != DATE and (other := _without(text, keys.values())):
+                tags[name] = other
+        return tags
+
+
+def _without(joined: str, values: Iterable[str]) -> str:
+    """What is left of a list with semicolons once these values are taken out."""
+    rest = f";{joined};"
+    for value in sorted(values, key=len, reverse=True):
+        rest = rest.replace(f";{value};", ";")
+    return rest[1:-1]
+
+
+def header_date(tags: Mapping[str, str]) -> datetime | None:
+    """The date of recording, if an MP4's headers can hold it exactly as its tag spells it."""
+    with suppress(KeyError, ValueError):
+        date = datetime.strptime(tags[DATE], "%Y-%m-%dT%H:%M:%S.000000%z")
+        return date if 1970 < date.year < 2040 and tags[DATE].endswith("Z") else None
+    return None
 
 
 def read_additions(path: Path) -> VideoAdditions:

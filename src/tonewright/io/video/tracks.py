@@ -108,10 +108,10 @@ def _encoded_sound(
     stream: AudioStream, output: OutputContainer, encoder: str
 ) -> tuple[Stream, Conversion]:
     # Both encoders take the usual layout of each count of channels.
-    channels = stream.channels if stream.channels <= 8 else 2
+    channels = stream.codec_context.channels if stream.codec_context.channels <= 8 else 2
     track = output.add_stream(encoder, _ENCODED_RATE, layout=f"{channels}c")
     assert isinstance(track, AudioStream)
-    track.bit_rate = _BITS_PER_CHANNEL_SECOND * channels
+    track.codec_context.bit_rate = _BITS_PER_CHANNEL_SECOND * channels
 
     def convert(packet: Packet) -> list[Packet]:
         frames = [*stream.decode(packet), *([] if packet.size else [None])]

@@ -21,9 +21,9 @@ from tonewright.io.video.blocks import BlockPicture
 from tonewright.io.video.bt709 import store_bt709
 from tonewright.io.video.container import opened
 from tonewright.io.video.formats import CODECS, CONTAINERS, Codec, choose_codec
-from tonewright.io.video.quicktime import append_xmp
+from tonewright.io.video.quicktime import append_xmp, write_date
 from tonewright.io.video.reader import Timing, codec_threads, planes_of
-from tonewright.io.video.tags import carried_tags, read_tags, seal
+from tonewright.io.video.tags import DATE, carried_tags, header_date, read_tags, seal
 from tonewright.io.video.tracks import Tracks
 
 _BT709, _LIMITED_RANGE = 1, 1
@@ -74,7 +74,11 @@ def encode(path: Path, pictures: Iterable[TimedPicture], spec: VideoSpec) -> lis
         try:
             video = _add_video(output, codec, shape, spec, tagged=kind.muxer in _MUXER_OPTIONS)
             tags = {} if spec.source is None or spec.strip_metadata else read_tags(spec.source)
-            output.metadata.update(carried_tags(tags, spec.software, spec.additions))
+            tags = carried_tags(tags, spec.software, spec.additions)
+            # FFmpeg would write it both in the headers and as a key, and it would read back twice.
+            if date := header_date(tags) if kind.muxer in _MUXER_OPTIONS else None:
+                del tags[DATE]
+            output.metadata.update(tags)
             tracks = None
             if source is not None and spec.source is not None:
                 tracks = Tracks(spec.source, source, output, kind, spec.strip_metadata)
@@ -86,6 +90,8 @@ def encode(path: Path, pictures: Iterable[TimedPicture], spec: VideoSpec) -> lis
             with suppress(av.FFmpegError):
                 output.close()
     seal(path)
+    if date:
+        write_date(path, date)
     if spec.additions and spec.additions.xmp:
         append_xmp(path, spec.additions.xmp)
     return [] if tracks is None else tracks.left_out
