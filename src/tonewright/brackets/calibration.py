@@ -11,7 +11,7 @@ import numpy as np
 from tonewright.arrays import Floats
 from tonewright.brackets.frame import LEVELS, LIGHT, Frame
 from tonewright.brackets.response import Calibration
-from tonewright.brackets.spacing import likely_exposures
+from tonewright.brackets.spacing import nearest_camera_steps, steps_under_a_standard_curve
 from tonewright.brackets.tones import Tones
 from tonewright.errors import InputError
 from tonewright.image.rgb import srgb_to_linear
@@ -31,46 +31,66 @@ _EXACT = 1e-4
 
 
 def calibrate(
-    frames: Sequence[Frame], tones: Sequence[Tones], reference: int, white: float
+    frames: Sequence[Frame],
+    tones: Sequence[Tones],
+    reference: int,
+    white: float,
+    stops: float | None = None,
 ) -> Calibration:
-    """`frames` are in order of exposure, and `tones` relate each to the next."""
-    linear = all(frame.linear for frame in frames)
-    recorded = _recorded_exposures(frames, tones, white)
-    if recorded is None:
+    """`frames` are darkest first, `tones` relate each to the next, and `stops` overrules EXIF."""
+    linear, guessed = all(frame.linear for frame in frames), False
+    stated, has_unit = _stated_exposures(frames, tones, reference, white, stops)
+    if stated is None:
         for pair, darker, brighter in zip(tones, frames, frames[1:], strict=False):
             if pair.samples.size == 0:
                 raise InputError(
-                    f"cannot tell how much brighter {brighter.name} is than {darker.name}: "
-                    "EXIF does not say, and nothing is well exposed in both"
+                    f"cannot tell how much brighter {brighter.name} is than {darker.name}: EXIF "
+                    "does not say, and nothing is well exposed in both; --stops gives the spacing"
                 )
-    correction, logs = _solve(tones, recorded, white, linear=linear)
-    if recorded is None and not linear:
-        correction, logs = _solve(tones, likely_exposures(tones, logs, white), white, linear=False)
+    correction, logs = _solve(tones, stated, white, linear=linear)
+    if stated is None and not linear:
+        steps = steps_under_a_standard_curve(tones, white)
+        guessed = steps is None
+        steps = nearest_camera_steps(np.diff(logs)) if steps is None else steps
+        correction, logs = _solve(tones, np.cumsum([0, *steps]), white, linear=False)
     gain = np.exp(np.interp(_position(np.abs(LEVELS) / white), np.arange(_KNOTS), correction))
     light = LIGHT * gain
     light[LEVELS >= 0] = np.maximum.accumulate(light[LEVELS >= 0])
     exposures = np.exp(logs - logs[reference])[:, None].repeat(3, axis=1)
-    absolute = None if recorded is None else float(np.exp(logs[reference]))
+    absolute = float(np.exp(logs[reference])) if has_unit else None
     return Calibration(
-        light.astype(np.float32), exposures.astype(np.float32), white, absolute, linear
+        light.astype(np.float32), exposures.astype(np.float32), white, absolute, linear, guessed
     )
 
 
-def _recorded_exposures(
-    frames: Sequence[Frame], tones: Sequence[Tones], white: float
-) -> Floats | None:
-    """The logarithms of the EXIF exposures, unless some are missing or the pixels belie them."""
+def _stated_exposures(
+    frames: Sequence[Frame],
+    tones: Sequence[Tones],
+    reference: int,
+    white: float,
+    stops: float | None,
+) -> tuple[Floats | None, bool]:
+    """The log exposures that `stops` or else EXIF gives, and whether they are in EXIF's unit."""
+    if stops is not None:
+        anchor = frames[reference].exposure
+        logs = np.log(anchor or 1) + (np.arange(len(frames)) - reference) * stops * np.log(2)
+        if not _is_plausible(logs, tones, white):
+            raise InputError(f"these frames cannot each be {stops:g} stops from the next")
+        return logs, anchor is not None
     exposures = [frame.exposure for frame in frames if frame.exposure is not None]
-    if len(exposures) < len(frames):
-        return None
-    logs = np.log(exposures)
+    if len(exposures) == len(frames) and _is_plausible(np.log(exposures), tones, white):
+        return np.log(exposures), True
+    return None, False
+
+
+def _is_plausible(logs: Floats, tones: Sequence[Tones], white: float) -> bool:
+    """Whether some camera's tone curve could turn these log exposures into these frames."""
     for step, pair in zip(np.diff(logs), tones, strict=True):
         if pair.samples.size:
             seen = pair.mean(pair.steps(srgb_to_linear, white))
-            # No tone curve changes contrast by more than this.
             if not seen / 3 - 0.05 < step < seen * 2.5 + 0.1:
-                return None
-    return logs
+                return False
+    return True
 
 
 def _solve(

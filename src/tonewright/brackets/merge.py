@@ -1,99 +1,122 @@
-"""From a bracket's files to a scene."""
+"""The public `merge`: read a bracket's frames, merge them, and return a scene."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tonewright.brackets.code_file import CodeFile
 from tonewright.brackets.frame import Frame
+from tonewright.brackets.settings import MOST_FRAMES, Merging
 from tonewright.brackets.shot import Shot
 from tonewright.brackets.stack import Merged, darkest_first, merge_frames
 from tonewright.brackets.turning import quarter_turns, turned
 from tonewright.errors import FileError, InputError
+from tonewright.image.conversion import as_array, as_scene
+from tonewright.image.rgb import srgb_to_linear
 from tonewright.image.rows import whole
 from tonewright.image.scene import AnyScene, Scene, StatedExposure
 from tonewright.io.metadata.light_level import nits_at, stated_nits
 from tonewright.io.read.linearise import is_opaque
-from tonewright.io.read.reader import RAW_SUFFIXES, opened_scene
+from tonewright.io.read.reader import RAW_SUFFIXES, opened_scene, read
 from tonewright.progress import report
 
-MOST_FRAMES = 32
-_GREATEST_STRENGTH = 4
+__all__ = ["MOST_FRAMES", "UNIT_NITS", "as_bracket", "find_frame", "in_name_order", "merge"]
+
+Source = str | PathLike[str] | BinaryIO | Scene | ArrayLike
 UNIT_NITS = 100.0
 """The cd/m2 of a value of 1 in every bracket with EXIF."""
 # A frame with more light than this becomes codes strip by strip.
 _STREAM_ABOVE_BYTES = 100_000_000
 # A bracket with more codes than this waits on disk, which is slower.
 _HELD_BYTES = 450_000_000
+_MIXED = "RAW and developed frames cannot be mixed; name only one kind"
 
 
-@dataclass(frozen=True, eq=False)
-class _Loaded:
+class _Loaded(NamedTuple):
+    source: Source
     frame: Frame
-    blank: Scene
-    """Without the pixels, which would take twice the frame's memory."""
+    details: Scene
+    """All but the pixels, which would take twice the frame's memory."""
 
 
 def merge(
-    paths: Iterable[str | PathLike[str]],
+    frames: Iterable[Source],
     *,
     align: bool = True,
     deghost: bool = True,
     deghost_strength: float = 1.0,
-    reference: str | PathLike[str] | None = None,
+    reference: Source | None = None,
+    reference_frame: int | None = None,
+    stops: float | None = None,
     layer: str | None = None,
     colorspace: str | None = None,
     ocio: str | PathLike[str] | None = None,
 ) -> Scene:
     """Merge one bracket's frames, given in any order, into scene-linear Rec. 709 radiance.
 
-    The result has the viewpoint, moment and metadata of the `reference` frame, by default the
-    middle exposure. With EXIF a value of 1 is 100 cd/m2; without, it has that frame's mid grey.
-    `align` undoes the camera's movement, and `deghost` the subjects'. At a `deghost_strength` of 2,
-    changes half as large count as movement. The rest are as for `read`.
+    A frame is a path, a binary file object, a scene from `read`, or an array: uint8 or uint16 sRGB,
+    or float linear light that clips at 1.
+    The result has the viewpoint, moment and metadata of the middle exposure, unless `reference` is
+    one of `frames`, or `reference_frame` gives its place, with 1 for the darkest.
+    With EXIF a value of 1 is 100 cd/m2; without, the result has the reference's mid grey.
+    `stops` is the step from each frame to the next. If it had to be guessed, `metadata["notices"]`
+    says so. `align` undoes the camera's movement, and `deghost` the subjects'. At a
+    `deghost_strength` of 2, changes half as large count as movement. The rest are as for `read`.
     """
-    if isinstance(paths, str | PathLike):
-        raise InputError("expected a list of frames, not one path")
-    check_strength(deghost_strength)
-    files = as_bracket([Path(path) for path in paths])
-    chosen = None if reference is None else find_frame(Path(reference), files)
+    Merging(align, deghost, deghost_strength, reference_frame, stops)
+    sources = _checked_sources(frames)
+    wanted = None if reference is None else _find_source(reference, sources)
     try:
-        loaded = {}
-        for done, path in enumerate(files):
-            report("Merging", done, len(files) + 1)
-            with opened_scene(
-                path, layer, colorspace, ocio, stream_above=_STREAM_ABOVE_BYTES
-            ) as scene:
-                loaded[path] = _load(path, scene, _HELD_BYTES // len(files))
+        loaded = []
+        for done, source in enumerate(sources):
+            report("Merging", done, len(sources) + 1)
+            with _opened(source, layer, colorspace, ocio) as scene:
+                loaded.append(_load(source, done + 1, scene, _HELD_BYTES // len(sources)))
             del scene
-        report("Merging", len(files), len(files) + 1)
+        report("Merging", len(sources), len(sources) + 1)
+        if len({each.frame.linear for each in loaded}) > 1:
+            raise InputError(_MIXED)
+        loaded = _darkest_first(loaded)
+        chosen = None if reference_frame is None else min(reference_frame, len(loaded)) - 1
+        chosen = next((at for at, each in enumerate(loaded) if each.source is wanted), chosen)
         loaded = _turned_one_way(loaded, chosen)
-        blanks = {each.frame: each.blank for each in loaded.values()}
+        details = {each.frame: each.details for each in loaded}
         merged = merge_frames(
-            list(blanks),
+            list(details),
             # A turn of the camera bends a 360 degree panorama in a way that no flat warp undoes.
-            align=align and not any(blank.panorama for blank in blanks.values()),
+            align=align and not any(each.panorama for each in details.values()),
             deghost=deghost_strength if deghost else 0,
             reference=None if chosen is None else loaded[chosen].frame,
+            stops=stops,
         )
     except MemoryError as error:
-        raise FileError(files[0], "the bracket is too large for this machine's memory") from error
-    return _scene(merged, blanks[merged.reference])
+        cause = "the bracket is too large for this machine's memory"
+        raise FileError(_name(sources[0], 1), cause) from error
+    return _scene(merged, details[merged.reference])
 
 
-def check_strength(strength: float) -> None:
-    if not 0 <= strength <= _GREATEST_STRENGTH:
-        raise InputError(
-            f"the deghosting strength must be from 0 to {_GREATEST_STRENGTH}, not {strength:g}"
-        )
+def as_bracket(paths: Sequence[Path]) -> list[Path]:
+    """Each file once, in name order. An error if the names alone show that they are no bracket."""
+    files = list({os.path.realpath(path): path for path in in_name_order(paths)}.values())
+    _check_count(len(files))
+    if len({path.suffix.lower() in RAW_SUFFIXES for path in files}) > 1:
+        raise InputError(_MIXED)
+    return files
+
+
+def in_name_order(paths: Sequence[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: (path.name, os.path.realpath(path)))
 
 
 def find_frame(wanted: Path, frames: Sequence[Path]) -> Path:
-    """By its path, or by its name alone."""
+    """The one of `frames` that `wanted` names, by its path or by its name alone."""
     same = [each for each in frames if os.path.realpath(each) == os.path.realpath(wanted)]
     same = same or [each for each in frames if each.name == str(wanted)]
     if len(same) != 1:
@@ -101,7 +124,66 @@ def find_frame(wanted: Path, frames: Sequence[Path]) -> Path:
     return same[0]
 
 
-def _load(path: Path, scene: AnyScene, held_bytes: int) -> _Loaded:
+def _checked_sources(frames: Iterable[Source]) -> list[Source]:
+    is_one_image = getattr(frames, "shape", ())[2:] in [(3,), (4,)] or hasattr(frames, "read")
+    if is_one_image or isinstance(frames, str | bytes) or not isinstance(frames, Iterable):
+        raise InputError("expected a list of frames, not one path or image")
+    sources = [Path(each) if isinstance(each, str | PathLike) else each for each in frames]
+    if all(isinstance(each, Path) for each in sources):
+        return [*as_bracket(cast(list[Path], sources))]
+    _check_count(len(sources))
+    return [*sources]
+
+
+def _check_count(frames: int) -> None:
+    if frames < 2:
+        raise InputError("a bracket needs at least two different frames")
+    if frames > MOST_FRAMES:
+        raise InputError(
+            f"a bracket is limited to {MOST_FRAMES} frames, not {frames}; "
+            "to merge a whole shoot, give its folder"
+        )
+
+
+def _find_source(wanted: Source, sources: Sequence[Source]) -> Source:
+    if isinstance(wanted, str | PathLike):
+        return find_frame(Path(wanted), [each for each in sources if isinstance(each, Path)])
+    if not any(each is wanted for each in sources):
+        raise InputError("the reference must be one of the frames; reference_frame takes a number")
+    return wanted
+
+
+def _name(source: Source, number: int) -> str:
+    name = str(source) if isinstance(source, Path) else getattr(source, "name", None)
+    return name if isinstance(name, str) else f"frame {number}"
+
+
+@contextmanager
+def _opened(
+    source: Source, layer: str | None, colorspace: str | None, ocio: str | PathLike[str] | None
+) -> Iterator[AnyScene]:
+    if isinstance(source, Path):
+        limit = _STREAM_ABOVE_BYTES
+        with opened_scene(source, layer, colorspace, ocio, stream_above=limit) as scene:
+            yield scene
+    elif hasattr(source, "read"):
+        yield read(cast(BinaryIO, source), layer=layer, colorspace=colorspace, ocio=ocio)
+    else:
+        yield source if isinstance(source, Scene) else _array_scene(cast(ArrayLike, source))
+
+
+def _array_scene(image: ArrayLike) -> Scene:
+    """A scene from linear floats, or from the sRGB codes and straight alpha of a picture."""
+    array = np.atleast_3d(as_array(image))
+    if array.dtype in (np.uint8, np.uint16):
+        array = array / np.float32(np.iinfo(array.dtype).max)
+        array[..., :3] = srgb_to_linear(array[..., :3])
+        if array.shape[2] == 4:
+            array[..., :3] *= array[..., 3:]
+    return as_scene(array)
+
+
+def _load(source: Source, number: int, scene: AnyScene, held_bytes: int) -> _Loaded:
     rgb, stated = scene.rgb, scene.exposure
     if stated is not None and stated.rendition is not None:
         # A gain map differs from frame to frame, and is no part of the exposure.
@@ -109,43 +191,41 @@ def _load(path: Path, scene: AnyScene, held_bytes: int) -> _Loaded:
     alpha = None if scene.alpha is None else whole(scene.alpha)
     alpha = None if alpha is None or is_opaque(alpha) else alpha.astype(np.float16)
     exposure = Shot.of(scene.metadata.get("exif", b"")).exposure
-    frame = Frame.of(rgb, str(path), exposure, alpha=alpha, linear=_is_raw(path))
+    is_raw = stated is not None and stated.kind == "camera"
+    frame = Frame.of(rgb, _name(source, number), exposure, alpha=alpha, linear=is_raw)
     codes = np.asarray(frame.codes)
     if codes.nbytes > held_bytes and codes is not frame.preview:
         frame = replace(frame, codes=CodeFile(codes))
     no_pixels = np.empty((0, 0, 3), np.float32)
-    return _Loaded(frame, Scene(no_pixels, alpha, scene.metadata, scene.panorama, stated))
+    return _Loaded(source, frame, Scene(no_pixels, alpha, scene.metadata, scene.panorama, stated))
 
 
-def _is_raw(path: Path) -> bool:
-    return path.suffix.lower() in RAW_SUFFIXES
+def _darkest_first(loaded: Sequence[_Loaded]) -> list[_Loaded]:
+    by_frame = {each.frame: each for each in loaded}
+    return [by_frame[frame] for frame in darkest_first(list(by_frame))]
 
 
-def _turned_one_way(loaded: dict[Path, _Loaded], reference: Path | None) -> dict[Path, _Loaded]:
+def _turned_one_way(loaded: Sequence[_Loaded], reference: int | None) -> list[_Loaded]:
     tags = {
-        each.frame: Shot.of(each.blank.metadata.get("exif", b"")).orientation
-        for each in loaded.values()
+        each.frame: Shot.of(each.details.metadata.get("exif", b"")).orientation for each in loaded
     }
-    turns = quarter_turns(
-        {frame: tags[frame] for frame in darkest_first(list(tags))},
-        None if reference is None else loaded[reference].frame,
-    )
+    turns = quarter_turns(tags, None if reference is None else loaded[reference].frame)
 
-    def turn(each: _Loaded) -> _Loaded:
-        count, alpha = turns[each.frame], each.blank.alpha
-        alpha = None if alpha is None else np.rot90(alpha, count)
-        return _Loaded(turned(each.frame, count), replace(each.blank, alpha=alpha))
+    def turn(source: Source, frame: Frame, details: Scene) -> _Loaded:
+        alpha = None if details.alpha is None else np.rot90(details.alpha, turns[frame])
+        return _Loaded(source, turned(frame, turns[frame]), replace(details, alpha=alpha))
 
-    return {path: turn(each) for path, each in loaded.items()}
+    return [turn(*each) for each in loaded]
 
 
-def _scene(merged: Merged, blank: Scene) -> Scene:
+def _scene(merged: Merged, details: Scene) -> Scene:
+    """The radiance in its final unit, with the reference frame's `details`."""
     radiance, reference, calibration, metered = merged
-    stated = blank.exposure if reference.linear else None
+    stated = details.exposure if reference.linear else None
     white = stated.white if stated else float(calibration.light_at(1))
     gain, nits = 1.0, None
     if calibration.recorded is not None and reference.exposure is not None:
-        known = stated_nits(blank.metadata.get("exif", b""), raw=reference.linear)
+        known = stated_nits(details.metadata.get("exif", b""), raw=reference.linear)
         # A RAW file may correct the level that its EXIF implies.
         level = (stated and stated.nits) or nits_at(reference.exposure, raw=reference.linear)
         gain = level * reference.exposure / calibration.recorded / UNIT_NITS
@@ -155,29 +235,18 @@ def _scene(merged: Merged, blank: Scene) -> Scene:
     sensor = stated.sensor if stated else None
     if sensor and sensor.clip is not None:
         sensor = replace(sensor, clip=sensor.clip * scales[0])
-    alpha = None if blank.alpha is None else np.ascontiguousarray(blank.alpha, np.float32)
+    alpha = None if details.alpha is None else np.ascontiguousarray(details.alpha, np.float32)
     if alpha is not None:
         radiance[alpha == 0] = 0
     exposure = StatedExposure(
         "camera", white * scales[metered], nits, sensor=sensor, least_white=white * min(scales)
     )
-    return replace(blank, rgb=radiance, alpha=alpha, exposure=exposure)
-
-
-def as_bracket(paths: Sequence[Path]) -> list[Path]:
-    """Each file once, in name order; an error where the names alone show it to be no bracket."""
-    files = list({os.path.realpath(path): path for path in in_name_order(paths)}.values())
-    if len(files) < 2:
-        raise InputError("a bracket needs at least two different frames")
-    if len(files) > MOST_FRAMES:
-        raise InputError(
-            f"a bracket is limited to {MOST_FRAMES} frames, not {len(files)}; "
-            "to merge a whole shoot, give its folder"
+    metadata = dict(details.metadata)
+    if calibration.spacing_guessed:
+        step = np.median(-np.diff(np.log2(scales)))
+        metadata["notices"] = (
+            *metadata.get("notices", ()),
+            "neither EXIF nor the pixels tell how far apart the frames are; "
+            f"guessed {step:.1f} stops, and --stops gives the true spacing",
         )
-    if len({_is_raw(path) for path in files}) > 1:
-        raise InputError("RAW and developed frames cannot be mixed; name only one kind")
-    return files
-
-
-def in_name_order(paths: Sequence[Path]) -> list[Path]:
-    return sorted(paths, key=lambda path: (path.name, os.path.realpath(path)))
+    return replace(details, rgb=radiance, alpha=alpha, metadata=metadata, exposure=exposure)

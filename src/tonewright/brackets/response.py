@@ -48,6 +48,8 @@ class Calibration:
     """The reference frame's exposure in EXIF's terms, as refined. None if EXIF was of no use."""
     linear: bool
     """The frames had no tone curve."""
+    spacing_guessed: bool = False
+    """Neither EXIF, the user nor the shape of the tone curve gave the frames' exposures."""
     hue_held: float = 1.0
     """From 0 for a curve on each channel, to 1 for a camera that keeps hue in its curve's toe."""
     hue_bends: tuple[float, ...] = (0.0,) * 6

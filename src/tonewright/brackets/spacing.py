@@ -41,15 +41,8 @@ _CONTRAST_ERROR = 0.05
 _OFF_DIAL = 0.04
 
 
-def likely_exposures(tones: Sequence[Tones], guessed: Floats, white: float) -> Floats:
-    """The frames' log exposures, given those that midtones with sRGB's contrast would mean."""
-    steps = _under_a_standard_curve(tones, white)
-    if steps is None:
-        steps = _toward_the_dial(np.diff(guessed))
-    return np.cumsum([0, *steps])
-
-
-def _under_a_standard_curve(tones: Sequence[Tones], white: float) -> Floats | None:
+def steps_under_a_standard_curve(tones: Sequence[Tones], white: float) -> Floats | None:
+    """The log ratio of each pair of exposures, or None unless a well-known curve fits them all."""
     if np.ptp(np.concatenate([[pair.darker, pair.brighter] for pair in tones], 1)) < _LEAST_RANGE:
         return None
     fits = []
@@ -64,7 +57,7 @@ def _under_a_standard_curve(tones: Sequence[Tones], white: float) -> Floats | No
     return steps if misfit < _STANDARD_MISFIT else None
 
 
-def _toward_the_dial(steps: Floats) -> Floats:
+def nearest_camera_steps(steps: Floats) -> Floats:
     """A mean over the spacings that a camera offers, so that a doubtful one is hardly moved."""
     stops = float(np.median(steps) / np.log(2))
     if stops < min(_DIAL_STEPS) / 2:

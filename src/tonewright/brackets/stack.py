@@ -40,6 +40,7 @@ def merge_frames(
     align: bool = True,
     deghost: float = True,
     reference: Frame | None = None,
+    stops: float | None = None,
 ) -> Merged:
     """`deghost` is a strength. All that moved is taken from a `reference` that is given."""
     originals = darkest_first(frames)
@@ -57,7 +58,7 @@ def merge_frames(
                 "--no-align merges frames as they lie"
             )
     tones = [match_tones(*pair, white) for pair in pairwise(views)]
-    calibration = calibrate(frames, tones, leader, white)
+    calibration = calibrate(frames, tones, leader, white, stops)
     if calibration.linear:
         calibration = balance(calibration, views, leader)
     else:
@@ -67,7 +68,7 @@ def merge_frames(
     if is_free and other_shows_movers_better(views, leader, calibration, deghost):
         del views
         return merge_frames(
-            originals, align=align, deghost=deghost, reference=originals[1 - leader]
+            originals, align=align, deghost=deghost, reference=originals[1 - leader], stops=stops
         )
     masks = find_masks(views, leader, calibration, float(deghost), pinned=reference is not None)
     if not calibration.linear:

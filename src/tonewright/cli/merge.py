@@ -69,7 +69,7 @@ def merge_command(
     no_edits: NoEdits = False,
 ) -> None:
     """Merge exposure brackets into HDR images or finished pictures."""
-    from tonewright.brackets.merge import check_strength
+    from tonewright.brackets.settings import Merging
     from tonewright.jobs.batch.workers import local_pool
     from tonewright.jobs.edits import SavedEdits
     from tonewright.jobs.merge.files import BracketJob, BracketMapper
@@ -78,7 +78,7 @@ def merge_command(
     from tonewright.jobs.replacement import Replacement
 
     with checking_usage():
-        check_strength(deghost_strength)
+        Merging(deghost_strength=deghost_strength)
         one_output, saved = names_a_file(output), None if no_edits else SavedEdits()
         suffix = _checked_suffix(output, extension, settings)
         shoot = find_brackets(inputs, one_output=one_output, frames=frames, saved=saved)
