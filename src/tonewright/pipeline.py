@@ -25,12 +25,13 @@ from tonewright.io.colorspace.gamuts import from_rec709
 from tonewright.io.read.reader import read
 from tonewright.operators.base import Locked, Operator, lockable, tileable, untrimmed
 from tonewright.operators.registry import load_operator
-from tonewright.options import take_group
+from tonewright.options import Size, parse_choice, shape_within, take_group
 from tonewright.tone.apply import shaded_rows
 from tonewright.tone.controls import METERINGS, Controls
 from tonewright.tone.correct import correct
 from tonewright.tone.development import Development
 from tonewright.tone.field import ToneField
+from tonewright.tone.presets import PRESETS
 from tonewright.tone.reduce import reduce
 
 _OUTPUT_TYPES = (np.uint8, np.uint16, np.float32)
@@ -42,7 +43,8 @@ def tonemap(
     *,
     model: str | PathLike[str] | None = None,
     metering: str = "auto",
-    size: int | None = None,
+    preset: str | None = None,
+    size: Size | None = None,
     panorama: bool | None = None,
     full_size: bool = False,
     match: ArrayLike | Scene | str | PathLike[str] | None = None,
@@ -59,7 +61,9 @@ def tonemap(
     returns. The picture has the same layout, with straight alpha.
     `dtype` is uint8, uint16, or float32 from 0 to 1.
     `gamut` is srgb, or p3 for Display P3.
-    `size` limits the long side. `panorama` joins the left and right edges; None detects it.
+    `preset` is the kind of picture to aim for: interior, landscape or night.
+    `size` limits the long side, or is a box such as (2048, 1365).
+    `panorama` joins the left and right edges; None detects it.
     `full_size` runs the `unet` operator on every pixel, as its paper does.
     `match` is an image or a path, in the same unit, whose curve and global quantities are used.
     `steps` and `seed` are for the `diffusion` operator. `device` is auto, cpu or cuda.
@@ -72,8 +76,10 @@ def tonemap(
         raise InputError(f"unknown setting {next(iter(adjustments))!r}")
 
     def prepared(image: ArrayLike | Scene) -> Scene:
-        return settle_panorama(prepare(as_scene(image), metering, development, geometry), panorama)
+        scene = prepare(as_scene(image), metering, development, geometry, preset)
+        return settle_panorama(scene, panorama)
 
+    operator, gamut, device = (str(each).lower() for each in (operator, gamut, device))
     image = rgb if isinstance(rgb, Scene) else as_array(rgb)
     scene, primaries = prepared(image), from_rec709(gamut)
     loaded = load_operator(operator, model, steps=steps, seed=seed, device=device)
@@ -102,8 +108,8 @@ def prepare(
     preset: str | None = None,
 ) -> SceneT:
     """The scene as the user wants it read: the same for every operator and control."""
-    if metering not in METERINGS:
-        raise InputError(f"unknown metering {metering!r}; choose from {', '.join(METERINGS)}")
+    metering = parse_choice("metering", metering, METERINGS)
+    preset = None if preset is None else parse_choice("preset", preset, tuple(PRESETS))
     scene = reframe(correct(scene, development), geometry)
     if preset is not None or metering == "average":
         is_camera = scene.exposure is not None and scene.exposure.kind == "camera"
@@ -124,7 +130,7 @@ def render(
     operator: Operator,
     controls: Controls,
     *,
-    size: int | None = None,
+    size: Size | None = None,
     dtype: DTypeLike = np.uint8,
     full_size: bool = False,
     keep_alpha: bool = True,
@@ -151,7 +157,7 @@ def picture_rows(
     field: ToneField,
     controls: Controls,
     *,
-    size: int | None,
+    size: Size | None,
     dtype: np.dtype,
     keep_alpha: bool,
     primaries: Floats | None = None,
@@ -163,8 +169,7 @@ def picture_rows(
     """
     if dtype not in _OUTPUT_TYPES:
         raise InputError(f"dtype must be uint8, uint16 or float32, not {dtype}")
-    if size is not None and size < 1:
-        raise InputError(f"size must be at least 1, not {size}")
+    shape = shape_within(scene.rgb.shape, size)
     alpha = scene.alpha if keep_alpha else None
     rendition = None if scene.exposure is None else scene.exposure.rendition
     shade = partial(
@@ -176,15 +181,14 @@ def picture_rows(
             return shade(kind)
         return laid_over(shade(np.dtype(np.float32)), background, kind)
 
-    if size is None or size >= max(scene.rgb.shape[:2]):
+    if shape == scene.rgb.shape[:2]:
         return made(dtype)
     # Shrinking the light instead of the picture would make every highlight swell.
-    return _shrunk(made(np.dtype(np.float32)), size, dtype)
+    return _shrunk(made(np.dtype(np.float32)), *shape, dtype)
 
 
-def _shrunk(picture: Rows, long_side: int, dtype: np.dtype) -> Rows:
+def _shrunk(picture: Rows, height: int, width: int, dtype: np.dtype) -> Rows:
     shape, channels = (len(picture), picture.shape[1]), picture.shape[2]
-    height, width = (max(1, round(side * long_side / max(shape))) for side in shape)
 
     def weighted(strip: slice) -> Planes:
         planes = cv2.split(picture[strip])

@@ -58,7 +58,8 @@ class Batch:
     ) -> NoReturn:
         with checking_usage():
             sources, unread = gather(clips.pictures, recursive=self.recursive)
-            planned = plan(sources, output, suffix, roots=inputs if self.recursive else ())
+            roots = inputs if self.recursive else ()
+            planned = plan(sources, output, suffix, roots=roots, name=settings.name)
             if self.scheduler is not None:
                 planned, settings = list(map(_from_any_folder, planned)), settings.absolute()
             at_once = max(1, min(self.jobs or thread_count() // _CORES_PER_JOB, len(planned)))

@@ -63,12 +63,11 @@ def map_command(
     """Tone-map HDR images and clips into ordinary pictures and videos."""
     from tonewright.cli.head_start import head_start
 
+    device = device.lower()
     read_here = inputs if scheduler is None else []
     with head_start(read_here, settings, device) as hashing:
         from tonewright.cli.batch import Batch
-        from tonewright.io.read.reader import check_colorspace
-        from tonewright.io.write.writer import check_gain_map
-        from tonewright.jobs.convert import backdrop
+        from tonewright.jobs.convert import check_output
         from tonewright.jobs.plan import output_suffix
         from tonewright.jobs.video.plan import VideoOptions, plan_videos
 
@@ -77,9 +76,7 @@ def map_command(
         clips = plan_videos(inputs, output, extension, options, settings, recursive=recursive)
         output, extension = clips.output, clips.extension
         suffix = output_suffix(output, extension, settings.depth, lut=True)
-        check_gain_map(suffix, settings.gain_map)
-        backdrop(suffix, settings)
-        check_colorspace(settings.colorspace, settings.ocio)
+        check_output(suffix, settings)
         batch = Batch(
             overwrite, recursive, sequence, match, jobs, scheduler, device, not no_edits, given
         )

@@ -21,12 +21,13 @@ StripMetadata = Annotated[
 ]
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command every declared setting as an option.
+def with_settings(command: Callable[..., None], *, merging: bool = False) -> Callable[..., None]:
+    """Give a command every declared setting as an option; those for brackets only if `merging`.
 
     It takes `settings`, and `given`: the names of those that the command line set.
     """
-    declared = [each for group in (Settings, *GROUPS.values()) for each in _parameters(group)]
+    groups = [Settings, *(group for name, group in GROUPS.items() if merging or name != "merging")]
+    declared = [each for group in groups for each in _parameters(group)]
     declared += _parameters_of_gain_map()
     own = inspect.signature(command).parameters
 
@@ -65,7 +66,8 @@ def _parameters(group: type) -> Iterator[inspect.Parameter]:
         shown = typer.Option(
             *flags, help=text, metavar=declared.metavar, rich_help_panel=declared.panel
         )
-        yield _keyword(name, Annotated[types[name], shown], default)
+        kind = str | None if declared.parse else types[name]
+        yield _keyword(name, Annotated[kind, shown], default)
 
 
 def _parameters_of_gain_map() -> list[inspect.Parameter]:

@@ -12,10 +12,10 @@ from tonewright.image.panorama import settle_panorama
 from tonewright.image.scene import AnyScene, Scene, StreamedScene
 from tonewright.image.strips import reporting
 from tonewright.io.colorspace.gamuts import from_rec709
-from tonewright.io.read.reader import opened_scene
+from tonewright.io.read.reader import check_colorspace, opened_scene
 from tonewright.io.write import cube
 from tonewright.io.write.background import BLACK, parse_colour
-from tonewright.io.write.writer import ALPHA_SUFFIXES
+from tonewright.io.write.encoder import ALPHA_SUFFIXES, check_gain_map, check_max_bytes
 from tonewright.jobs.lut import write_lut
 from tonewright.jobs.notices import notice
 from tonewright.jobs.replacement import Claim
@@ -60,14 +60,15 @@ def convert(source: Path | Scene, claim: Claim, operator: Operator, settings: Se
                 primaries=from_rec709(settings.gamut),
                 background=behind,
             )
-            return claim.write(
-                picture,
-                quality=settings.quality,
-                source=scene,
-                strip_metadata=settings.strip_metadata,
-                gain_map=settings.gain_map,
-                gamut=settings.gamut,
-            )
+            return claim.write(picture, source=scene, **settings.write_options())
+
+
+def check_output(suffix: str, settings: Settings) -> None:
+    """Refuse, before any work, settings that a picture with this suffix cannot follow."""
+    check_gain_map(suffix, settings.gain_map)
+    check_max_bytes(suffix, settings.max_bytes)
+    backdrop(suffix, settings)
+    check_colorspace(settings.colorspace, settings.ocio)
 
 
 def backdrop(suffix: str, settings: Settings) -> Colour | None:
@@ -77,7 +78,9 @@ def backdrop(suffix: str, settings: Settings) -> Colour | None:
     return None if suffix.lower() in ALPHA_SUFFIXES else BLACK
 
 
-def reduce_file(source: Path, suffix: str, spec: OperatorSpec, settings: Settings) -> Reduced:
+def reduce_file(
+    source: Path | Scene, suffix: str, spec: OperatorSpec, settings: Settings
+) -> Reduced:
     """What `convert` would show the operator for a target with this suffix."""
     with _opened(source, settings) as scene:
         return _first_pass(scene, suffix, spec, settings)[1]

@@ -5,18 +5,24 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from tonewright.brackets.shot import Shot
 from tonewright.errors import FileError, InputError
+from tonewright.io.read.header import read_exif
 from tonewright.io.read.reader import find_images
 from tonewright.io.write import cube
 from tonewright.io.write.writer import DEPTHS
 from tonewright.jobs.record import Record
-from tonewright.jobs.settings import Settings
+from tonewright.jobs.settings import Settings, fill_name
 
 _BESIDE_INPUT = "_toned"
 _FINISHED_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp"})
+# A camera's own folders, such as DCIM/100CANON, which mean nothing to the photographer.
+_CARD_FOLDERS = re.compile(r"(^|/)DCIM(/\d{3}\w{5})?(?=/|$)")
 # What a file format's suffix looks like. Dates and versions, as in shoot.2024 or out.v2, do not.
 _FORMAT_SUFFIX = re.compile(r"\.(?!v\d+$)([a-z][a-z0-9]{1,3}|\d[a-z]{2})", re.IGNORECASE)
 
@@ -29,6 +35,12 @@ class Job:
     """The user named this very target file."""
     settings: Settings | None = field(default=None, compare=False)
     """The picture's own, in place of the command's."""
+    frames: tuple[Path, ...] = ()
+    """The files of a bracket or a video, of which `source` is the first."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.frames or (self.source,)
 
 
 def gather(
@@ -92,14 +104,69 @@ def output_suffix(
 
 
 def plan(
-    sources: Sequence[Path], output: str | None, suffix: str, *, roots: Sequence[Path] = ()
+    sources: Sequence[Path],
+    output: str | None,
+    suffix: str,
+    *,
+    roots: Sequence[Path] = (),
+    name: str | None = None,
 ) -> list[Job]:
-    """Give every source its own target. One inside a folder of `roots` keeps its subfolder."""
+    """Give every source its own target. `name` is the template of `Settings.name`.
+
+    A source inside a folder of `roots` keeps its subfolder, unless the template numbers them all.
+    """
     if output is not None and names_a_file(output):
         if len(sources) > 1:
             raise InputError(f"there are several inputs, so -o must be a folder, not {output}")
+        if name is not None:
+            raise InputError(f"with --name, -o must be a folder, not {output}")
         return [Job(source, Path(output), named=True) for source in sources]
+    mark = _BESIDE_INPUT if output is None and name is None else ""
+    targets = _plain_targets(
+        sources, output, mark + suffix, () if "{number" in str(name) else roots
+    )
+    if name is not None:
+        targets = _renamed(targets, name)
+    return [Job(source, targets[source]) for source in sources]
 
+
+def _renamed(targets: dict[Path, Path], template: str) -> dict[Path, Path]:
+    """The targets under the names that the template gives. Undated sources are numbered last."""
+    needs_times = "{number" in template or "{date" in template
+    taken = {source: _time_taken(source) if needs_times else None for source in targets}
+    in_order = sorted(
+        targets, key=lambda path: (taken[path] is None, taken[path], counting_order(str(path)))
+    )
+    renamed: dict[Path, Path] = {}
+    owners: dict[str, Path] = {}
+    for number, source in enumerate(in_order, 1):
+        plain = targets[source]
+        stem = fill_name(template, plain.stem, number, taken[source] or _time_modified(source))
+        has_suffix = template.lower().endswith(plain.suffix)
+        renamed[source] = target = plain.parent / (stem if has_suffix else stem + plain.suffix)
+        if (first := owners.setdefault(_spelling(target), source)) != source:
+            raise InputError(f"--name calls both {first} and {source} {target}; add {{number}}")
+    return renamed
+
+
+def _time_taken(source: Path) -> datetime | None:
+    """By the camera's clock. Mapping the file names the fault of one that cannot be read."""
+    with suppress(FileError):
+        if (seconds := Shot.of(read_exif(source)).taken) is not None:
+            return datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)
+    return None
+
+
+def _time_modified(source: Path) -> datetime:
+    with suppress(OSError, OverflowError, ValueError):
+        return datetime.fromtimestamp(source.stat().st_mtime)
+    return datetime.max
+
+
+def _plain_targets(
+    sources: Sequence[Path], output: str | None, ending: str, roots: Sequence[Path]
+) -> dict[Path, Path]:
+    """Each source's stem with this ending, made longer where two would be the same."""
     targets: dict[Path, Path] = {}
     taken: set[str] = set()
     # Several folders stay apart, each under its own name.
@@ -108,23 +175,21 @@ def plan(
     ordered = sorted(sources, key=lambda path: (path.suffix.lower() in _FINISHED_SUFFIXES, path))
     for plain_names_only in (True, False):
         for source in (each for each in ordered if each not in targets):
-            folder, mark = source.parent, _BESIDE_INPUT
-            if output is not None:
-                folder, mark = Path(output, _subfolder(source, names)), ""
+            folder = source.parent if output is None else Path(output, _subfolder(source, names))
             for stem in [source.stem] if plain_names_only else _longer_stems(source):
-                target = folder / f"{stem}{mark}{suffix}"
+                target = folder / f"{stem}{ending}"
                 if _spelling(target) not in taken:
                     taken.add(_spelling(target))
                     targets[source] = target
                     break
-    return [Job(source, targets[source]) for source in sources]
+    return targets
 
 
 def _subfolder(source: Path, names: dict[Path, str]) -> Path:
     """Where the source lies within the outermost of the named folders that holds it."""
     for root in reversed(source.parents):
         if root in names and ".." not in (inside := source.parent.relative_to(root)).parts:
-            return names[root] / inside
+            return Path(_CARD_FOLDERS.sub("", (names[root] / inside).as_posix()).lstrip("/"))
     return Path()
 
 

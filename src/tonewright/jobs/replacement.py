@@ -139,6 +139,9 @@ def _why_precious(earlier: Output | None, record: Record) -> str:
         return "has been edited or damaged since Tonewright wrote it"
     if earlier.additions and _strips(record) and earlier.condition != "unsealed":
         return "has been given tags that --strip-metadata would lose"
+    has_location = getattr(earlier.additions, "has_location", bool(earlier.additions))
+    if has_location and record.settings.get("strip_location"):
+        return "has been given tags that --strip-location would lose"
     return ""
 
 

@@ -1,33 +1,70 @@
 """The settings that decide a picture file."""
 
+import re
 from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
+from tonewright.brackets.settings import Merging
 from tonewright.errors import InputError
 from tonewright.image.geometry import Geometry
 from tonewright.operators.registry import OPERATORS
-from tonewright.options import check_options, option, take_group
+from tonewright.options import (
+    check_options,
+    option,
+    parse_bytes,
+    parse_copyright,
+    parse_size,
+    take_group,
+)
 from tonewright.tone.controls import METERINGS, Controls
 from tonewright.tone.development import Development
 from tonewright.tone.presets import PRESETS
 
-GROUPS = {"controls": Controls, "development": Development, "geometry": Geometry}
+GROUPS = {
+    "controls": Controls,
+    "development": Development,
+    "geometry": Geometry,
+    "merging": Merging,
+}
+_NAME_FIELD = re.compile(r"\{(name|number(:0?[1-9]d?)?|date(:[^{}]{1,40})?)\}")
+# A name that leaves its folder, is hidden, or that Windows refuses.
+_UNSAFE_NAME = re.compile(r'^[. ]|^$|[/\\:*?"<>|]')
 
 
 def _output(default: Any, help: str, **details: Any) -> Any:
     return option(default, help, panel="Output", **details)
 
 
+def fill_name(template: str, name: str, number: int, taken: datetime) -> str:
+    """An output's name, without its suffix. A plain {date} gives 2024-05-31."""
+    dated = template.replace("{date}", "{date:%Y-%m-%d}")
+    return dated.format(name=name, number=number, date=taken)
+
+
+def _parse_name(template: str) -> str:
+    if {"{", "}"} & set(_NAME_FIELD.sub("", template)):
+        raise InputError(
+            f"name can hold {{name}}, {{number}} or {{number:02}}, and {{date}}, not {template!r}"
+        )
+    # Checking the template first keeps what strftime cannot encode away from it.
+    example = template.isprintable() and fill_name(template, "a", 1, datetime.max)
+    if not example or not example.isprintable() or _UNSAFE_NAME.search(example):
+        raise InputError(f"name must give a plain file name, with no folder, not {template!r}")
+    return template
+
+
 @dataclass(frozen=True)
 class Settings:
-    """Everything besides the source that decides an output's bytes."""
+    """Everything besides the source that decides an output's name and bytes."""
 
     operator: str = option("natural", "The method.", choices=tuple(OPERATORS))
     model: Path | None = option(None, "A look from `learn`, or a model from `train`.")
     controls: Controls = field(default_factory=Controls)
     development: Development = field(default_factory=Development)
     geometry: Geometry = field(default_factory=Geometry)
+    merging: Merging = field(default_factory=Merging)
     metering: str = option(
         "auto",
         "The exposure: as the file states it, with 1 as white, from the scene in any unit, or "
@@ -37,7 +74,25 @@ class Settings:
     preset: str | None = option(
         None, "The kind of picture to aim for, whatever the file states.", choices=tuple(PRESETS)
     )
-    size: int | None = _output(None, "Shrink to this long side, in pixels.")
+    name: str | None = _output(
+        None,
+        "What to call each output, from {name}, {number} and {date}, as in 'elm_{number:02}'. "
+        "Numbers follow the time of shooting.",
+        metavar="TEMPLATE",
+        parse=_parse_name,
+    )
+    size: int | str | None = _output(
+        None,
+        "Shrink to this long side in pixels, or to fit a box such as 2048x1365.",
+        metavar="SIDE|WxH",
+        parse=parse_size,
+    )
+    max_bytes: int | None = _output(
+        None,
+        "Lower the quality until the file fits this size, such as 2MB.",
+        metavar="SIZE",
+        parse=parse_bytes,
+    )
     depth: int = _output(8, "Bits per channel, 8 or 16.")
     quality: int = _output(95, "JPEG, WebP and AVIF quality.", limits=(1, 100))
     gamut: str = _output("srgb", "The picture's colours; p3 is Display P3.", choices=("srgb", "p3"))
@@ -58,6 +113,10 @@ class Settings:
         None, "The OpenColorIO config for --colorspace. Default: $OCIO, then the built-in one."
     )
     strip_metadata: bool = _output(False, "Leave out EXIF and XMP, GPS included.")
+    strip_location: bool = _output(False, "Leave out the position and place names; keep the rest.")
+    copyright: str | None = _output(
+        None, "The copyright notice to write.", metavar="TEXT", parse=parse_copyright
+    )
     gain_map: float | None = None
     """The headroom in stops. The command spells it as two options."""
     steps: int | None = option(None, "Diffusion's steps. Default: 20.")
@@ -65,8 +124,6 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_options(self)
-        if self.size is not None and self.size < 1:
-            raise InputError(f"size must be at least 1, not {self.size}")
 
     @classmethod
     def of(cls, **values: Any) -> Self:
@@ -79,6 +136,16 @@ class Settings:
         values = asdict(self)
         grouped = {name: each for group in GROUPS for name, each in values.pop(group).items()}
         return grouped | values
+
+    def tag_options(self) -> dict[str, Any]:
+        """The keywords of `write` that decide an output's tags. Linear light takes only these."""
+        names = ("strip_metadata", "strip_location", "copyright")
+        return {name: getattr(self, name) for name in names}
+
+    def write_options(self) -> dict[str, Any]:
+        """The keywords of `write` for a picture that was rendered with these settings."""
+        names = ("quality", "max_bytes", "gain_map", "gamut")
+        return {name: getattr(self, name) for name in names} | self.tag_options()
 
     def absolute(self) -> Self:
         """The same from any working folder."""

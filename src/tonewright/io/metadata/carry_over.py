@@ -1,6 +1,8 @@
 """Which of a source's EXIF tags and XMP properties outlive tone mapping."""
 
+import re
 from dataclasses import replace
+from xml.etree.ElementTree import Element
 
 from tonewright.io.metadata import exif, xmp
 from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, Directory
@@ -72,6 +74,18 @@ _ONLY_NAMES = {
 }  # fmt: skip
 # Faces and other areas, placed on the pixels as they were stored.
 _REGIONS = {"Regions", "RegionInfo", "ImageRegion"}
+# Matched in any namespace, since each maker of drones and phones has its own.
+_LOCATION_NAME = re.compile(
+    r"gps|latitude|longt?itude|altitude|location|^geo|^(lat|lon|lng|city|coverage)$"
+    r"|^(province)?state$|^country|lrftarget",
+    re.IGNORECASE,
+)
+
+
+def tells_location(element: Element) -> bool:
+    """Whether an XMP property, or any part of it, holds a position or the name of a place."""
+    names = (name for part in element.iter() for name in (part.tag, *part.attrib))
+    return any(_LOCATION_NAME.search(xmp.split_name(name)[1]) for name in names)
 
 
 def is_turned(tags: Directory, packet: xmp.Packet) -> bool:

@@ -49,6 +49,13 @@ def merged(packet: xmp.Packet, block: bytes) -> xmp.Packet:
     return xmp.Packet([*packet.properties, *added], _PREFIXES | dict(packet.prefixes))
 
 
+def with_rights(packet: xmp.Packet, notice: str) -> xmp.Packet:
+    """The packet with this copyright notice in place of any that it had."""
+    rights = _twin(_DC, "rights", "Alt", [notice])
+    others = [each for each in packet.properties if each.tag != rights.tag]
+    return xmp.Packet([*others, rights], _PREFIXES | dict(packet.prefixes))
+
+
 def _datasets(block: bytes) -> Iterator[tuple[int, bytes]]:
     if block and block[0] != _MARKER:
         block = block.partition(_RESOURCE)[2][4:]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from tonewright.image.scene import AnyScene
 from tonewright.io.metadata import carry_over, exif, iptc, xmp
 from tonewright.io.metadata.gpano import panorama_properties
-from tonewright.io.metadata.ifd import EXIF_POINTER, SHORT, Directory, Field
+from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, SHORT, Directory, Field
 
 _COLOUR_SPACE, _UNCALIBRATED = 0xA001, Field.of(SHORT, 0xFFFF)
 
@@ -29,6 +29,17 @@ class Metadata:
             return self
         shot: Directory = {**exif.fields(self.exif, EXIF_POINTER), _COLOUR_SPACE: _UNCALIBRATED}
         return replace(self, exif=self.exif | {EXIF_POINTER: shot}, gamut=gamut)
+
+    def without_location(self) -> "Metadata":
+        tags = {tag: value for tag, value in self.exif.items() if tag != GPS_POINTER}
+        kept = [each for each in self.xmp.properties if not carry_over.tells_location(each)]
+        return replace(self, exif=tags, xmp=replace(self.xmp, properties=kept))
+
+    def with_copyright(self, notice: str | None) -> "Metadata":
+        if not notice:
+            return self
+        tags = self.exif | {exif.COPYRIGHT: Field.of_text(notice)}
+        return replace(self, exif=tags, xmp=iptc.with_rights(self.xmp, notice))
 
 
 def describe(

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
-from tonewright.io.metadata import exif, xmp
-from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, Directory, Field
+from tonewright.io.metadata import carry_over, exif, xmp
+from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, IPTC, Directory, Field
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write.contents import Contents
 
@@ -60,6 +60,18 @@ class Additions:
 
     def __bool__(self) -> bool:
         return bool(self.added or self.remarks)
+
+    @property
+    def has_location(self) -> bool:
+        """Whether they may tell where the picture was taken. Any IPTC block may."""
+        return (
+            any(_is_position(name) or name == (_FIRST, IPTC) for name in self.added)
+            or any(b"8BIM" in each or b"Raw profile" in each for each in self.remarks)
+            or any(
+                isinstance(each, Element) and carry_over.tells_location(each)
+                for each in self.added.values()
+            )
+        )
 
     def onto(self, metadata: Metadata) -> Metadata:
         """A new picture's metadata, with the same additions, changes and removals."""

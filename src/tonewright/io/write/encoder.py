@@ -1,6 +1,8 @@
 """Check one output's options, and put its pixels and metadata into its format."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from io import BytesIO
 from numbers import Integral, Real
 from pathlib import Path
 from typing import BinaryIO
@@ -21,6 +23,7 @@ from tonewright.io.write.additions import Additions, fingerprints_of
 from tonewright.io.write.background import BLACK, parse_colour
 from tonewright.io.write.formats import JPEG, PICTURE_FORMATS, Format, contents_of
 from tonewright.io.write.pixels import as_image, as_light, stored
+from tonewright.options import parse_bytes, parse_copyright
 
 # Picture suffixes, and the bit depths that each can hold.
 DEPTHS = {suffix: each.depths for suffix, each in PICTURE_FORMATS.items()}
@@ -42,6 +45,14 @@ def check_gain_map(suffix: str, headroom: float | None) -> None:
         raise InputError(f"headroom must be from {least:g} to {most:g} stops, not {headroom}")
 
 
+def check_max_bytes(suffix: str, max_bytes: int | str | None) -> None:
+    kind = PICTURE_FORMATS.get(suffix)
+    if max_bytes is not None and not (kind and kind.has_quality):
+        raise InputError(
+            f"a {suffix} file has no quality to lower; max_bytes needs a JPEG, WebP or AVIF"
+        )
+
+
 @dataclass(frozen=True)
 class Encoder:
     """The options of `write`, for one file. `name` is for messages."""
@@ -55,6 +66,9 @@ class Encoder:
     gain_map: float | None = None
     gamut: str | None = None
     background: str | None = None
+    strip_location: bool = False
+    copyright: str | None = None
+    max_bytes: int | str | None = None
     additions: Additions | None = None
     """From the file that this one replaces."""
 
@@ -73,7 +87,10 @@ class Encoder:
         if not isinstance(self.source, AnyScene | None):
             raise InputError(f"source is a scene from `read`, not {type(self.source).__name__}")
         check_gain_map(self.suffix, self.gain_map)
+        check_max_bytes(self.suffix, self.max_bytes)
         from_rec709(self.gamut or "srgb")
+        if self.copyright is not None:
+            object.__setattr__(self, "copyright", parse_copyright(self.copyright))
 
     def encode(self, picture: Image | Scene, path: Path) -> None:
         with within_memory(self.name):
@@ -95,22 +112,58 @@ class Encoder:
         finish, kind = finish_of(picture) or Finish(), PICTURE_FORMATS[self.suffix]
         gamut, source = self.gamut or finish.gamut, self._shown_source(finish)
         pixels = self._fitted(as_image(picture), kind, gamut)
-        metadata = describe(pixels.shape, source, self.software, strip=self.strip_metadata)
+        metadata = self._metadata(pixels.shape, source)
         software = seal.with_fingerprints(self.software, fingerprints_of(metadata))
         if self.additions is not None:
-            metadata = self.additions.onto(metadata)
+            metadata = self.additions.onto(metadata).with_copyright(self.copyright)
         metadata = replace(metadata, software=software)
         # Grey is the same in both gamuts.
         if pixels.shape[2] > 1:
             metadata = metadata.in_gamut(gamut)
-        with path.open("wb") as file:
-            if self.gain_map is not None:
-                _ultra_hdr(file, pixels, metadata, int(self.quality), source, float(self.gain_map))
-                return
+        if self.gain_map is not None:
+            pixels, gains = _with_gains(pixels, source, float(self.gain_map))
+        elif self.max_bytes is not None:
+            pixels = whole(pixels)
+
+        def write(file: BinaryIO, quality: int) -> None:
             try:
-                kind.write(file, pixels, metadata, int(self.quality))
+                if self.gain_map is None:
+                    kind.write(file, pixels, metadata, quality)
+                else:
+                    ultrahdr.write(file, pixels, metadata, quality, gains, float(self.gain_map))
             except (RuntimeError, ValueError) as error:
                 raise FileError(self.name, f"the {kind.name} encoder failed: {error}") from error
+
+        with path.open("wb") as file:
+            if self.max_bytes is None:
+                write(file, int(self.quality))
+            else:
+                file.write(self._best_within(parse_bytes(self.max_bytes), write))
+
+    def _best_within(self, limit: int, write: Callable[[BinaryIO, int], None]) -> bytes:
+        """The file at the highest quality, up to the one asked for, that is within the limit."""
+        best, fits, too_large = b"", 0, int(self.quality) + 1
+        quality = int(self.quality)
+        while quality > fits:
+            write(trial := BytesIO(), quality)
+            if (length := trial.tell()) <= limit:
+                best, fits = trial.getvalue(), quality
+            else:
+                too_large = quality
+            quality = (fits + too_large) // 2
+        if not best:
+            raise FileError(
+                self.name,
+                f"takes {length:,} bytes at the lowest quality, over the limit of {limit:,}; "
+                "give a smaller size",
+            )
+        return best
+
+    def _metadata(self, shape: tuple[int, ...], source: AnyScene | None) -> Metadata:
+        metadata = describe(shape, source, self.software, strip=self.strip_metadata)
+        if self.strip_location:
+            metadata = metadata.without_location()
+        return metadata.with_copyright(self.copyright)
 
     def _shown_source(self, finish: Finish) -> AnyScene | None:
         """The source as `tonemap` took it."""
@@ -156,7 +209,7 @@ class Encoder:
         light = finite(light)
         if light.shape[2] == 4:
             light, alpha = light[..., :3], light[..., 3]
-        metadata = describe(light.shape, source, self.software, strip=self.strip_metadata)
+        metadata = self._metadata(light.shape, source)
         metadata = replace(metadata, exposure=exposure.to_text(stated))
         if self.suffix == ".exr":
             exr.write(path, light, alpha, metadata)
@@ -170,14 +223,8 @@ class Encoder:
                 radiance.write_pfm(file, light)
 
 
-def _ultra_hdr(
-    file: BinaryIO,
-    picture: Image,
-    metadata: Metadata,
-    quality: int,
-    source: AnyScene | None,
-    headroom: float,
-) -> None:
+def _with_gains(picture: Image, source: AnyScene | None, headroom: float) -> tuple[Pixels, Pixels]:
+    """The whole picture as RGB, and its gain map."""
     if source is None:
         raise InputError("a gain map needs the source scene, for its highlights")
     if not has_proportions(picture.shape, source):
@@ -185,5 +232,4 @@ def _ultra_hdr(
     pixels = whole(picture)
     if pixels.shape[2] == 1:
         pixels = pixels.repeat(3, axis=2)
-    gains = highlights.gain_map(pixels, source.rgb, headroom)
-    ultrahdr.write(file, pixels, metadata, quality, gains, headroom)
+    return pixels, highlights.gain_map(pixels, source.rgb, headroom)

@@ -23,15 +23,16 @@ class Format:
     depths: tuple[int, ...] = (8,)
     alpha: bool = True
     most_pixels: float = math.inf
+    has_quality: bool = True
 
 
 JPEG = Format("JPEG", jpeg.write, jpeg.contents, 65_500, alpha=False)
-_TIFF = Format("TIFF", tiff.write, tiff.contents, 2**32 - 1, (8, 16))
+_TIFF = Format("TIFF", tiff.write, tiff.contents, 2**32 - 1, (8, 16), has_quality=False)
 # PNG and AVIF could hold more, but libpng and libavif would refuse to read it.
 PICTURE_FORMATS = {
     ".jpg": JPEG,
     ".jpeg": JPEG,
-    ".png": Format("PNG", png.write, png.contents, 1_000_000, (8, 16)),
+    ".png": Format("PNG", png.write, png.contents, 1_000_000, (8, 16), has_quality=False),
     ".tif": _TIFF,
     ".tiff": _TIFF,
     ".webp": Format("WebP", webp.write, webp.contents, 16_383),

@@ -6,6 +6,7 @@ from typing import BinaryIO
 from xml.etree.ElementTree import Element, SubElement
 
 from tonewright.arrays import Pixels
+from tonewright.image.rows import Image
 from tonewright.io.metadata import xmp
 from tonewright.io.metadata.ifd import LONG, UNDEFINED, Field, to_block
 from tonewright.io.metadata.output import Metadata
@@ -21,7 +22,7 @@ _PRIMARY_PICTURE = 0x030000
 
 
 def write(
-    file: BinaryIO, pixels: Pixels, metadata: Metadata, quality: int, gains: Pixels, headroom: float
+    file: BinaryIO, pixels: Image, metadata: Metadata, quality: int, gains: Pixels, headroom: float
 ) -> None:
     """`gains` run from 0 for none to 255 for `headroom` stops."""
     second = _gain_map_file(gains, headroom)
@@ -38,7 +39,7 @@ def write(
     )
 
 
-def _compressed(pixels: Pixels, quality: int) -> list[bytes]:
+def _compressed(pixels: Image, quality: int) -> list[bytes]:
     pieces: list[bytes] = []
     compress(pixels, quality, pieces.append)
     return pieces

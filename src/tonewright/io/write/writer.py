@@ -37,7 +37,10 @@ def write(
     format: str | None = None,
     quality: int = 95,
     source: AnyScene | None = None,
+    max_bytes: int | str | None = None,
     strip_metadata: bool = False,
+    strip_location: bool = False,
+    copyright: str | None = None,
     software: str = "Tonewright",
     gain_map: float | None = None,
     gamut: str | None = None,
@@ -55,10 +58,24 @@ def write(
     `source` is the scene that the picture shows. It gives the panorama tags and, unless
     `strip_metadata` is set, the EXIF and XMP. `gain_map` makes a JPEG an Ultra HDR file, whose
     highlights reach that many stops above white. `background` is a CSS colour to put behind alpha.
+
+    `max_bytes`, such as "2MB", lowers the quality until the file fits. `strip_location` leaves out
+    only the position and place names. `copyright` is a notice to write in place of the source's.
     """
     name, suffix = _name_and_suffix(path, format)
     encoder = Encoder(
-        name, suffix, quality, source, strip_metadata, software, gain_map, gamut, background
+        name,
+        suffix,
+        quality,
+        source,
+        strip_metadata,
+        software,
+        gain_map,
+        gamut and str(gamut).lower(),
+        background,
+        strip_location,
+        copyright,
+        max_bytes,
     )
     if isinstance(path, str | PathLike):
         with atomic_path(Path(path)) as partial:

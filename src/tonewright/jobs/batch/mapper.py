@@ -60,11 +60,15 @@ class Mapper:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_loaded": {}, "_digests": {}, "_hashing": {}}
 
+    def load(self, job: Job) -> Path | Scene:
+        """What the job's picture is made from. A file is left for `convert` to read or stream."""
+        return job.source
+
     def map_file(self, job: Job, lock: Lock | None = None) -> bool:
         """Write the job's target. False if that was already done."""
         return self.map_scene(
-            [job.source],
-            lambda: job.source,
+            job.files,
+            lambda: self.load(job),
             job.target,
             named=job.named,
             lock=lock,
@@ -134,7 +138,7 @@ class Mapper:
         recorded = (
             {"operator": settings.operator} | settings.changed() | self.file_digests(settings)
         )
-        recorded = {name: value for name, value in recorded.items() if value != ""}
+        recorded = {key: value for key, value in recorded.items() if value != "" and key != "name"}
         recorded |= self.recorded | (lock.recorded if lock else {})
         return Record(source_digest, recorded, "" if settings.strip_metadata else source.name)
 
@@ -144,7 +148,7 @@ class Mapper:
             raise InputError("--full-size does not go with --sequence, --match or video")
 
     def source_digest(self, job: Job) -> str:
-        return digest([job.source])
+        return digest(job.files)
 
     def would_write(self, job: Job, source_digest: str, lock: Lock) -> bool:
         try:
@@ -158,7 +162,8 @@ class Mapper:
         settings = job.settings or self.settings
         with _blaming(job.source):
             operator = lockable(self.operator_for(settings))
-            scene = reduce_file(job.source, job.target.suffix, untrimmed(operator.spec), settings)
+            spec = untrimmed(operator.spec)
+            scene = reduce_file(self.load(job), job.target.suffix, spec, settings)
         if not scene.coverage.any():
             return None
         return Survey(operator.meter(scene), sketch_of(scene), scene.wraps, scene.luminance.shape)

@@ -1,0 +1,159 @@
+"""Names, sizes, notices and places, as a client is to get them."""
+
+import os
+from datetime import datetime
+from io import BytesIO
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from PIL.ExifTags import IFD, Base
+from writing_samples import (
+    COPYRIGHT,
+    PICTURE_SUFFIXES,
+    camera_exif,
+    decoded,
+    exiftool,
+    image_for,
+    picture,
+    scene,
+    xmp_packet,
+)
+
+from tonewright import FileError, InputError, tonemap, write
+from tonewright.jobs.plan import plan
+from tonewright.jobs.settings import Settings
+from tonewright.options import shape_within
+
+PLACES = xmp_packet(
+    'xmlns:dji="http://www.dji.com/drone-dji/1.0/" xmlns:ps="http://ns.adobe.com/photoshop/1.0/" '
+    'xmlns:ext="http://iptc.org/std/Iptc4xmpExt/2008-02-29/" xmp:Rating="4" ps:City="Secret" '
+    'exif:GPSLatitude="33,30S" dji:GpsLongtitude="Secret" dji:AbsoluteAltitude="Secret"',
+    '<ext:LocationShown><rdf:Bag><rdf:li ext:Sublocation="Secret"/></rdf:Bag></ext:LocationShown>',
+)
+GRAIN = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
+
+
+def shot(path, taken):
+    tags = Image.Exif()
+    tags[IFD.Exif] = {Base.DateTimeOriginal: taken}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(picture()).save(path, exif=tags)
+    return path
+
+
+def test_a_card_is_named_sized_and_signed_in_one_command(cli, tmp_path):
+    shot(tmp_path / "card/DCIM/100CANON/IMG_9999.JPG", "2024:05:31 10:00:00")
+    shot(tmp_path / "card/DCIM/101CANON/IMG_0001.JPG", "2024:06:01 09:00:00")
+    options = ["--name=elm_{number:02}_{date}", "--size=40X24", "--copyright", COPYRIGHT]
+    command = ["map", "card", "-r", "-o", "out", "--operator=CURVE", "--max-bytes=9kb", *options]
+    assert cli(*command, cwd=tmp_path).returncode == 0
+    outputs = sorted((tmp_path / "out").iterdir())
+    assert [each.name for each in outputs] == ["elm_01_2024-05-31.jpg", "elm_02_2024-06-01.jpg"]
+    assert decoded(outputs[0]).shape == (24, 32, 3)
+    tags = exiftool(outputs[0])
+    assert tags["IFD0:Copyright"] == tags["XMP-dc:Rights"] == COPYRIGHT
+    assert "2 skipped" in cli(*command, cwd=tmp_path).stderr
+
+
+def test_numbers_follow_the_time_of_shooting_and_undated_files_come_last(tmp_path):
+    late = shot(tmp_path / "a.jpg", "2024:05:31 10:00:01")
+    early = shot(tmp_path / "b.jpg", "2024:05:31 10:00:00")
+    undated = [shot(tmp_path / name, "") for name in ("10.jpg", "9.jpg")]
+    for each in undated:
+        os.utime(each, (0, datetime(2020, 1, 2, 12).timestamp()))
+    jobs = plan([*undated, late, early], "out", ".png", name="{number}-{name}-{date:%y}.png")
+    names = [job.target.name for job in jobs]
+    assert names == ["4-10-20.png", "3-9-20.png", "2-a-24.png", "1-b-24.png"]
+
+
+def test_subfolders_are_kept_but_not_a_cameras_own(tmp_path):
+    sources = [tmp_path / "day/DCIM/100CANON/a.cr2", tmp_path / "DCIM/100_FUJI/b.raf"]
+    jobs = plan(sources, "out", ".jpg", roots=[tmp_path], name="{name}_web")
+    assert [job.target.as_posix() for job in jobs] == ["out/day/a_web.jpg", "out/b_web.jpg"]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        *("../{name}", "/tmp/a", "a\\b", "C:a", "..", "", "{date:%D}", "{date:%n}", "a\0"),
+        *("{name.__class__}", "{0}", "{}", "{name", "{number:999999999}", "{number:/>9}"),
+    ],
+)
+def test_a_template_gives_only_a_plain_name(template):
+    with pytest.raises(InputError, match="name"):
+        Settings(name=template)
+
+
+def test_a_template_never_gives_two_pictures_one_name(tmp_path):
+    sources = [shot(tmp_path / name, "2024:05:31 10:00:00") for name in ("a.jpg", "b.jpg")]
+    with pytest.raises(InputError, match="both"):
+        plan(sources, "out", ".jpg", name="elm_{date}")
+
+
+@given(*[st.integers(1, 9000)] * 4)
+def test_a_shrunk_shape_fits_its_box_and_fills_one_side(height, width, box_width, box_height):
+    rows, columns = shape_within((height, width), (box_width, box_height))
+    assert rows <= min(height, box_height) and columns <= min(width, box_width)
+    assert (rows, columns) == (height, width) or rows == box_height or columns == box_width
+
+
+def test_the_library_takes_a_box(room):
+    assert tonemap(room, "curve", size=(500, 20)).shape[0] == 20
+
+
+@pytest.mark.parametrize(
+    ("typed", "count"), [("2MB", 2_000_000), ("1,5 mb", 1_500_000), ("2KiB", 2048), ("900", 900)]
+)
+def test_file_sizes_as_people_type_them(typed, count):
+    assert Settings(max_bytes=typed).max_bytes == count
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"max_bytes": "1,500kB"}, {"max_bytes": 0}, {"size": "0x9"}, {"copyright": "a\x1b"}],
+)
+def test_unclear_values_are_refused(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        Settings(**options)
+
+
+@pytest.mark.parametrize(("kind", "gain_map"), [("jpg", None), ("jpg", 2), ("webp", None)])
+def test_a_file_gets_the_best_quality_that_fits(kind, gain_map):
+    def encoded(**options):
+        source = scene(96, 128)
+        write(file := BytesIO(), GRAIN, format=kind, source=source, gain_map=gain_map, **options)
+        return file.getvalue()
+
+    assert encoded(max_bytes=len(encoded(quality=61)) - 1) == encoded(quality=60)
+    assert encoded(max_bytes="1MB") == encoded()
+
+
+def test_a_limit_that_cannot_be_met_writes_nothing(tmp_path):
+    with pytest.raises(FileError, match="lowest quality"):
+        write(tmp_path / "a.avif", GRAIN, max_bytes=100)
+    with pytest.raises(InputError, match="JPEG, WebP or AVIF"):
+        write(tmp_path / "a.png", GRAIN, max_bytes="1MB")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", [*PICTURE_SUFFIXES, ".exr", ".dng"])
+def test_stripping_the_location_keeps_the_rest(tmp_path, suffix):
+    source, found = scene(exif=camera_exif(), xmp=PLACES), {}
+    for strip in (False, True):
+        path = tmp_path / f"a{suffix}"
+        write(path, image_for(suffix), source=source, strip_location=strip)
+        found[strip] = path.read_bytes()
+        assert any("latitude" in tag.lower() for tag in exiftool(path)) != strip
+    assert b"Secret" in found[False] and b"Secret" not in found[True]
+    assert b"Acme" in found[True] and b'Rating="4"' in found[True]
+
+
+def test_a_copyright_is_written_even_when_all_else_is_stripped(tmp_path):
+    source = scene(exif=camera_exif())
+    write(tmp_path / "a.png", picture(), source=source, strip_metadata=True, copyright="A <&> B")
+    tags = exiftool(tmp_path / "a.png")
+    assert tags["IFD0:Copyright"] == tags["XMP-dc:Rights"] == "A <&> B"
+    assert "IFD0:Make" not in tags
