@@ -4,11 +4,14 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from numbers import Real
 from pathlib import Path
 
-from tonewright.errors import FileError
+from tonewright.errors import FileError, InputError
 
 PIXEL_LIMIT = 2_500_000_000
+_pixel_limit = ContextVar("pixel_limit", default=PIXEL_LIMIT)
 BASE_LAYER = "base"
 _DECODER_LOGS = ("imagecodecs", "tifffile")
 
@@ -46,11 +49,21 @@ def check_size(width: int, height: int) -> None:
     """Refuse a header's claim before anything is allocated for it."""
     if width < 1 or height < 1:
         raise Damaged(f"the header claims {width} x {height} pixels")
-    if width * height > PIXEL_LIMIT:
-        raise Unreadable(
-            f"the header claims {width} x {height} pixels, "
-            f"over the limit of {PIXEL_LIMIT / 1e9:g} gigapixels"
-        )
+    if width * height > (limit := _pixel_limit.get()):
+        stated = f"{limit / 1e9:g} gigapixels" if limit == PIXEL_LIMIT else f"{limit:,} pixels"
+        raise Unreadable(f"the header claims {width} x {height} pixels, over the limit of {stated}")
+
+
+@contextmanager
+def limiting_pixels(limit: int | None) -> Iterator[None]:
+    """Lower the limit of `check_size` inside the block, for this thread alone."""
+    if limit is not None and (not isinstance(limit, Real) or not limit >= 1):
+        raise InputError(f"max_pixels is a number of 1 or more, not {limit!r}")
+    token = _pixel_limit.set(int(min(limit or PIXEL_LIMIT, _pixel_limit.get())))
+    try:
+        yield
+    finally:
+        _pixel_limit.reset(token)
 
 
 @contextmanager

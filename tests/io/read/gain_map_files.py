@@ -5,7 +5,7 @@ import struct
 import numpy as np
 from input_files import exif_block, pillow, xmp_packet
 
-from tonewright.io.read.heif_items import Container
+from tonewright.io.containers.boxes import Container
 
 ADOBE = "http://ns.adobe.com/hdr-gain-map/1.0/"
 APPLE = "http://ns.apple.com/HDRGainMap/1.0/"

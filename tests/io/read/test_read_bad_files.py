@@ -14,7 +14,7 @@ import tifffile
 from input_files import codes, image, light, saved
 from numpy.testing import assert_array_equal
 
-from tonewright import FileError, read
+from tonewright import FileError, InputError, read
 from tonewright.io.refusals import PIXEL_LIMIT
 
 # Raise this for a longer search.
@@ -246,6 +246,18 @@ def test_a_header_over_the_pixel_limit_is_refused_without_allocating(tmp_path, k
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "displayWindow"])
 def test_a_false_claim_under_the_limit_is_refused_too(tmp_path, kind):
     assert "damaged" in refusal(saved(tmp_path / "a", claiming(kind, 20000)))
+
+
+def test_a_pixel_limit_holds_for_one_call(sample):
+    with pytest.raises(FileError, match="64 x 64 pixels, over the limit of 4,095 pixels"):
+        read(sample, max_pixels=64 * 64 - 1)
+    assert read(sample).rgb.shape[:2] == read(sample, max_pixels=64 * 64).rgb.shape[:2] == (64, 64)
+
+
+@pytest.mark.parametrize("limit", [0, -1, "many", float("nan")])
+def test_a_pixel_limit_is_a_positive_number(limit):
+    with pytest.raises(InputError, match="max_pixels"):
+        read("a.exr", max_pixels=limit)
 
 
 def test_the_command_names_each_bad_file_and_finishes_the_rest(tmp_path, cli):

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tonewright import FileError, InputError, read, tonemap
 from tonewright.io.colorspace import primaries, transfer
-from tonewright.io.colorspace.encoding import NAMES, from_name
+from tonewright.io.colorspace.names import NAMES, from_name
 from tonewright.io.read.reader import check_colorspace
 
 LIGHT, DIM = light(), light(peak=1)

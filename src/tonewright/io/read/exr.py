@@ -16,7 +16,8 @@ import OpenImageIO as oiio
 from tonewright.arrays import Floats
 from tonewright.image.rows import Image, Rows
 from tonewright.io.colorspace import primaries, transfer
-from tonewright.io.colorspace.encoding import LINEAR, Encoding, from_interop_id
+from tonewright.io.colorspace.encoding import LINEAR, Encoding
+from tonewright.io.colorspace.names import from_interop_id
 from tonewright.io.read.aspect import with_square_pixels
 from tonewright.io.read.cube_map import as_panorama
 from tonewright.io.read.exr_layers import Layer, choose, layers_of

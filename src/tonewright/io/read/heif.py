@@ -8,15 +8,13 @@ import numpy as np
 
 from tonewright.arrays import Pixels
 from tonewright.io.colorspace.encoding import CICP_HDR_TRANSFERS, SRGB, Encoding, from_cicp
+from tonewright.io.containers.boxes import Box, Container, Item
+from tonewright.io.containers.codestreams import Cicp, av1_colour, hevc_colour
 from tonewright.io.gainmaps import recipes
 from tonewright.io.gainmaps.gain import GainMap, Recipe
 from tonewright.io.metadata import exif
-from tonewright.io.read import stream_colour
-from tonewright.io.read.boxes import Box
-from tonewright.io.read.heif_items import Container, Item
 from tonewright.io.read.heif_pixels import TURNS, decode, turned
 from tonewright.io.read.stored import Request, Stored, split_alpha
-from tonewright.io.read.stream_colour import Cicp
 from tonewright.io.refusals import Damaged, Unsupported, UnusableGainMap, decoding
 
 _UNSPECIFIED = (2, 2)
@@ -98,9 +96,9 @@ def _stream_codes(container: Container, item: Item) -> Cicp | None:
     # The decoder has accepted the stream, so a header that is not understood here is no damage.
     with suppress(Damaged):
         if item.kind == b"av01":
-            return stream_colour.of_av1(container.content(item))
+            return av1_colour(container.content(item))
         if configuration := item.find(b"hvcC"):
-            return stream_colour.of_hevc(configuration)
+            return hevc_colour(configuration)
     return None
 
 

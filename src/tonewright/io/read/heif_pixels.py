@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from tonewright.arrays import Pixels
-from tonewright.io.read.heif_items import Container, Item
+from tonewright.io.containers.boxes import Container, Item
 from tonewright.io.refusals import Unsupported, check_size
 
 TURNS = (b"irot", b"imir")

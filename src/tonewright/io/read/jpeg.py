@@ -7,12 +7,13 @@ from pathlib import Path
 import simplejpeg
 
 from tonewright.arrays import Pixels
-from tonewright.io.colorspace.encoding import SRGB, Encoding, from_name
+from tonewright.io.colorspace.encoding import SRGB, Encoding
 from tonewright.io.colorspace.icc import from_icc
+from tonewright.io.colorspace.names import from_name
+from tonewright.io.containers.jpeg import Picture, further_pictures, parse
 from tonewright.io.gainmaps import recipes
 from tonewright.io.gainmaps.gain import GainMap, Recipe
 from tonewright.io.metadata import exif, xmp
-from tonewright.io.read.jpeg_segments import Picture, further_pictures, parse
 from tonewright.io.read.stored import Request, Stored, split_alpha
 from tonewright.io.refusals import Damaged, Unsupported, UnusableGainMap, decoding
 

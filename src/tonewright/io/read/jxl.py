@@ -7,11 +7,11 @@ import imagecodecs
 
 from tonewright.arrays import Pixels
 from tonewright.io.colorspace.encoding import SRGB, Encoding, from_cicp
+from tonewright.io.containers.boxes import Box
+from tonewright.io.containers.codestreams import LONGEST_HEADER, jxl_header
 from tonewright.io.gainmaps import recipes
 from tonewright.io.gainmaps.gain import GainMap
 from tonewright.io.metadata import exif
-from tonewright.io.read import jxl_header
-from tonewright.io.read.boxes import Box
 from tonewright.io.read.openimageio import icc_profile, opened, read_pixels
 from tonewright.io.read.stored import Request, Stored, split_alpha
 from tonewright.io.refusals import Unsupported, UnusableGainMap, check_size, decoding
@@ -19,7 +19,6 @@ from tonewright.io.refusals import Unsupported, UnusableGainMap, check_size, dec
 _CODESTREAM = b"\xff\x0a"
 _REC709_CURVE = 1
 _LARGEST_BLOCK = 16 << 20
-_LONGEST_HEADER = 4096
 # OpenImageIO takes a shorter file for a damaged one.
 _SHORTEST_FILE = 128
 
@@ -27,7 +26,7 @@ _SHORTEST_FILE = 128
 def read(path: Path, request: Request) -> Stored:
     data = path.read_bytes()
     boxes = {b"jxlc": data} if data.startswith(_CODESTREAM) else _boxes(data)
-    header = jxl_header.parse(boxes.get(b"jxlc") or boxes.get(b"jxlp", b""))
+    header = jxl_header(boxes.get(b"jxlc") or boxes.get(b"jxlp", b""))
     # OpenImageIO decodes the whole picture as it opens the file.
     check_size(header.width, header.height)
     if header.is_cmyk:
@@ -79,7 +78,7 @@ def _gain_map(bundle: bytes | None) -> GainMap | None:
     box.take(box.number(4))
     if not recipe.in_base_gamut:
         raise UnusableGainMap("it is for another gamut")
-    header = jxl_header.parse(box.rest())
+    header = jxl_header(box.rest())
     check_size(header.width, header.height)
     codes = split_alpha(_first_frame(box.rest()))[0]
     if codes.dtype.kind == "f":
@@ -97,6 +96,6 @@ def _boxes(data: bytes) -> dict[bytes, bytes]:
                 kind, content = content[:4], bytes(unpacked)
         if kind == b"jxlp":
             # The codestream in parts, each after its number. The header may span several.
-            content = boxes.pop(kind, b"")[:_LONGEST_HEADER] + content[4:_LONGEST_HEADER]
+            content = boxes.pop(kind, b"")[:LONGEST_HEADER] + content[4:LONGEST_HEADER]
         boxes.setdefault(kind, content)
     return boxes

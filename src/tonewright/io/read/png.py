@@ -10,6 +10,7 @@ import imagecodecs
 from tonewright.arrays import Pixels
 from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import SRGB, Encoding, from_cicp
+from tonewright.io.containers.chunks import png_chunks
 from tonewright.io.gainmaps import recipes
 from tonewright.io.gainmaps.gain import GainMap
 from tonewright.io.metadata import exif
@@ -64,15 +65,13 @@ def _gain_map(chunks: Chunks, request: Request) -> GainMap | None:
 def _chunks(data: bytes) -> tuple[Chunks, int]:
     """Every whole chunk but the pixels, by type, or text by its keyword; and where they end."""
     chunks: Chunks = {}
-    position = 8
-    while b"IEND" not in chunks:
-        start, kind = position + 8, data[position + 4 : position + 8]
-        end = start + int.from_bytes(data[position : position + 4]) + 4
-        if end > len(data) or not kind.isalpha():
-            if kind == b"gdAT" or b"IDAT" not in chunks:
-                raise Damaged("the file ends early")
+    position = 0
+    for kind, _, end, payload in png_chunks(data):
+        if b"IEND" in chunks or (end > len(data) and kind != b"gdAT"):
             break
-        body, position = b"" if kind == b"IDAT" else data[start : end - 4], end
+        if end > len(data):
+            raise Damaged("the file ends early")
+        body, position = b"" if kind == b"IDAT" else data[payload], end
         if kind == b"IHDR":
             width, height = struct.unpack_from(">II", body)
             check_size(width, height)
@@ -83,6 +82,8 @@ def _chunks(data: bytes) -> tuple[Chunks, int]:
                 chunks.setdefault(*_text(kind, body))
         else:
             chunks.setdefault(kind, body)
+    if b"IDAT" not in chunks:
+        raise Damaged("the file ends early")
     return chunks, position
 
 

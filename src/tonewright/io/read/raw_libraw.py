@@ -21,12 +21,12 @@ def unpacked(data: bytes) -> Iterator[rawpy.RawPy]:
     with rawpy.RawPy() as raw:
         try:
             raw.open_buffer(io.BytesIO(data))
+            check_size(raw.sizes.raw_width, raw.sizes.raw_height)
             raw.unpack()
         except rawpy.LibRawFileUnsupportedError as error:
             raise Unreadable("not a raw file that LibRaw can decode, or a damaged one") from error
         except rawpy.LibRawError as error:
             raise Damaged("the sensor data cannot be decoded") from error
-        check_size(raw.sizes.raw_width, raw.sizes.raw_height)
         yield raw
 
 

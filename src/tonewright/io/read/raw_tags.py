@@ -8,6 +8,8 @@ from fractions import Fraction
 from io import BytesIO
 from typing import TYPE_CHECKING
 
+from tonewright.io.containers.boxes import Box
+from tonewright.io.containers.jpeg import parse
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import (
     EXIF_POINTER,
@@ -18,8 +20,6 @@ from tonewright.io.metadata.ifd import (
     Field,
     read_first,
 )
-from tonewright.io.read.boxes import Box
-from tonewright.io.read.jpeg_segments import parse
 from tonewright.io.refusals import Unreadable
 
 if TYPE_CHECKING:

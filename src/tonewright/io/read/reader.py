@@ -20,13 +20,17 @@ from tonewright.arrays import Pixels
 from tonewright.errors import FileError, InputError
 from tonewright.image.rows import Rows, whole_pair
 from tonewright.image.scene import AnyScene, Scene, StreamedScene
-from tonewright.io.colorspace.encoding import Encoding, from_name
+from tonewright.io.colorspace.encoding import Encoding
+from tonewright.io.colorspace.names import from_name
+from tonewright.io.containers import FileBytes
+from tonewright.io.metadata import exif
+from tonewright.io.metadata.ifd import read_first
 from tonewright.io.metadata.xmp import is_full_panorama
 from tonewright.io.orientation import is_upright
 from tonewright.io.read.exposure import with_exposure
 from tonewright.io.read.linearise import is_unset, light_bytes, linear_rows, linearise
 from tonewright.io.read.stored import Request, Stored
-from tonewright.io.refusals import BASE_LAYER, Unreadable, Unsupported, naming
+from tonewright.io.refusals import BASE_LAYER, Unreadable, Unsupported, limiting_pixels, naming
 
 RAW_SUFFIXES = frozenset({
     ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos",
@@ -127,17 +131,23 @@ def read(
     layer: str | None = None,
     colorspace: str | None = None,
     ocio: str | PathLike[str] | None = None,
+    max_pixels: int | None = None,
 ) -> Scene:
     """Read an image as upright, finite, scene-linear Rec. 709 RGB.
 
     `path` may also be a binary file object, which is read from where it stands to its end.
     `layer` names an EXR layer; for any other file, "base" leaves its gain map out.
     `colorspace` overrules what the file says about its colours, and `ocio` is an OpenColorIO config
-    that defines that name. `metadata["notices"]` has a line for each part that was left out.
+    that defines that name. A picture of more than `max_pixels` is refused by its header.
+    `metadata["notices"]` has a line for each part that was left out.
     """
     if layer is not None and not isinstance(layer, str):
         raise InputError(f"a layer is named by text, not {type(layer).__name__}")
-    with _on_disk(path) as file, opened_scene(file, layer, colorspace, ocio) as scene:
+    with (
+        limiting_pixels(max_pixels),
+        _on_disk(path) as file,
+        opened_scene(file, layer, colorspace, ocio) as scene,
+    ):
         assert isinstance(scene, Scene)
         return scene
 
@@ -204,6 +214,28 @@ def layer_names(path: Path) -> list[str]:
         return exr.layer_names(path)
     except (Unreadable, OSError):
         return []
+
+
+def read_exif(path: Path) -> bytes:
+    """The EXIF block that `read` gives. JPEG, TIFF and RAW files with one are not decoded."""
+    with suppress(OSError, ValueError, Unreadable):
+        if path.is_file() and (block := _exif_in_header(path)):
+            return block
+    # This also names the cause if the file is unreadable.
+    return bytes(read(path).metadata.get("exif", b""))
+
+
+def _exif_in_header(path: Path) -> bytes | None:
+    from tonewright.io.containers.jpeg import header_exif
+    from tonewright.io.read.raw_tags import tags_of
+
+    suffix = path.suffix.lower()
+    if suffix in RAW_SUFFIXES:
+        return exif.build(tags_of(path.read_bytes()))
+    with path.open("rb") as file:
+        if suffix in (".jpg", ".jpeg"):
+            return header_exif(FileBytes(file))
+        return exif.build(read_first(file))
 
 
 def import_reader(path: Path) -> None:

@@ -1,11 +1,11 @@
 """WebP."""
 
-import struct
 from pathlib import Path
 
 import imagecodecs
 
 from tonewright.io.colorspace.encoding import SRGB
+from tonewright.io.containers.chunks import webp_chunks, webp_length
 from tonewright.io.metadata import exif
 from tonewright.io.read.stored import Request, Stored, split_alpha
 from tonewright.io.refusals import Damaged, decoding
@@ -13,14 +13,9 @@ from tonewright.io.refusals import Damaged, decoding
 
 def read(path: Path, request: Request) -> Stored:
     data = path.read_bytes()
-    end = 8 + int.from_bytes(data[4:8], "little")
-    if end > len(data):
+    if webp_length(data) > len(data):
         raise Damaged("the file ends early")
-    chunks, position = {}, 12
-    while position + 8 <= end:
-        kind, length = struct.unpack_from("<4sI", data, position)
-        chunks[kind] = data[position + 8 : position + 8 + length]
-        position += 8 + length + length % 2
+    chunks = {chunk.kind: data[chunk.payload] for chunk in webp_chunks(data)}
     with decoding():
         colour, alpha = split_alpha(imagecodecs.webp_decode(data, index=0))
     block = chunks.get(b"EXIF", b"").removeprefix(exif.PREFIX)

@@ -1,15 +1,65 @@
-"""The items of a HEIF or AVIF file (ISO 23008-12): what the decoders do not tell."""
+"""ISO base media files: the boxes of JPEG XL, CR3 and MP4, and the items of HEIF and AVIF."""
 
+import struct
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tonewright.io.read.boxes import Box
+from tonewright.io.containers import Bytes
 from tonewright.io.refusals import Damaged, Unsupported
 
 _STILL_BRANDS = {b"avis": b"avif", b"hevc": b"heic", b"hevx": b"heix", b"msf1": b"mif1"}
 
 
 @dataclass
+class Box:
+    """A box's content, read from the front."""
+
+    kind: bytes
+    data: Bytes
+    position: int
+    end: int
+
+    @classmethod
+    def whole(cls, data: Bytes) -> "Box":
+        return cls(b"", data, 0, len(data))
+
+    def take(self, count: int) -> bytes:
+        if self.position + count > self.end:
+            raise Damaged("the header ends early")
+        self.position += count
+        return self.data[self.position - count : self.position]
+
+    def number(self, size: int) -> int:
+        return int.from_bytes(self.take(size))
+
+    def version_and_flags(self) -> tuple[int, int]:
+        return self.number(1), self.number(3)
+
+    def rest(self) -> bytes:
+        return self.data[self.position : self.end]
+
+    def children(self) -> Iterator["Box"]:
+        """The boxes from here on. One that is cut short comes last, with what there is of it."""
+        position = self.position
+        while position + 8 <= self.end:
+            size, kind = struct.unpack(">I4s", self.data[position : position + 8])
+            header = 16 if size == 1 else 8
+            if size == 1:
+                size = int.from_bytes(self.data[position + 8 : position + 16])
+            size = size or self.end - position
+            if size < header:
+                return
+            yield Box(kind, self.data, position + header, min(position + size, self.end))
+            position += size
+
+    def find(self, kind: bytes) -> "Box | None":
+        return next((box for box in self.children() if box.kind == kind), None)
+
+
+@dataclass
 class Item:
+    """A picture, a tile or a block of metadata in a HEIF file."""
+
     number: int
     kind: bytes
     flags_at: int
@@ -24,7 +74,9 @@ class Item:
 
 
 class Container:
-    def __init__(self, data: bytes) -> None:
+    """The items of a HEIF or AVIF file (ISO 23008-12), which its decoders do not list."""
+
+    def __init__(self, data: Bytes) -> None:
         self.data = data
         meta, self._movie = Box.whole(data).find(b"meta"), Box.whole(data).find(b"moov")
         if meta is None and self._movie is not None:
@@ -37,7 +89,8 @@ class Container:
             raise Damaged("the header is incomplete")
         self.items = {item.number: item for item in _items(boxes[b"iinf"])}
         self._locate(boxes[b"iloc"], boxes[b"idat"].position if b"idat" in boxes else 0)
-        self._describe(boxes[b"iprp"])
+        self.property_box = boxes[b"iprp"]
+        self._describe(self.property_box)
         self._metadata_links: list[int] = []
         if b"iref" in boxes:
             self._link(boxes[b"iref"])
@@ -52,11 +105,13 @@ class Container:
         return self.items[number]
 
     def content(self, item: Item) -> bytes:
+        """The item's bytes; none if it claims more than the whole file."""
         if sum(extent.stop - extent.start for extent in item.extents) > len(self.data):
             return b""
         return b"".join(self.data[extent] for extent in item.extents)
 
     def referring(self, reference: bytes, target: Item) -> list[Item]:
+        """The items that have a reference of this kind to the target."""
         return [
             item
             for item in self.items.values()
@@ -69,7 +124,7 @@ class Container:
         Metadata is detached, since damage in it stops libavif and can crash pi-heif.
         So is an animation, all of whose frames imagecodecs would write into the room for one.
         """
-        data, place = bytearray(self.data), self._primary_at
+        data, place = bytearray(self.data[:]), self._primary_at
         data[place] = item.number.to_bytes(place.stop - place.start)
         data[item.flags_at] = 0
         for position in self._metadata_links:
@@ -77,7 +132,7 @@ class Container:
         if self._movie is not None:
             brands = int.from_bytes(data[:4])
             data[:brands] = _as_still(data[:brands])
-            kind = self.data.rindex(b"moov", 0, self._movie.position)
+            kind = data.rindex(b"moov", 0, self._movie.position)
             data[kind : kind + 4] = b"free"
         return bytes(data)
 
