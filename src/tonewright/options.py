@@ -19,6 +19,8 @@ class Option:
     help: str
     limits: tuple[float, float] | None = None
     choices: tuple[str, ...] | None = None
+    words: tuple[str, ...] = ()
+    """What a number's option takes besides numbers."""
     metavar: str | None = None
     panel: str | None = None
     """Its heading in the command's help."""
@@ -41,6 +43,11 @@ def check_options(group: Any) -> None:
     for name, declared in options_of(group).items():
         if (value := getattr(group, name)) is None:
             continue
+        if str(value).lower() in declared.words:
+            object.__setattr__(group, name, value.lower())
+            continue
+        if declared.limits and isinstance(value, str):
+            value = parse_number(value, name)
         if declared.parse:
             value = declared.parse(value)
         if declared.choices:
@@ -64,9 +71,12 @@ def parse_choice(name: str, value: object, choices: tuple[str, ...]) -> str:
     raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
 
 
-def parse_number(text: object) -> float:
+def parse_number(text: object, name: str = "this") -> float:
     """A number with a decimal point or comma. Not for values in the thousands, such as 5,600."""
-    return float(str(text).replace(",", "."))
+    try:
+        return float(str(text).replace(",", "."))
+    except ValueError:
+        raise InputError(f"{name} must be a number, not {text!r}") from None
 
 
 def parse_size(size: object) -> int | str:

@@ -64,7 +64,7 @@ def tonemap(
     `preset` is the kind of picture to aim for: interior, landscape or night.
     `size` limits the long side, or is a box such as (2048, 1365).
     `panorama` joins the left and right edges; None detects it.
-    `full_size` runs the `unet` operator on every pixel, as its paper does.
+    `full_size` runs `unet` or `diffusion` as its paper does, with no tone field.
     `match` is an image or a path, in the same unit, whose curve and global quantities are used.
     `steps` and `seed` are for the `diffusion` operator. `device` is auto, cpu or cuda.
     `adjustments` are the options of `Controls`, `Development` and `Geometry`.

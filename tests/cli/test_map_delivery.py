@@ -157,3 +157,12 @@ def test_a_copyright_is_written_even_when_all_else_is_stripped(tmp_path):
     tags = exiftool(tmp_path / "a.png")
     assert tags["IFD0:Copyright"] == tags["XMP-dc:Rights"] == "A <&> B"
     assert "IFD0:Make" not in tags
+
+
+def test_options_take_any_letter_case_and_a_decimal_comma(cli, tmp_path):
+    command = ["map", shot(tmp_path / "a.jpg", ""), "--gain-map"]
+    typed = ["--gamut=P3", "--metering=Scene", "--device=CPU", "--exposure=-0,5", "--headroom=1,5"]
+    assert cli(*command, *typed).returncode == 0
+    plain = [each.lower().replace(",", ".") for each in typed]
+    assert "already done" in cli(*command, *plain).stderr
+    assert cli(*command, "--exposure=1,2,3").returncode == 2

@@ -11,8 +11,10 @@ import typer
 from tonewright.cli.console import checking_usage
 from tonewright.errors import InputError
 from tonewright.jobs.settings import GROUPS, Settings
-from tonewright.options import options_of
+from tonewright.options import options_of, parse_number
 
+DECIMAL: dict[str, Any] = {"parser": parse_number, "metavar": "NUMBER"}
+"""For `typer.Option`: a float that may be typed with a decimal comma."""
 _MADE = ("settings", "given")
 Quality = Annotated[int, typer.Option(help="JPEG, WebP and AVIF quality.", min=1, max=100)]
 NoEdits = Annotated[bool, typer.Option("--no-edits", help="Ignore the edits saved by the studio.")]
@@ -63,10 +65,10 @@ def _parameters(group: type) -> Iterator[inspect.Parameter]:
             text += f" One of {', '.join(declared.choices)}."
         # A switch that is off by default needs no --no- form.
         flags = [f"--{name.replace('_', '-')}"] if default is False else []
-        shown = typer.Option(
-            *flags, help=text, metavar=declared.metavar, rich_help_panel=declared.panel
-        )
-        kind = str | None if declared.parse else types[name]
+        kind = str | None if declared.parse or declared.words else types[name]
+        details = DECIMAL if kind in (float, float | None) else {}
+        details = details | ({"metavar": declared.metavar} if declared.metavar else {})
+        shown = typer.Option(*flags, help=text, rich_help_panel=declared.panel, **details)
         yield _keyword(name, Annotated[kind, shown], default)
 
 
@@ -77,7 +79,9 @@ def _parameters_of_gain_map() -> list[inspect.Parameter]:
         rich_help_panel="Output",
     )
     stops = typer.Option(
-        help="The gain map's stops above white, 0.1 to 6. Default: 2.", rich_help_panel="Output"
+        help="The gain map's stops above white, 0.1 to 6. Default: 2.",
+        rich_help_panel="Output",
+        **DECIMAL,
     )
     return [
         _keyword("gain_map", Annotated[bool, wanted], False),

@@ -102,7 +102,9 @@ class Settings:
         metavar="COLOUR",
     )
     panorama: bool | None = option(None, "Join the left and right edges. Default: detect.")
-    full_size: bool = option(False, "Run unet on every pixel, in tiles. Slow.")
+    full_size: bool = option(
+        False, "Run unet or diffusion as its paper does, with no tone field. Slow."
+    )
     layer: str | None = option(None, "An EXR layer; or base, to leave out a gain map.")
     colorspace: str | None = option(
         None,
