@@ -20,6 +20,8 @@ MEASURES = {
     "saturation": lambda picture, neutral: np.ptp(picture, axis=2).mean(),
     "highlights": lambda picture, neutral: luma(picture)[neutral > 170].mean(),
     "shadows": lambda picture, neutral: luma(picture)[neutral < 80].mean(),
+    "whites": lambda picture, neutral: luma(picture)[neutral > 170].mean(),
+    "blacks": lambda picture, neutral: luma(picture)[neutral < 80].mean(),
     "warmth": lambda picture, neutral: picture[..., 0].mean() - picture[..., 2].mean(),
 }
 

@@ -13,6 +13,8 @@ from tonewright.tone.response import NATURAL_SLOPE, luma_of_tone, tone_of_luma
 _MID_GREY = 0.46
 # The tone that a region gains at a control's end: about one and a half stops.
 _SHADOW_TONE, _HIGHLIGHT_TONE = 0.52, 0.4
+# How far the whites and blacks controls move an end, and under which luma black stays black.
+_END_LUMA, _DEEPEST_LUMA = 0.12, 0.02
 _STOP = math.log(2) * NATURAL_SLOPE
 _WARMTH_LOG_GAINS = np.array([0.3, 0.0, -0.45])
 
@@ -43,6 +45,10 @@ def adjust_luma(controls: Controls, luma: Floats) -> Floats:
         light = _MID_GREY * (luma / _MID_GREY) ** controls.contrast
         dark = (1 - _MID_GREY) * (np.maximum(1 - luma, 0) / (1 - _MID_GREY)) ** controls.contrast
         luma = light / (light + dark)
+    if controls.whites or controls.blacks:
+        over_black = -np.expm1(-luma / _DEEPEST_LUMA)
+        ends = controls.whites * luma**4 + controls.blacks * (1 - luma) ** 4 * over_black
+        luma = (luma + _END_LUMA * ends).clip(0, 1)
     return luma
 
 

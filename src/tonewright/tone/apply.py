@@ -126,7 +126,9 @@ class _Shader:
         ]
         weights = None if alpha is None else field.scene.coverage + 1e-9
         saturation = controls.saturation * field.saturation
-        overall = Controls(exposure=controls.exposure, contrast=controls.contrast)
+        overall = Controls(
+            controls.exposure, controls.contrast, whites=controls.whites, blacks=controls.blacks
+        )
         self._constants = (
             curve.white,
             1 / curve.lam,

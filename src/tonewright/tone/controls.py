@@ -22,10 +22,23 @@ class Controls:
     saturation: float = _control(1.0, 0.0, 3.0, "Colour. 0 is black and white.")
     highlights: float = _control(0.0, -1.0, 1.0, "The brightness of the bright regions.")
     shadows: float = _control(0.0, -1.0, 1.0, "The brightness of the dark regions.")
+    whites: float = _control(0.0, -1.0, 1.0, "The brightest tones, wherever they lie.")
+    blacks: float = _control(0.0, -1.0, 1.0, "The darkest tones, wherever they lie.")
     warmth: float = _control(0.0, -1.0, 1.0, "From bluer to more amber.")
+    sharpen: float | None = option(
+        None,
+        "Sharpen edges, at the output's size. Default: 1 for RAW files, otherwise 0.",
+        limits=(0.0, 3.0),
+        panel="Controls",
+    )
 
     def __post_init__(self) -> None:
         check_options(self)
 
 
-RANGES = {name: each.limits for name, each in options_of(Controls).items() if each.limits}
+# Of the controls that have a neutral value.
+RANGES = {
+    name: each.limits
+    for name, each in options_of(Controls).items()
+    if each.limits and getattr(Controls, name) is not None
+}
