@@ -27,7 +27,13 @@ def levels_from_stored(version, operator, model, images):
 
 @pytest.mark.parametrize(
     ("version", "name"),
-    [(1, "natural.onnx"), (1, "diffusion.safetensors"), (2, "natural.onnx"), (2, "diffusion.onnx")],
+    [
+        (1, "natural.onnx"),
+        (1, "diffusion.safetensors"),
+        (2, "natural.onnx"),
+        (2, "diffusion.onnx"),
+        ("2_nights", "natural.onnx"),
+    ],
 )
 def test_a_model_gives_the_picture_that_it_gave(version, name, images):
     model = STORED / f"version_{version}" / name
@@ -47,7 +53,8 @@ def test_a_diffusion_recipe_keeps_its_settings():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("version", "operator", "step"), [(1, "natural", 4), (1, "diffusion", 5), (2, "natural", 4)]
+    ("version", "operator", "step"),
+    [(1, "natural", 4), (1, "diffusion", 5), (2, "natural", 4), ("2_nights", "natural", 4)],
 )
 def test_a_checkpoint_resumes_to_the_model_that_it_led_to(
     version, operator, step, images, tmp_path, monkeypatch
