@@ -137,11 +137,11 @@ def shipped(data: Path) -> None:
             ),
             **{
                 f"No model, deviation {levels} levels": NoModel(
-                    complete.model, deviation=levels / 255
+                    complete.model, complete.load_meter, deviation=levels / 255
                 )
                 for levels in DEVIATIONS
             },
-            "No model, the curve unblurred": CurveAlone(complete.model),
+            "No model, the curve unblurred": CurveAlone(complete.model, complete.load_meter),
         },
         data,
     )

@@ -8,6 +8,7 @@ import typer
 from tonewright.cli.console import checking_usage
 from tonewright.cli.jobs import run_jobs
 from tonewright.cli.options import Quality, StripMetadata
+from tonewright.errors import InputError
 
 
 def fuse_command(
@@ -41,15 +42,14 @@ def fuse_command(
     from tonewright.jobs.plan import output_suffix, plan
     from tonewright.jobs.replacement import Replacement
     from tonewright.jobs.settings import Settings
-    from tonewright.operators.devices import check_device
-    from tonewright.operators.diffusion.loading import load_diffusion
-    from tonewright.operators.registry import operator_files
+    from tonewright.operators.diffusion.operator import DiffusionOperator
+    from tonewright.operators.registry import load_operator
 
     with checking_usage():
         jobs = plan([rgb], output, output_suffix(output, extension, depth))
-        check_device(device)
-        weights = model or operator_files("diffusion", None)[0]
-        operator = load_diffusion(weights, device, steps, seed)
+        operator = load_operator("diffusion", model, steps=steps, seed=seed, device=device)
+        if not isinstance(operator, DiffusionOperator):
+            raise InputError("fuse takes a diffusion model, not a look")
     settings = Settings(model=model, depth=depth, quality=quality, strip_metadata=strip_metadata)
     fuser = Fuser(operator, settings, Replacement([rgb, nir], overwrite=overwrite))
     run_jobs("Fusing", jobs, lambda job: fuser.fuse_files(job, nir), [])

@@ -6,7 +6,6 @@ import pytest
 
 from tonewright.metrics.guards import octave_noise
 from tonewright.operators.diffusion.design import Design
-from tonewright.operators.diffusion.operator import DiffusionOperator
 from tonewright.operators.diffusion.sampling import Sampling
 from tonewright.operators.registry import load_operator
 
@@ -16,9 +15,11 @@ def quick():
     """Makes an operator of the shipped weights, at a size and step count that cost little."""
 
     def make(working_size=192, tile_size=512, **sampling):
-        model = load_operator("diffusion").model
+        shipped = load_operator("diffusion")
+        model = shipped.model
         design = replace(model.design, working_size=working_size, tile_size=tile_size)
-        return DiffusionOperator(replace(model, design=design), Sampling(**{"steps": 4} | sampling))
+        sampling = Sampling(**{"steps": 4} | sampling)
+        return replace(shipped, model=replace(model, design=design), sampling=sampling)
 
     return make
 
@@ -28,7 +29,7 @@ def network():
     """A small model in PyTorch, with random weights in place of every zero."""
     import torch
 
-    from tonewright.operators.diffusion.networks.model import StructureDiffusion
+    from tonewright.operators.diffusion.model import StructureDiffusion
 
     torch.manual_seed(0)
     model = StructureDiffusion(Design(widths=(8, 8), working_size=128)).requires_grad_(False)

@@ -11,10 +11,17 @@ from hypothesis import strategies as st
 
 from tonewright.metrics.guards import octave_noise
 from tonewright.operators.diffusion.decomposition import blur, conditions_of, decompose
-from tonewright.operators.diffusion.networks.refinement import restructure
-from tonewright.operators.diffusion.networks.runner import TorchModel
-from tonewright.operators.diffusion.sampling import Sampling, pure_noise, sample, timesteps
-from tonewright.operators.diffusion.tiling import blend_tiles, generate, spans
+from tonewright.operators.diffusion.refinement import restructure
+from tonewright.operators.diffusion.sampling import (
+    Sampling,
+    blend_tiles,
+    generate,
+    pure_noise,
+    sample,
+    spans,
+    timesteps,
+)
+from tonewright.operators.diffusion.weights import TorchModel
 
 NOISE = pure_noise(8, 16, 16, seed=0)
 STABLE_DIFFUSION = {"prediction_type": "epsilon", "timestep_spacing": "leading", "steps_offset": 1}

@@ -19,11 +19,11 @@ from tonewright.cli import app
 from tonewright.image.rgb import linear_to_srgb, luminance
 from tonewright.operators.diffusion.decomposition import blur, conditions_of, decompose
 from tonewright.operators.diffusion.design import Design
-from tonewright.operators.diffusion.networks.model import StructureDiffusion
-from tonewright.operators.diffusion.networks.weights import load_model
+from tonewright.operators.diffusion.model import StructureDiffusion
+from tonewright.operators.diffusion.weights import load_model
 from tonewright.training import diffusion_export
-from tonewright.training.crops import load_crop_data
-from tonewright.training.denoising import DiffusionTraining
+from tonewright.training.diffusion.crops import load_crop_data
+from tonewright.training.diffusion.step import DiffusionTraining
 from tonewright.training.recipe import load_recipe, parse_recipe
 from tonewright.training.trainer import train
 

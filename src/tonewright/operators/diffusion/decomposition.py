@@ -36,17 +36,23 @@ class Conditions(NamedTuple):
 def blur(image: Floats, sigma: float, radius: int | None = None) -> Floats:
     """A Gaussian blur, with the edges repeated."""
     side = 2 * (radius or math.ceil(3 * sigma)) + 1
-    image = np.asarray(image, np.float32)
     return cv2.GaussianBlur(image, (side, side), sigma, borderType=cv2.BORDER_REPLICATE)
+
+
+def local_moments(image: Floats) -> tuple[Floats, Floats]:
+    """The mean and the variance under the 7x7 window. Rounding can make a variance negative."""
+    mean = blur(image, *WINDOW)
+    return mean, blur(image**2, *WINDOW) - mean**2
 
 
 def decompose(image: Floats) -> Decomposition:
     """TSD: the local mean and deviation are the tone, and what they leave is the structure."""
     centred = np.asarray(image, np.float32) - 0.5
-    mean, square = blur(centred, *WINDOW), blur(centred**2, *WINDOW)
-    deviation = np.sqrt(np.maximum(square - mean**2, LEAST_VARIANCE)) + STABILISER
+    mean, variance = local_moments(centred)
+    deviation = np.sqrt(np.maximum(variance, LEAST_VARIANCE)) + STABILISER
     return Decomposition(mean + 0.5, deviation, (centred - mean) / deviation)
 
 
 def conditions_of(photograph: Floats, sigma: float) -> Conditions:
+    """A photograph's structure, and its luma blurred by `sigma`."""
     return Conditions(decompose(photograph).structure, blur(photograph, sigma))

@@ -1,4 +1,4 @@
-"""A scene on the scale of a photograph, so that its conditions are like those of training."""
+"""Give a scene the brightness and range of a photograph, which is all that the model has seen."""
 
 import math
 from dataclasses import replace
@@ -49,11 +49,11 @@ class Exposure(NamedTuple):
 
 
 def expose(scene: Reduced, meter: Operator | None = None) -> Exposure:
-    """The picture of `meter` sets the mean luma, and nothing else."""
+    """Compress, stretch and bend the scene's light. The picture of `meter` sets the mean luma."""
     original = scene
     counted = scene.coverage > 0.25
     counted |= not counted.any()
-    scene = _with_open_shadows(scene, counted)
+    scene = _with_raised_lambda(scene, counted)
     linear = np.exp((scene.compressed - 1) * np.float32(scene.curve.span))
     level = np.maximum(cv2.blur(linear, (5, 5)), linear.min())
     noise, shadow_level = _measure_shadows(linear, level, counted)
@@ -67,7 +67,8 @@ def expose(scene: Reduced, meter: Operator | None = None) -> Exposure:
     stretched = (_BLACK + _WHITE) / 2 + light * ((_WHITE - _BLACK) / max(high - low, _LEAST_RANGE))
     # A noise floor does not meter, or a dark scene's subject would burn out.
     weight = weight * (1 - floor * toe / (level + toe))
-    luma = _bent(stretched, weight, None if meter is None else _key(meter, original, weight))
+    key = None if meter is None else _metered_key(meter, original, weight)
+    luma = _bent(stretched, weight, key)
     if scene.code:
         luma = np.minimum(luma, brightest_luma(scene.luminance, scene.code))
     if stated := read_stated(original):
@@ -75,7 +76,8 @@ def expose(scene: Reduced, meter: Operator | None = None) -> Exposure:
     return Exposure(scene, luma, light, noise / (level + toe), stated.trust if stated else 0.0)
 
 
-def _key(meter: Operator, scene: Reduced, weight: Floats) -> float:
+def _metered_key(meter: Operator, scene: Reduced, weight: Floats) -> float:
+    """The weighted mean luma of the meter's picture of the scene."""
     # A network tells lamps and stars only at the size that it learned them at.
     height, width = weight.shape
     size = working_shape(height, width, meter.spec.working_size)[::-1]
@@ -88,22 +90,22 @@ def _key(meter: Operator, scene: Reduced, weight: Floats) -> float:
     return float(np.average(luma, weights=weight))
 
 
-def _with_open_shadows(scene: Reduced, counted: Floats) -> Reduced:
-    """Between deep shade and sun, the fitted lambda may give up the shade, and its structure."""
+def _with_raised_lambda(scene: Reduced, counted: Floats) -> Reduced:
+    """Raise lambda until the shadows lie above the curve's toe, so that they keep structure."""
     shadows = float(np.quantile(scene.luminance[counted], _SHADOW_SHARE)) / scene.curve.white
     lam = max(scene.curve.lam, 2 / max(shadows, _DEEPEST_SHADOWS))
     return replace(scene, curve=replace(scene.curve, lam=lam))
 
 
 def _measure_shadows(linear: Floats, level: Floats, counted: Floats) -> tuple[float, float]:
-    """Their noise and their level. Noise is everywhere and texture is not, so calm places tell."""
+    """The shadows' noise and median light. Noise is read where they are smoothest."""
     roughness = cv2.blur(np.abs(linear - cv2.blur(linear, (3, 3))), (5, 5))
     shadows = counted & (level <= np.quantile(level[counted], _SHADOW_SHARE))
     return max(float(np.quantile(roughness[shadows], 0.25)), 0), float(np.median(level[shadows]))
 
 
 def _bent(luma: Floats, weight: Floats, key: float | None) -> Floats:
-    """Bend the curve between black and white, which stay where they are."""
+    """Bend the luma until its mean nears `key`. Black and white stay where they are."""
 
     def curve(values: Floats, log_slope: float) -> Floats:
         raised = values * math.exp(log_slope)

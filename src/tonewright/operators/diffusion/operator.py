@@ -1,4 +1,4 @@
-"""The `diffusion` operator: Zhu's method at the working size, lifted to a tone field."""
+"""The `diffusion` operator: Tonewright's variant of the method, lifted to a tone field."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ import numpy as np
 
 from tonewright.arrays import Floats
 from tonewright.image.panorama import across_seam
+from tonewright.operators.base import Operator
 from tonewright.operators.diffusion.decomposition import (
     STABILISER,
     Conditions,
@@ -16,9 +17,8 @@ from tonewright.operators.diffusion.decomposition import (
 from tonewright.operators.diffusion.design import Design
 from tonewright.operators.diffusion.exposure import Exposure, expose
 from tonewright.operators.diffusion.flatness import flatten_where_even
-from tonewright.operators.diffusion.sampling import Model, Sampling
-from tonewright.operators.diffusion.tiling import generate
-from tonewright.operators.registry import load_operator
+from tonewright.operators.diffusion.published import as_published
+from tonewright.operators.diffusion.sampling import Model, Sampling, generate
 from tonewright.tone.field import ToneField, lift
 from tonewright.tone.reduce import Reduced
 from tonewright.tone.spec import OperatorSpec
@@ -30,10 +30,20 @@ _NOISE_MARGIN, _GRAIN = 1.5, 0.005
 # The model knows no black or white, so its luma rolls off this far from them.
 _TOE, _SHOULDER = 0.04, 0.12
 
+MeterLoader = Callable[[], Operator]
+
+
+def default_meter() -> Operator:
+    from tonewright.operators.registry import load_operator
+
+    return load_operator("natural", device="cpu")
+
 
 @dataclass(frozen=True)
 class DiffusionOperator:
     model: Model
+    load_meter: MeterLoader = default_meter
+    """Gives the operator whose picture sets the mean luma, if the model's design asks for one."""
     sampling: Sampling = field(default_factory=Sampling)
 
     @property
@@ -45,9 +55,13 @@ class DiffusionOperator:
         conditions = scene_conditions(exposure, self.model.design)
         return lift_sample(exposure, self.paint(conditions, wraps=scene.wraps))
 
+    def unlifted(self, scene: Reduced) -> ToneField:
+        """The method as published, for a scene at full size."""
+        return as_published(self.model, scene, self.sampling)
+
     def expose(self, scene: Reduced) -> Exposure:
         is_metered = self.model.design.metering == "natural"
-        return expose(scene, load_operator("natural", device="cpu") if is_metered else None)
+        return expose(scene, self.load_meter() if is_metered else None)
 
     def paint(self, conditions: Conditions, *, wraps: bool) -> Floats:
         return generate(self.model, conditions, self.sampling, wraps=wraps)
@@ -67,15 +81,15 @@ def scene_conditions(exposure: Exposure, design: Design) -> Conditions:
 
     wraps = exposure.scene.wraps
     return Conditions(
-        _around(structure, wraps, exposure.light, exposure.noise),
-        _around(blurred, wraps, exposure.luma),
+        _filtered(structure, wraps, exposure.light, exposure.noise),
+        _filtered(blurred, wraps, exposure.luma),
     )
 
 
 def lift_sample(exposure: Exposure, sampled: Floats) -> ToneField:
     """The tone field of the sampled luma, which changes the curve only where there is structure."""
     scene = exposure.scene
-    change = _around(flatten_where_even, scene.wraps, sampled - exposure.luma, exposure.light)
+    change = _filtered(flatten_where_even, scene.wraps, sampled - exposure.luma, exposure.light)
     # What a file states has rolled off already.
     restored = exposure.trust * (exposure.luma - _rolled_off(exposure.luma))
     return lift(scene, _rolled_off(exposure.luma + change) + restored)
@@ -86,7 +100,7 @@ def _rolled_off(luma: Floats) -> Floats:
     return luma - over * over / (over + _SHOULDER) + under * under / (under + _TOE)
 
 
-def _around(run: Callable[..., Floats], wraps: bool, *planes: Floats) -> Floats:
+def _filtered(run: Callable[..., Floats], wraps: bool, *planes: Floats) -> Floats:
     """Run a filter, across the seam if the planes wrap."""
     width = planes[0].shape[1]
     return across_seam(run, width // 2 if wraps else 0, *planes)

@@ -1,5 +1,6 @@
-"""Structure-preserving sampling on DDIM: Algorithm 1 of the supplement of Zhu et al. 2024."""
+"""Algorithm 1 of the supplement of Zhu et al. 2024, and the tiles that it runs on (its Eq. 2)."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,13 +10,16 @@ from typing import Protocol
 import numpy as np
 
 from tonewright.arrays import Floats, Pixels
-from tonewright.errors import InputError
+from tonewright.errors import InputError, TonewrightError
 from tonewright.operators.diffusion.decomposition import Conditions
 from tonewright.operators.diffusion.design import Design
+from tonewright.progress import report
+from tonewright.tone.spec import SIDE_MULTIPLE
 
 # t0 / T. The noisier steps, above it, are refined.
 UNREFINED_SHARE = 0.5
 MAX_STEPS = 500
+Window = tuple[slice, slice]
 # The parts of a model that sampling runs, with the names of what each takes.
 PARTS = {
     "hints": ("structure", "luma"),
@@ -35,8 +39,8 @@ class Model(Protocol):
     def signal_shares(self) -> Floats:
         """The clean latent's share of a latent's variance, at each timestep."""
 
-    def noise(self, height: int, width: int, seed: int) -> Floats:
-        """A latent of pure noise, for a picture of this size."""
+    def latent_shape(self, height: int, width: int) -> tuple[int, int, int]:
+        """The channels, rows and columns of the latent of a picture of this size."""
 
     def run(self, part: str, *inputs: Pixels) -> list[Floats]:
         """Run one of `PARTS` on a batch of one."""
@@ -90,3 +94,70 @@ def sample(
         latent = math.sqrt(after) * clean + math.sqrt(1 - after) * noise
         on_step()
     return model.run("finish", latent, *planes)[0][0, 0]
+
+
+def spans(length: int, tile: int) -> list[tuple[slice, Floats]]:
+    """Each tile's place along one side, and its weights there. The last tile may be short."""
+    stride = tile // 2
+    rising = np.arange(stride, dtype=np.float32) / stride
+    placed = []
+    for start in range(0, max(length - stride, 1), stride):
+        weights = np.ones(min(tile, length - start), np.float32)
+        if start > 0:
+            weights[:stride] = rising
+        if start + tile < length:
+            weights[stride:] = 1 - rising
+        placed.append((slice(start, start + len(weights)), weights))
+    return placed
+
+
+def blend_tiles(make: Callable[[Window], Floats], shape: tuple[int, int], tile: int) -> Floats:
+    """Make one tile at a time, so that memory does not grow with their number."""
+    whole = np.zeros(shape, np.float32)
+    for (rows, down), (columns, across) in itertools.product(*(spans(n, tile) for n in shape)):
+        whole[rows, columns] += np.outer(down, across) * make((rows, columns))
+    return whole
+
+
+def generate(
+    model: Model,
+    conditions: Conditions,
+    sampling: Sampling,
+    *,
+    wraps: bool = False,
+    tile: int | None = None,
+) -> Floats:
+    """Sample the luma of one picture, whose sides are multiples of `SIDE_MULTIPLE`.
+
+    `tile` is by default the model's own.
+    """
+    (height, width), tile = conditions.luma.shape, tile or model.design.tile_size
+    # Tiles cut from one field of noise agree where they overlap, so the blend loses no contrast.
+    noise = (getattr(model, "torch_noise", None) or pure_noise)(
+        *model.latent_shape(height, width), int(sampling.seed)
+    )
+    shrink = height // noise.shape[2]
+    margin = SIDE_MULTIPLE if wraps else 0
+    shape = (height, width + 2 * margin)
+    total = sampling.steps * len(spans(shape[0], tile)) * len(spans(shape[1], tile))
+    done = itertools.count(1)
+
+    def cut(plane: Floats, window: Window, scale: int = 1) -> Floats:
+        rows, columns = window
+        around = np.arange(columns.start - margin, columns.stop - margin, scale) % width
+        part = plane[..., rows.start // scale : rows.stop // scale, around // scale]
+        return np.ascontiguousarray(part, np.float32)
+
+    def make(window: Window) -> Floats:
+        luma = sample(
+            model,
+            Conditions(*(cut(plane, window) for plane in conditions)),
+            cut(noise, window, shrink),
+            sampling,
+            lambda: report("Sampling", next(done), total),
+        )
+        if not np.isfinite(luma).all():
+            raise TonewrightError("the diffusion model is damaged: it did not give a picture")
+        return luma
+
+    return blend_tiles(make, shape, tile)[:, margin : margin + width]
