@@ -1,11 +1,14 @@
 """No file is replaced that holds anyone's work, and none counts as done that is not."""
 
+import hashlib
 import json
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,6 +19,7 @@ from PIL import Image, PngImagePlugin
 import tonewright
 from tonewright import FileError, Scene
 from tonewright.io.atomic import Overtaken, atomic_path, remove_leftovers
+from tonewright.jobs.notices import noticing
 from tonewright.jobs.record import Record, inspect_image
 from tonewright.jobs.replacement import Outdated, Replacement
 
@@ -64,9 +68,9 @@ def retouch(path):
     """As an editor that keeps every tag would."""
     with Image.open(path) as image:
         image.putpixel((5, 5), (0, 0, 0))
-        text = PngImagePlugin.PngInfo()
-        text.add_text("Software", image.info.get("Software", ""))
-        image.save(path, exif=image.getexif(), pnginfo=text, lossless=True)
+        packet, text = image.info["xmp"], PngImagePlugin.PngInfo()
+        text.add_itxt("XML:com.adobe.xmp", packet.decode())
+        image.save(path, exif=image.getexif(), xmp=packet, pnginfo=text, lossless=True)
 
 
 @pytest.mark.parametrize("suffix", SEALED)
@@ -99,7 +103,10 @@ def test_a_retouched_output_is_a_strangers_file(tmp_path, suffix, record):
     with pytest.raises(FileError, match="edited"):
         put(target, record)
     assert target.read_bytes() == retouched
-    assert put(target, record, named=True)
+    with noticing((said := []).append):
+        assert put(target, record, named=True)
+    assert (copy := tmp_path / "replaced" / target.name).read_bytes() == retouched
+    assert str(copy) in said[0]
 
 
 def test_turning_by_the_tag_and_adding_a_page_are_edits(tmp_path):
@@ -111,14 +118,14 @@ def test_turning_by_the_tag_and_adding_a_page_are_edits(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", SEALED)
-def test_an_output_with_a_block_zeroed_is_made_again(tmp_path, suffix):
+def test_an_output_with_a_block_zeroed_is_made_again_only_if_named(tmp_path, suffix):
     put(target := tmp_path / f"a{suffix}", FIRST)
     whole = target.read_bytes()
     middle = len(whole) // 2
     target.write_bytes(whole[:middle] + bytes(4096) + whole[middle + 4096 :])
-    with pytest.raises(Outdated, match="damaged"):
-        put(target, FIRST, overwrite=False)
-    assert put(target, FIRST)
+    with pytest.raises(FileError, match="damaged"):
+        put(target, FIRST)
+    assert put(target, FIRST, named=True)
     assert target.read_bytes() == whole
 
 
@@ -165,24 +172,26 @@ def test_a_read_only_output_stays_even_when_named(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", PICTURES)
-def test_only_the_users_tags_pass_to_a_picture_of_another_source(tmp_path, suffix):
+def test_the_users_tags_pass_only_to_a_picture_of_the_same_source(tmp_path, suffix):
     put(target := tmp_path / f"a{suffix}", FIRST, source=photograph())
     added = ["-XMP:Rating=5", "-XMP:Subject=sea", "-EXIF:Copyright=Me", "-EXIF:UserComment=Hi"]
     exiftool(target, *added)
     assert not put(target, FIRST)
     assert put(target, SECOND, source=photograph())
-    assert put(target, OTHER_SOURCE, source=photograph("Bob", 1, 44))
     expected = {
         "XMP-xmp:Rating": 5,
         "XMP-dc:Subject": "sea",
         "IFD0:Copyright": "Me",
         "ExifIFD:UserComment": "Hi",
-        "IFD0:Artist": "Bob",
-        "XMP-dc:Title": "By Bob",
-        "GPS:GPSLatitude": 44.5,
     }
     assert tags_of(target).items() >= expected.items()
     assert inspect_image(target).condition == "intact"
+
+    assert put(target, OTHER_SOURCE, source=photograph("Bob", 1, 44))
+    tags = tags_of(target)
+    assert not tags.items() & expected.items()
+    assert (tags["XMP-dc:Title"], tags["GPS:GPSLatitude"]) == ("By Bob", 44.5)
+    assert tags_of(tmp_path / "replaced" / target.name).items() >= expected.items()
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
@@ -226,29 +235,84 @@ def test_a_file_managers_tags_carry_over(tmp_path):
         pytest.skip("no extended attributes here")
     put(target, SECOND)
     assert os.getxattr(target, "user.xdg.tags") == b"holiday"
+    put(target, OTHER_SOURCE)
+    assert "user.xdg.tags" not in os.listxattr(target)
 
 
-def from_first_release(target):
-    record = 'Tonewright {"source_sha256":"source","settings":{"exposure":0},"source_name":"a"}'
-    tonewright.write(target, grain(), software=record)
-    return target
+def test_stripping_the_location_keeps_a_rating_and_does_not_lose_a_geotag(tmp_path):
+    stripped = Record("source", {"strip_location": True})
+    put(target := tmp_path / "a.jpg", FIRST, source=photograph())
+    exiftool(target, "-XMP:Rating=5")
+    assert put(target, stripped, source=photograph(), strip_location=True)
+    assert tags_of(target)["XMP-xmp:Rating"] == 5
+    assert not [tag for tag in tags_of(target) if "GPS" in tag]
+    put(target, FIRST, source=photograph())
+    exiftool(target, "-IPTC:City=Leeds")
+    with pytest.raises(FileError, match="--strip-location"):
+        put(target, stripped, source=photograph(), strip_location=True)
 
 
-@pytest.mark.parametrize("suffix", PICTURES)
-def test_an_output_without_a_digest_is_replaced_and_a_copy_kept(tmp_path, suffix):
-    for kept in (f"a{suffix}", f"a_2{suffix}"):
-        earlier = from_first_release(target := tmp_path / f"a{suffix}").read_bytes()
-        with pytest.raises(Outdated, match="another version"):
-            put(target, FIRST, overwrite=False)
-        assert put(target, FIRST, seed=1)
-        assert (tmp_path / "replaced" / kept).read_bytes() == earlier != target.read_bytes()
+@pytest.mark.parametrize("has_digest", [True, False])
+def test_a_record_in_the_software_tag_is_known_and_trusted_by_its_digest(tmp_path, has_digest):
+    """As earlier releases wrote it. The digest is of all but the metadata segments."""
+    Image.fromarray(grain()).save(target := tmp_path / "a.jpg")
+    picture = b"\xff\xd8" + target.read_bytes()[20:]
+    entries = {"source_sha256": "source", "settings": {}, "source_name": "a"}
+    if has_digest:
+        entries["picture"] = f"{len(picture):012x}{hashlib.sha256(picture).hexdigest()[:32]}"
+    tags = Image.Exif()
+    tags[0x0131] = "Tonewright " + json.dumps(entries)
+    Image.fromarray(grain()).save(target, exif=tags)
+    assert Record.carried_by(target).source_name == "a"
+    if not has_digest:
+        with pytest.raises(FileError, match="name it with -o"):
+            put(target, FIRST)
+    assert put(target, FIRST, named=not has_digest)
+    assert (tmp_path / "replaced").exists() != has_digest
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
-def test_one_without_a_digest_stays_if_its_coding_shows_an_editor(tmp_path, suffix):
-    retouch(target := from_first_release(tmp_path / f"a{suffix}"))
-    with pytest.raises(FileError, match="edited"):
+def test_every_replaced_file_of_a_stranger_is_kept(tmp_path):
+    for text in ("first", "second"):
+        (target := tmp_path / "a.jpg").write_text(text)
+        assert put(target, FIRST, named=True)
+    kept = {path.name: path.read_text() for path in (tmp_path / "replaced").iterdir()}
+    assert kept == {"a.jpg": "first", "a_2.jpg": "second"}
+
+
+def test_inputs_are_told_from_outputs_where_every_file_id_is_0(tmp_path, monkeypatch):
+    put(source := tmp_path / "in.jpg", OTHER_SOURCE)
+    put(target := tmp_path / "a.jpg", FIRST)
+
+    def stat(path, **options):
+        found = os.stat(path, **options)  # noqa: PTH116
+        return os.stat_result((found.st_mode, 0, *found[2:]))
+
+    monkeypatch.setattr(Path, "stat", stat)
+    rules = Replacement([source], overwrite=True)
+    assert rules.claim(target, SECOND, named=False)
+    with pytest.raises(FileError, match="is an input"):
+        rules.claim(tmp_path / ".." / tmp_path.name / "in.jpg", SECOND, named=True)
+
+
+@pytest.mark.parametrize(("refusals", "succeeds"), [(3, True), (99, False)])
+def test_a_file_that_a_windows_viewer_holds_is_waited_for(
+    tmp_path, monkeypatch, refusals, succeeds
+):
+    put(target := tmp_path / "a.jpg", FIRST)
+    held, pauses = PermissionError(13, "in use"), []
+    held.winerror = 32
+
+    def rename(partial, path):
+        if len(pauses) < refusals:
+            raise held
+        os.replace(partial, path)  # noqa: PTH105
+
+    monkeypatch.setattr(Path, "replace", rename)
+    monkeypatch.setattr("time.sleep", pauses.append)
+    with nullcontext() if succeeds else pytest.raises(FileError, match="in use"):
         put(target, SECOND)
+    assert Record.of_output(target) == (SECOND if succeeds else FIRST)
+    assert list(tmp_path.iterdir()) == [target] and sum(pauses) < 5
 
 
 @pytest.mark.parametrize("links", [True, False])
@@ -296,3 +360,15 @@ def test_the_command_spares_a_retouched_picture_and_does_not_map_it(cli, tmp_pat
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
     assert not cv2.imread(str(target))[5, 5].any()
     assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("loses_record", [False, True])
+def test_a_second_map_of_every_file_maps_no_output(cli, tmp_path, room, loses_record):
+    tonewright.write(tmp_path / "a.exr", room[::4, ::4])
+    options = ["--strip-metadata", "--operator=curve"]
+    assert cli("map", *tmp_path.iterdir(), *options).returncode == 0
+    if loses_record:
+        Image.fromarray(grain()).save(tmp_path / "a_toned.jpg")
+    assert "left out 1" in cli("map", *tmp_path.iterdir(), *options).stderr
+    cli("map", tmp_path, *options)
+    assert {path.name for path in tmp_path.iterdir()} == {"a.exr", "a_toned.jpg"}

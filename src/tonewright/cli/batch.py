@@ -56,7 +56,7 @@ class Batch:
         clips: VideoPlan,
         hashing: Mapping[Path, Future[str]],
     ) -> NoReturn:
-        with checking_usage():
+        with checking_usage(), noticing(note):
             sources, unread = gather(clips.pictures, recursive=self.recursive)
             roots = inputs if self.recursive else ()
             planned = plan(sources, output, suffix, roots=roots, name=settings.name)

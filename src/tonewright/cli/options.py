@@ -79,7 +79,7 @@ def _parameters_of_gain_map() -> list[inspect.Parameter]:
         rich_help_panel="Output",
     )
     stops = typer.Option(
-        help="The gain map's stops above white, 0.1 to 6. Default: 2.",
+        help="The gain map's stops above white, 0.1 to 6. Default: the source's own, or 2.",
         rich_help_panel="Output",
         **DECIMAL,
     )
@@ -89,10 +89,10 @@ def _parameters_of_gain_map() -> list[inspect.Parameter]:
     ]
 
 
-def _headroom(gain_map: bool, headroom: float | None) -> float | None:
+def _headroom(gain_map: bool, headroom: float | None) -> float | str | None:
     if headroom is not None and not gain_map:
         raise InputError("--headroom needs --gain-map")
-    return 2.0 if gain_map and headroom is None else headroom
+    return "auto" if gain_map and headroom is None else headroom
 
 
 def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:

@@ -6,6 +6,8 @@ import secrets
 import shutil
 import stat
 import sys
+import time
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +19,9 @@ FileVersion = tuple[int, ...] | None
 """It differs after any change to a file. None stands for no file."""
 
 _PARTIAL_PREFIX = ".tonewright-"
+# What Windows says while a viewer, an indexer or a virus scanner has the file open.
+_IN_USE_ERRORS = (5, 32, 33)
+_RETRY_SECONDS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.5)
 
 
 class Overtaken(FileError):
@@ -31,6 +36,21 @@ def file_version(path: Path) -> FileVersion:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def file_identity(path: Path) -> object:
+    """Equal for every link to a file and every spelling of its name. None if there is no file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    # Some network drives, such as WebDAV on Windows, give every file the ID 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else canonical_name(path)
+
+
+def canonical_name(path: Path) -> str:
+    """Equal for names that macOS or Windows would take for one file."""
+    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
+
+
 def is_read_only(path: Path) -> bool:
     """Renaming over such a file would succeed, and so would any write by root."""
     try:
@@ -41,10 +61,13 @@ def is_read_only(path: Path) -> bool:
 
 
 @contextmanager
-def atomic_path(path: Path, expected: FileVersion | Literal["any"] = "any") -> Iterator[Path]:
+def atomic_path(
+    path: Path, expected: FileVersion | Literal["any"] = "any", *, keep_tags: bool = True
+) -> Iterator[Path]:
     """Yield a hidden file beside `path`, which takes its place only if the block finishes.
 
     If `path` is by then not the `expected` version, it stays, and `Overtaken` is raised.
+    The new file gets the old one's permissions and, with `keep_tags`, a Linux file manager's tags.
     Write with Python's own files where possible: many libraries ignore a failed close.
     """
     partial = path.parent / f"{_partial_stem(path)}-{secrets.token_hex(6)}{path.suffix}"
@@ -59,6 +82,11 @@ def atomic_path(path: Path, expected: FileVersion | Literal["any"] = "any") -> I
             if expected is None:
                 _add(partial, path)
             else:
+                # Some disks have neither permissions nor tags.
+                with suppress(OSError):
+                    (shutil.copystat if keep_tags else shutil.copymode)(path, partial)
+                with suppress(OSError):
+                    os.utime(partial)
                 _replace(partial, path, expected)
         except OSError as error:
             raise FileError(path, f"cannot write: {error.strerror or error}") from error
@@ -74,27 +102,38 @@ def _add(partial: Path, path: Path) -> None:
         except OSError:
             # FAT and some network disks have no links, so the name is taken by an empty file.
             path.touch(exist_ok=False)
-            partial.replace(path)
+            _rename(partial, path)
     except FileExistsError:
         raise Overtaken(path, "appeared while this was being made, and is left alone") from None
 
 
 def _replace(partial: Path, path: Path, expected: FileVersion | Literal["any"]) -> None:
-    # Permissions, and on Linux the file manager's tags. Some disks have neither.
-    with suppress(OSError):
-        shutil.copystat(path, partial)
-    with suppress(OSError):
-        os.utime(partial)
     if expected == "any":
-        partial.replace(path)
+        _rename(partial, path)
         return
     with _locked(path, "exclusive"):
         if (found := file_version(path)) is None:
             _add(partial, path)
         elif found == expected:
-            partial.replace(path)
+            _rename(partial, path)
         else:
             raise Overtaken(path, "changed while its replacement was being made, and is left alone")
+
+
+def _rename(partial: Path, path: Path) -> None:
+    """Rename over `path`, waiting a few seconds for another program to let go of it."""
+    before = file_version(path)
+    for pause in _RETRY_SECONDS:
+        try:
+            partial.replace(path)
+            return
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _IN_USE_ERRORS:
+                raise
+        time.sleep(pause)
+        if file_version(path) != before:
+            raise Overtaken(path, "was saved by another program meanwhile, and is left alone")
+    partial.replace(path)
 
 
 def remove_leftovers(finished: Iterable[Path]) -> None:

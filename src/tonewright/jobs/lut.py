@@ -8,7 +8,7 @@ from tonewright.arrays import FLOAT_MAX, Floats
 from tonewright.image.rows import sampled
 from tonewright.image.scene import AnyScene
 from tonewright.io.colorspace.gamuts import from_rec709
-from tonewright.io.write import seal
+from tonewright.io.write import integrity
 from tonewright.io.write.cube import LONGEST_SHAPER, Cube, contents
 from tonewright.jobs.notices import notice
 from tonewright.jobs.replacement import Claim
@@ -57,9 +57,9 @@ def write_lut(
     )
     errors = 255 * np.abs(cube.applied_by_opencolorio(light) - sampled([picture], step)[0])
     with claim.part_file() as partial, partial.open("rb+") as file:
-        cube.write(file, str(claim.record))
+        cube.write(file, integrity.record_text(vars(claim.record)))
         file.seek(0)
-        seal.fill_in(file, contents(file))
+        integrity.write_digest(file, contents(file))
     notice(
         f"{claim.target}: differs from the full picture by {errors.mean():.1f} levels of 255 "
         f"on average, and {np.percentile(errors, 99):.0f} at the 99th percentile"

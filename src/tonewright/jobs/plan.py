@@ -3,19 +3,21 @@
 import itertools
 import os
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 
 from tonewright.brackets.shot import Shot
 from tonewright.errors import FileError, InputError
+from tonewright.io.atomic import FileVersion, canonical_name, file_version
 from tonewright.io.read.header import read_exif
 from tonewright.io.read.reader import find_images
 from tonewright.io.write import cube
 from tonewright.io.write.writer import DEPTHS
+from tonewright.jobs.notices import notice
 from tonewright.jobs.record import Record
 from tonewright.jobs.settings import Settings, fill_name
 
@@ -46,7 +48,10 @@ class Job:
 def gather(
     inputs: Sequence[Path], *, recursive: bool = False
 ) -> tuple[list[Path], list[FileError]]:
-    """The files that the arguments stand for, each once, and the folders that gave none."""
+    """The files that the arguments stand for, each once, and the folders that gave none.
+
+    Tonewright's own pictures are left out, unless they are all that the user named.
+    """
     files: list[Path] = []
     problems: list[FileError] = []
 
@@ -56,19 +61,37 @@ def gather(
             continue
         before = len(files) + len(problems)
         found = find_images(path, recursive=recursive, on_error=problems.append)
-        files += [each for each in found if _record_of(each) is None]
+        files += without_outputs(found)
         if len(files) + len(problems) == before:
-            problems.append(FileError(path, "the folder holds no images"))
+            but = " but Tonewright's own" if found else ""
+            problems.append(FileError(path, f"the folder holds no images{but}"))
     # A second `map *` also names what the first one wrote.
-    names, named = {file.name for file in files}, set(inputs)
-    files = [
-        file
-        for file in files
-        if file not in named
-        or (record := _record_of(file)) is None
-        or record.source_name not in names - {file.name}
-    ]
+    if 0 < len(sources := without_outputs(files)) < len(files):
+        count, files = len(files) - len(sources), sources
+        notice(f"left out {count} of the named files, which Tonewright made")
     return list({os.path.realpath(file): file for file in files}.values()), problems
+
+
+def without_outputs(files: Sequence[Path]) -> list[Path]:
+    """The files that are not pictures made by Tonewright. A merged bracket's radiance stays.
+
+    An editor may have dropped the record, so NAME_toned beside a file NAME counts as made by it.
+    """
+    toned = {
+        (file.parent, stem + _BESIDE_INPUT)
+        for file in files
+        for stem in (file.stem, next(_longer_stems(file)))
+    }
+
+    def is_output(file: Path) -> bool:
+        return (file.parent, file.stem) in toned or _has_record(file.absolute(), file_version(file))
+
+    return [file for file in files if not (file.suffix.lower() in DEPTHS and is_output(file))]
+
+
+@lru_cache(maxsize=1 << 15)
+def _has_record(path: Path, _version: FileVersion) -> bool:
+    return Record.carried_by(path) is not None
 
 
 def counting_order(name: str) -> list[int | str]:
@@ -144,7 +167,7 @@ def _renamed(targets: dict[Path, Path], template: str) -> dict[Path, Path]:
         stem = fill_name(template, plain.stem, number, taken[source] or _time_modified(source))
         has_suffix = template.lower().endswith(plain.suffix)
         renamed[source] = target = plain.parent / (stem if has_suffix else stem + plain.suffix)
-        if (first := owners.setdefault(_spelling(target), source)) != source:
+        if (first := owners.setdefault(canonical_name(target), source)) != source:
             raise InputError(f"--name calls both {first} and {source} {target}; add {{number}}")
     return renamed
 
@@ -178,8 +201,8 @@ def _plain_targets(
             folder = source.parent if output is None else Path(output, _subfolder(source, names))
             for stem in [source.stem] if plain_names_only else _longer_stems(source):
                 target = folder / f"{stem}{ending}"
-                if _spelling(target) not in taken:
-                    taken.add(_spelling(target))
+                if canonical_name(target) not in taken:
+                    taken.add(canonical_name(target))
                     targets[source] = target
                     break
     return targets
@@ -193,11 +216,6 @@ def _subfolder(source: Path, names: dict[Path, str]) -> Path:
     return Path()
 
 
-def _record_of(path: Path) -> Record | None:
-    """The record of a picture that Tonewright wrote. A merged bracket's radiance is no picture."""
-    return Record.carried_by(path) if path.suffix.lower() in DEPTHS else None
-
-
 def _format_of(suffix: str) -> str:
     return {".jpeg": ".jpg", ".tiff": ".tif"}.get(suffix, suffix)
 
@@ -206,8 +224,3 @@ def _longer_stems(source: Path) -> Iterator[str]:
     stem = f"{source.stem}_{source.suffix.lstrip('.').lower()}"
     yield stem
     yield from (f"{stem}_{number}" for number in itertools.count(2))
-
-
-def _spelling(path: Path) -> str:
-    """Equal for names that macOS or Windows would take for one file."""
-    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()

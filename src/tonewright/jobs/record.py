@@ -2,19 +2,18 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
 from tonewright.io.video.additions import VideoAdditions
-from tonewright.io.write import seal
+from tonewright.io.write import integrity
 from tonewright.io.write.additions import Additions
-from tonewright.io.write.formats import contents_of, read_software
+from tonewright.io.write.formats import contents_of, read_record
 
-RENDERER = 5
+RENDERER = 6
 """Raise this in any release that gives other pixels for the same source and settings."""
-
-# It is kept in the Software tag.
-_PREFIX = "Tonewright "
 
 
 @dataclass(frozen=True)
@@ -27,27 +26,26 @@ class Record:
     renderer: int = RENDERER
 
     def __str__(self) -> str:
-        """With the blanks that `write` fills with the seal."""
-        entries = {"picture": seal.BLANK_DIGEST, **vars(self), "tags": ""}
-        return _PREFIX + json.dumps(entries, separators=(",", ":"))
+        return json.dumps(vars(self), separators=(",", ":"))
 
     @classmethod
     def parse(cls, text: str) -> "Record | None":
-        if not text.startswith(_PREFIX):
+        return cls.of(integrity.parse_record(text))
+
+    @classmethod
+    def of(cls, entries: Mapping[str, Any]) -> "Record | None":
+        # Release 0.1.0 named no renderer.
+        named: dict[str, Any] = {"renderer": 1, **entries}
+        if not named.keys() >= cls.__dataclass_fields__.keys():
             return None
-        try:
-            # Release 0.1.0 named no renderer.
-            entries = {"renderer": 1} | json.loads(text.removeprefix(_PREFIX))
-            record = cls(*(entries[name] for name in cls.__dataclass_fields__))
-        except (ValueError, TypeError, KeyError, RecursionError):
-            return None
+        record = cls(*(named[name] for name in cls.__dataclass_fields__))
         kinds = tuple(map(type, vars(record).values()))
         return record if kinds == (str, dict, str, int) else None
 
     @classmethod
     def carried_by(cls, path: Path) -> "Record | None":
         """Quick, and blind to whether the picture has been edited since."""
-        return cls.parse(read_software(path))
+        return cls.of(read_record(path))
 
     @classmethod
     def of_output(cls, path: Path) -> "Record | None":
@@ -61,7 +59,7 @@ class Output:
     """A file that carries a record, as it is now."""
 
     record: Record
-    condition: seal.Condition
+    condition: Literal["intact", "changed"]
     additions: Additions | VideoAdditions | None = None
 
 
@@ -72,9 +70,10 @@ def inspect_image(path: Path) -> Output | None:
     try:
         with path.open("rb") as file:
             contents = contents_of(file, path.suffix)
-            if (record := Record.parse(contents.software)) is None:
+            entries = integrity.parse_record(contents.record)
+            if (record := Record.of(entries)) is None:
                 return None
-            additions = Additions.of(contents, seal.fingerprints_in(contents.software))
-            return Output(record, seal.condition(file, contents), additions)
+            condition: Any = "intact" if integrity.is_intact(file, contents) else "changed"
+            return Output(record, condition, Additions.of(contents, str(entries.get("tags", ""))))
     except OSError:
         return None

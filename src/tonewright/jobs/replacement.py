@@ -1,4 +1,8 @@
-"""When an output may take the place of a file that already exists."""
+"""When an output may take the place of a file that already exists.
+
+A file that is not an intact output of Tonewright is left alone, unless the user names that very
+file and says to overwrite it. A copy then goes to `replaced/` first.
+"""
 
 import itertools
 import os
@@ -16,6 +20,7 @@ from tonewright.io.atomic import (
     FileVersion,
     Overtaken,
     atomic_path,
+    file_identity,
     file_version,
     is_read_only,
     make_folder,
@@ -28,7 +33,6 @@ from tonewright.jobs.record import Output, Record, inspect_image
 
 Inspect = Callable[[Path], Output | None]
 
-# Beside an output, for a copy of one that cannot be shown to be unedited.
 _KEPT_FOLDER = "replaced"
 
 
@@ -40,13 +44,14 @@ class Outdated(FileError):
 
 @dataclass
 class Claim:
-    """Leave to write a target, for as long as it stays as it was found."""
+    """Permission to write one output file, given after checking what is already there."""
 
     target: Path
     record: Record
     found: FileVersion
     inspect: Inspect
     additions: Additions | VideoAdditions | None = None
+    """The user's tags on the file that is there, if it shows the same source."""
     keep_copy: bool = False
     written: bool = False
 
@@ -55,7 +60,7 @@ class Claim:
         name, suffix = str(self.target), self.target.suffix.lower()
         assert not isinstance(self.additions, VideoAdditions)
         encoder = Encoder(
-            name, suffix, software=str(self.record), additions=self.additions, **options
+            name, suffix, record=vars(self.record), additions=self.additions, **options
         )
         with self.part_file() as partial:
             encoder.encode(picture, partial)
@@ -66,9 +71,11 @@ class Claim:
         """Yield a hidden file, which becomes the target if the block finishes."""
         make_folder(self.target.parent)
         try:
-            with atomic_path(self.target, self.found) as partial:
+            with atomic_path(
+                self.target, self.found, keep_tags=self.additions is not None
+            ) as partial:
                 yield partial
-                if self.keep_copy:
+                if self.keep_copy and self.target.is_file():
                     self._copy_aside()
             self.written = True
         except Overtaken:
@@ -83,18 +90,18 @@ class Claim:
         make_folder(folder)
         with atomic_path(copy, None) as partial:
             shutil.copy2(self.target, partial)
-        notice(f"{self.target}: one from release 0.1.0, perhaps retouched, is kept as {copy}")
+        notice(f"{self.target}: the file that was there is kept as {copy}")
 
 
 class Replacement:
     """The rules that keep a command from losing anyone's file."""
 
     def __init__(self, inputs: Iterable[Path], *, overwrite: bool) -> None:
-        self._inputs = {_identity(path) for path in inputs} - {None}
+        self._inputs = {file_identity(path) for path in inputs} - {None}
         self.overwrite = overwrite
 
     def protect_inputs(self, target: Path) -> None:
-        if _identity(target) in self._inputs:
+        if file_identity(target) in self._inputs:
             raise FileError(target, "is an input, and an input is never replaced")
 
     def claim(
@@ -112,7 +119,7 @@ class Replacement:
             raise FileError(target, "is read-only, and is left alone")
         if cause := _why_precious(earlier, record):
             if named and self.overwrite:
-                return claim
+                return replace(claim, keep_copy=True)
             how = "add --overwrite" if named else "name it with -o and add --overwrite"
             raise FileError(target, f"{cause}; to replace it, {how}")
         assert earlier is not None
@@ -120,11 +127,10 @@ class Replacement:
             refusal = Outdated(target, f"{_why_outdated(earlier, record)}; add --overwrite")
             refusal.record = earlier.record
             raise refusal
-        if earlier.condition != "unsealed":
+        if earlier.record.source_sha256 == record.source_sha256:
             return replace(claim, additions=earlier.additions)
-        # Such a file does not tell its source's tags from the user's. The copy keeps both.
-        same_tags = earlier.record.source_sha256 == record.source_sha256 and not _strips(record)
-        return replace(claim, additions=earlier.additions if same_tags else None, keep_copy=True)
+        # A title or a position describes the old picture, so it stays with a copy of that.
+        return replace(claim, keep_copy=bool(earlier.additions))
 
 
 def _is_done(output: Output | None, record: Record) -> bool:
@@ -137,7 +143,7 @@ def _why_precious(earlier: Output | None, record: Record) -> str:
         return "exists and Tonewright did not write it"
     if earlier.condition == "changed":
         return "has been edited or damaged since Tonewright wrote it"
-    if earlier.additions and _strips(record) and earlier.condition != "unsealed":
+    if earlier.additions and record.settings.get("strip_metadata"):
         return "has been given tags that --strip-metadata would lose"
     has_location = getattr(earlier.additions, "has_location", bool(earlier.additions))
     if has_location and record.settings.get("strip_location"):
@@ -146,21 +152,6 @@ def _why_precious(earlier: Output | None, record: Record) -> str:
 
 
 def _why_outdated(earlier: Output, record: Record) -> str:
-    if earlier.condition == "damaged":
-        return "is damaged"
     if replace(earlier.record, renderer=record.renderer) == record:
         return "was made by another version of Tonewright"
     return "was made from another source or settings"
-
-
-def _strips(record: Record) -> bool:
-    return bool(record.settings.get("strip_metadata"))
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for every link to a file and every spelling of its name."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino

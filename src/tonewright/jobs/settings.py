@@ -119,8 +119,8 @@ class Settings:
     copyright: str | None = _output(
         None, "The copyright notice to write.", metavar="TEXT", parse=parse_copyright
     )
-    gain_map: float | None = None
-    """The headroom in stops. The command spells it as two options."""
+    gain_map: float | str | None = None
+    """The headroom in stops, or "auto". The command spells it as two options."""
     steps: int | None = option(None, "Diffusion's steps. Default: 20.")
     seed: int = option(0, "Diffusion's random seed.")
 

@@ -43,7 +43,7 @@ def test_a_p3_picture_that_the_caller_rounded_is_still_tagged(tmp_path):
     [
         lambda: write("a.png", GREY, source="a.exr"),
         lambda: write("a.jpg", GREY, gain_map="2"),
-        lambda: write("a.jpg", GREY, software=3),
+        lambda: write("a.jpg", GREY, copyright=3),
         lambda: tonewright.read_video(io.BytesIO()),
         lambda: tonewright.tonemap_frames(5),
         lambda: tonewright.write_video(None, [GREY], fps=24),

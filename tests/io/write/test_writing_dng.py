@@ -11,7 +11,7 @@ from tonewright import read, write
 from tonewright.image.scene import Scene, StatedExposure
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import Field, to_block
-from tonewright.io.write.formats import read_software
+from tonewright.io.write.formats import read_record
 
 COLOURS = np.array([[0.8, 0.1, 0.1], [0.1, 0.6, 0.2], [0.1, 0.2, 0.7], [1, 1, 1]], np.float32)
 
@@ -71,8 +71,12 @@ def test_baseline_exposure_brings_white_to_the_white_level(tmp_path):
         assert brightest / tags["WhiteLevel"].value[0] * gain == pytest.approx(40 / 5, rel=0.002)
 
 
-def test_the_camera_and_the_software_are_kept(tmp_path):
+def test_the_camera_and_the_record_are_kept(tmp_path):
     block = to_block({exif.MAKE: Field.of_text("Maker"), exif.MODEL: Field.of_text("One")})
-    write(tmp_path / "a.dng", Scene(swatches(8, 8), metadata={"exif": block}), software="Ours 1")
+    write(
+        tmp_path / "a.dng",
+        Scene(swatches(8, 8), metadata={"exif": block}),
+        record={"note": "Ours 1"},
+    )
     assert exif.parse(read(tmp_path / "a.dng").metadata["exif"])[exif.MODEL].text == "One"
-    assert read_software(tmp_path / "a.dng") == "Ours 1"
+    assert read_record(tmp_path / "a.dng")["note"] == "Ours 1"

@@ -11,7 +11,8 @@ from writing_samples import EDITOR_XMP, camera_exif, decoded, exiftool, picture,
 
 from tonewright import InputError, Scene, read, tonemap, write
 from tonewright.image.rgb import linear_to_srgb, luminance, srgb_to_linear
-from tonewright.io.write.formats import read_software
+from tonewright.image.scene import StatedExposure
+from tonewright.io.write.formats import read_record
 from tonewright.io.write.highlights import gain_map
 
 
@@ -70,15 +71,31 @@ def test_either_description_alone_gives_the_same(tmp_path, name):
 def test_the_container_and_the_other_metadata_agree(tmp_path):
     source = lit_room(exif=camera_exif(), xmp=EDITOR_XMP)
     path = tmp_path / "a.jpg"
-    write(path, tonemap(source, "curve"), source=source, gain_map=2, software="Record")
+    write(path, tonemap(source, "curve"), source=source, gain_map=2, record={"note": "Record"})
     tags = exiftool(path)
     second = run_tool("exiftool", "-b", "-MPImage2", path)
     assert path.read_bytes()[tags["MPImage1:MPImageLength"] :] == second
     assert tags["XMP-Container:DirectoryItemLength"] == len(second)
     assert (tags["IFD0:Make"], tags["XMP-xmp:Rating"]) == ("Acme", 4)
-    assert read_software(path) == "Record"
+    assert read_record(path)["note"] == "Record"
     with Image.open(io.BytesIO(second)) as image:
         assert b'hdrgm:GainMapMax="2.0' in image.info["xmp"]
+
+
+@pytest.mark.parametrize("options", [{}, {"size": 101}, {"crop": "0.2,0.1,0.9,0.6"}])
+def test_a_gain_map_photograph_keeps_its_own_gain(tmp_path, options):
+    """Its midtones gain too, and its peak is over the default headroom."""
+    ordinary = linear(picture(192, 256))
+    stops = np.tile(np.linspace(-0.5, 3.5, 256, dtype=np.float32), (192, 1))
+    exposure = StatedExposure("finished", rendition=ordinary)
+    source = Scene(ordinary * 2 ** stops[..., None], exposure=exposure)
+    pixels = tonemap(source, **options)
+    write(path := tmp_path / "a.jpg", pixels, source=source, gain_map="auto")
+    kept = stops[:, 51:230] if "crop" in options else stops
+    expected = cv2.resize(kept, pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
+    assert np.quantile(np.abs(stops_gained(path) - expected), 0.95) < 0.1
+    write(path, pixels, source=source, gain_map=1)
+    assert 0.9 < stops_gained(path).max() < 1.3
 
 
 def test_a_gradient_stays_smooth_and_in_order():

@@ -17,7 +17,7 @@ from writing_samples import (
 )
 
 from tonewright import Scene, write
-from tonewright.io.write.formats import read_software
+from tonewright.io.write.formats import read_record
 
 
 def written(folder, source, suffix=".jpg", shape=None, **options):
@@ -103,11 +103,11 @@ def test_oversized_blocks_lose_only_what_cannot_fit(tmp_path):
         exif=camera_exif(ImageDescription="x" * 70_000),
         xmp=xmp_packet(f'xmp:Label="{essay}" xmp:Rating="2"'),
     )
-    path = written(tmp_path, source, software="Record")
+    path = written(tmp_path, source, record={"note": "Record"})
     tags = exiftool(path)
     assert (tags["IFD0:Make"], tags["XMP-xmp:Label"]) == ("Acme", essay)
     assert "IFD0:ImageDescription" not in tags
-    assert read_software(path) == "Record"
+    assert read_record(path)["note"] == "Record"
     with Image.open(path) as image:
         assert b"GPano:ProjectionType" in image.info["xmp"]
         assert b"xmp:Rating" in image.info["xmp"]
@@ -146,8 +146,8 @@ def test_damaged_metadata_never_stops_a_write(tmp_path, capfd, suffix):
     path = tmp_path / f"a{suffix}"
     for _ in range(40):
         source = scene(8, 8, True, exif=damaged(camera_exif()), xmp=damaged(EDITOR_XMP))
-        write(path, np.zeros((8, 8, 3)), source=source, software="Record")
-        assert read_software(path) == "Record"
+        write(path, np.zeros((8, 8, 3)), source=source, record={"note": "Record"})
+        assert read_record(path)["note"] == "Record"
     assert capfd.readouterr().err == ""
 
 

@@ -14,7 +14,7 @@ from writing_samples import PICTURE_SUFFIXES, decoded, exiftool, picture, scene
 from tonewright import FileError, InputError, read, tonemap, write
 from tonewright.image.quantise import Quantiser
 from tonewright.io.write import tiff
-from tonewright.io.write.formats import read_software
+from tonewright.io.write.formats import read_record
 from tonewright.io.write.writer import ALPHA_SUFFIXES, DEPTHS, RADIANCE_SUFFIXES
 from tonewright.metrics.tmqi import tmqi
 
@@ -128,10 +128,10 @@ def test_a_jpeg_lays_alpha_over_black(tmp_path):
 def test_a_tiff_past_the_classic_limit_is_a_bigtiff(tmp_path, monkeypatch):
     monkeypatch.setattr(tiff, "_CLASSIC_LIMIT", 1000)
     pixels = picture(400, 400)
-    write(path := tmp_path / "a.tif", pixels, software="Big")
+    write(path := tmp_path / "a.tif", pixels, record={"note": "Big"})
     assert path.read_bytes().startswith(b"II+")
     assert np.array_equal(oiio.ImageBuf(str(path)).get_pixels(oiio.UINT8), pixels)
-    assert read_software(path) == "Big"
+    assert read_record(path)["note"] == "Big"
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".tif", ".webp"])
@@ -187,7 +187,7 @@ def test_sizes_at_the_limit_are_written(tmp_path, name, width):
         ("a.png", np.full((4, 4), np.nan), {}, "0 to 1"),
         ("a.jpg", scene(), {}, "tone-map"),
         ("a.jpg", picture(), {"quality": 0}, "quality"),
-        ("a.hdr", scene(), {"software": "two\nlines"}, "ASCII"),
+        ("a.hdr", scene(), {"copyright": "a\0"}, "printable"),
         ("a.exr", picture(), {}, "floats"),
     ],
 )

@@ -33,7 +33,7 @@ def test_floats_are_exact(tmp_path, suffix, channels):
 def test_rgbe_is_within_a_step(tmp_path_factory, height, width, exponent):
     values = light(height, width) ** 0.5 * np.float32(10.0**exponent)
     path = tmp_path_factory.mktemp("rgbe") / "a.hdr"
-    write(path, values, software="x" * 500)
+    write(path, values, record={"note": "x" * 500})
     result = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)[..., ::-1]
     assert (np.abs(result - values) <= values.max(axis=2, keepdims=True) / 128).all()
 

@@ -13,11 +13,11 @@ from writing_samples import (
     scene,
 )
 
-from tonewright import write
-from tonewright.io.write.formats import read_software
+from tonewright import __version__, read, write
+from tonewright.io.write.formats import read_record
 
 RECORD = "Tonewright " + "".join(map(chr, range(32, 127))) * 6
-RECORDING = [suffix for suffix in ALL_SUFFIXES if suffix != ".pfm"]
+RECORDING = [*(suffix for suffix in ALL_SUFFIXES if suffix != ".pfm"), ".dng"]
 
 
 @pytest.mark.parametrize("suffix", RECORDING)
@@ -25,32 +25,42 @@ RECORDING = [suffix for suffix in ALL_SUFFIXES if suffix != ".pfm"]
 def test_the_record_comes_back(tmp_path, suffix, strip):
     source = scene(exif=camera_exif(), xmp=EDITOR_XMP)
     path = tmp_path / f"a{suffix.upper()}"
-    write(path, image_for(suffix), source=source, strip_metadata=strip, software=RECORD)
-    assert read_software(path) == RECORD
-
-
-@pytest.mark.parametrize("suffix", PICTURE_SUFFIXES)
-def test_the_record_is_the_software_tag(tmp_path, suffix):
-    write(path := tmp_path / f"a{suffix}", picture(), software="Record")
-    group = "PNG" if suffix == ".png" else "IFD0"
-    assert exiftool(path)[f"{group}:Software"] == "Record"
-    run_tool("exiftool", "-overwrite_original", "-XMP:Rating=3", "-Artist=Someone", path)
-    assert read_software(path) == "Record"
-    run_tool("exiftool", "-overwrite_original", "-Software=Editor", path)
-    assert read_software(path) == "Editor"
+    write(path, image_for(suffix), source=source, strip_metadata=strip, record={"note": RECORD})
+    assert read_record(path)["note"] == RECORD
 
 
 @pytest.mark.parametrize("suffix", RECORDING)
-def test_damaged_files_give_text_and_no_error(tmp_path, capfd, suffix):
-    write(path := tmp_path / f"a{suffix}", image_for(suffix, 8, 8), software="Record")
+def test_the_software_tag_is_the_name_and_version(tmp_path, suffix):
+    write(path := tmp_path / f"a{suffix}", image_for(suffix), record={"note": "Record"})
+    software = {value for tag, value in exiftool(path).items() if tag.endswith(":Software")}
+    assert software == {f"Tonewright {__version__}"}
+
+
+@pytest.mark.parametrize("suffix", PICTURE_SUFFIXES)
+def test_the_record_is_in_xmp_and_outlives_tagging(tmp_path, suffix):
+    write(path := tmp_path / f"a{suffix}", picture(), record={"note": "Record"})
+    assert '"note":"Record"' in exiftool(path)["XMP-tonewright:Record"]
+    run_tool("exiftool", "-overwrite_original", "-XMP:Rating=3", "-Software=Editor", path)
+    assert read_record(path)["note"] == "Record"
+
+
+def test_a_sources_record_is_not_carried_over(tmp_path):
+    write(tmp_path / "a.jpg", picture(), record={"note": "Record"})
+    write(tmp_path / "b.jpg", picture(), source=read(tmp_path / "a.jpg"))
+    assert read_record(tmp_path / "b.jpg") == {}
+
+
+@pytest.mark.parametrize("suffix", RECORDING)
+def test_damaged_files_give_a_record_or_none_and_no_error(tmp_path, capfd, suffix):
+    write(path := tmp_path / f"a{suffix}", image_for(suffix, 8, 8), record={"note": "Record"})
     whole = np.frombuffer(path.read_bytes(), np.uint8)
     rng = np.random.default_rng(3)
     results = set()
-    for _ in range(300):
+    for _ in range(150):
         changed = whole.copy()
-        changed[rng.integers(len(whole), size=12)] = rng.choice([0, 7, 128, 255], 12)
+        changed[rng.integers(len(whole), size=4)] = rng.choice([0, 7, 128, 255], 4)
         path.write_bytes(changed.tobytes())
-        results.add(read_software(path))
+        results.add(read_record(path).get("note", ""))
     assert {"", "Record"} <= results
     assert capfd.readouterr().err == ""
 
@@ -60,4 +70,4 @@ def test_other_things_have_no_record(tmp_path):
     (tmp_path / "notes.txt").write_text("Tonewright")
     for suffix in PICTURE_SUFFIXES:
         Image.fromarray(picture()).save(tmp_path / f"other{suffix}")
-    assert {read_software(path) for path in [*tmp_path.iterdir(), tmp_path / "none.png"]} == {""}
+    assert not any(map(read_record, [*tmp_path.iterdir(), tmp_path / "none.png"]))

@@ -49,6 +49,7 @@ _STALE_NAMESPACES = (
     "http://ns.apple.com/adjustment-settings/",
     "http://ns.google.com/photos/",
     xmp.NOTE,
+    xmp.TONEWRIGHT,
 )
 _STALE_NAMES = {
     "http://ns.adobe.com/xap/1.0/": {"Thumbnails", "CreatorTool"},

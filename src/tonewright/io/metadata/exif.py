@@ -3,6 +3,7 @@
 import struct
 from io import BytesIO
 
+from tonewright import __version__
 from tonewright.io.metadata.ifd import (
     BYTE,
     EXIF_POINTER,
@@ -17,6 +18,8 @@ from tonewright.io.metadata.ifd import (
     to_block,
 )
 
+PROGRAM = f"Tonewright {__version__}"
+"""What an output's Software tag says."""
 PREFIX = b"Exif\0\0"
 DESCRIPTION, MAKE, MODEL, SOFTWARE = 0x010E, 0x010F, 0x0110, 0x0131
 DATE, ARTIST, COPYRIGHT = 0x0132, 0x013B, 0x8298
@@ -111,9 +114,7 @@ def complete(tags: Directory, shape: tuple[int, ...] | None = None) -> Directory
     return DEFAULT_RESOLUTION | tags | {ORIENTATION: Field.of(SHORT, 1), EXIF_POINTER: shot}
 
 
-def block(
-    tags: Directory, shape: tuple[int, ...], software: str | None, *, orientation: bool = True
-) -> bytes:
+def block(tags: Directory, shape: tuple[int, ...], *, orientation: bool = True) -> bytes:
     """The EXIF block of a picture. The longest tags give way until it fits a JPEG segment."""
     first = complete(tags, shape) | {CHROMA_POSITION: Field.of(SHORT, 1)}
     first = {tag: dict(each) if isinstance(each, dict) else each for tag, each in first.items()}
@@ -128,8 +129,7 @@ def block(
         ),
         key=lambda entry: entry[:2],
     )
-    if software is not None:
-        first[SOFTWARE] = Field.of_text(software)
+    first[SOFTWARE] = Field.of_text(PROGRAM)
     excess = len(to_block(first)) - _LARGEST_BLOCK
     while excess > 0:
         length, tag, directory = by_length.pop()

@@ -12,7 +12,6 @@ _COLOUR_SPACE, _UNCALIBRATED = 0xA001, Field.of(SHORT, 0xFFFF)
 
 @dataclass(frozen=True)
 class Metadata:
-    software: str
     exif: Directory
     """The source's tags that still hold, with corrections. Empty if there are none."""
     xmp: xmp.Packet
@@ -22,6 +21,13 @@ class Metadata:
     exposure: str = ""
     """What linear light states about its exposure."""
     gamut: str = "srgb"
+    record: str = ""
+    """For the formats that hold it outside XMP."""
+
+    def with_record(self, text: str, name: str = "Record") -> "Metadata":
+        """It comes first in the XMP, so that it is in a JPEG's main packet."""
+        own = [xmp.simple(xmp.TONEWRIGHT, name, text)] if text else []
+        return replace(self, xmp=replace(self.xmp, properties=[*own, *self.xmp.properties]))
 
     def in_gamut(self, gamut: str) -> "Metadata":
         """EXIF can name only sRGB, and leaves any other gamut to the profile."""
@@ -42,12 +48,10 @@ class Metadata:
         return replace(self, exif=tags, xmp=iptc.with_rights(self.xmp, notice))
 
 
-def describe(
-    shape: tuple[int, ...], source: AnyScene | None, software: str, *, strip: bool
-) -> Metadata:
+def describe(shape: tuple[int, ...], source: AnyScene | None, *, strip: bool) -> Metadata:
     """The metadata of a picture of this shape. With `strip`, none of it is the source's."""
     if source is None:
-        return Metadata(software, {}, xmp.Packet(), panorama=False)
+        return Metadata({}, xmp.Packet(), panorama=False)
     tags = exif.parse(source.metadata.get("exif") or b"")
     packet = xmp.parse(source.metadata.get("xmp") or b"")
     packet = iptc.merged(packet, source.metadata.get("iptc") or b"")
@@ -61,7 +65,6 @@ def describe(
     moved = carry_over.is_turned(tags, packet) or reframed
     packet = carry_over.xmp_properties(packet, resized=resized, turned=moved)
     return Metadata(
-        software,
         carry_over.exif_tags(tags, resized=resized),
         replace(packet, properties=[*placement, *packet.properties]),
         panorama,

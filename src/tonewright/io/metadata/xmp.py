@@ -11,10 +11,11 @@ GAIN_MAP = "http://ns.adobe.com/hdr-gain-map/1.0/"
 CONTAINER = "http://ns.google.com/photos/1.0/container/"
 ITEM = "http://ns.google.com/photos/1.0/container/item/"
 NOTE = "http://ns.adobe.com/xmp/note/"
+TONEWRIGHT = "urn:tonewright:xmp:1.0/"
 _XML = "http://www.w3.org/XML/1998/namespace"
 _OUR_PREFIXES = {
     RDF: "rdf", _XML: "xml", GPANO: "GPano", GAIN_MAP: "hdrgm", CONTAINER: "Container",
-    ITEM: "Item", NOTE: "xmpNote",
+    ITEM: "Item", NOTE: "xmpNote", TONEWRIGHT: "tonewright",
 }  # fmt: skip
 _DEEPEST = 64
 

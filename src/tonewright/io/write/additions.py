@@ -21,7 +21,7 @@ Tags = dict[Name, Field | Element]
 
 _FIRST = 0
 _FINGERPRINT_LETTERS = 4
-# Keeps the Software tag short. Any tags beyond these count as added, and so are kept.
+# Keeps the record short. Any tags beyond these count as added, and so are kept.
 _MOST_FINGERPRINTS = 1000
 # Each file gets these anew, or they hold offsets into the old one.
 _OF_THE_FILE = {
@@ -30,7 +30,7 @@ _OF_THE_FILE = {
     *((EXIF_POINTER, tag) for tag in (0x9000, 0x9101, 0x927C, *range(0xA000, 0xA006))),
     (GPS_POINTER, 0),
 }
-_FILE_NAMESPACES = (xmp.GAIN_MAP, xmp.CONTAINER, xmp.NOTE)
+_FILE_NAMESPACES = (xmp.GAIN_MAP, xmp.CONTAINER, xmp.NOTE, xmp.TONEWRIGHT)
 _TOOLKIT = "adobe:ns:meta/"
 
 

@@ -30,7 +30,7 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
         # One thread gives other bytes than several.
         max_threads=min(max(thread_count(), 2), 64),
         # AVIF keeps orientation elsewhere, and Pillow encodes the whole block anew to remove it.
-        exif=exif.block(metadata.exif, pixels.shape, metadata.software, orientation=False),
+        exif=exif.block(metadata.exif, pixels.shape, orientation=False),
         xmp=xmp.serialise(metadata.xmp),
     )
 
@@ -54,7 +54,7 @@ def contents(file: BinaryIO) -> Contents:
             found.xmp.append(_read(file, span))
         else:
             found.picture.append(span)
-    found.software, found.layout = exif.software_in(found.exif), _read(file, meta[b"iprp"])
+    found.record, found.layout = exif.software_in(found.exif), _read(file, meta[b"iprp"])
     return found
 
 

@@ -1,6 +1,5 @@
 """A 1D shaper and a 3D table in one .cube file, in the dialect of DaVinci Resolve."""
 
-import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +9,12 @@ import numpy as np
 
 from tonewright.arrays import Floats
 from tonewright.errors import TonewrightError
-from tonewright.io.write.contents import Contents, outside
+from tonewright.io.metadata.exif import PROGRAM
+from tonewright.io.write.contents import Contents, record_lines, text_contents
 
 SUFFIX = ".cube"
 LONGEST_SHAPER = 65536
-_SOFTWARE = b"# Software: "
-# The format allows short lines only, so a long record is split.
-_LINE = 100
+_SOFTWARE, _RECORD = b"# Software: ", b"# Record: "
 
 
 @dataclass(frozen=True)
@@ -28,10 +26,10 @@ class Cube:
     """NxNxNx3, indexed by shaped blue, green and red."""
     remark: str = ""
 
-    def write(self, file: BinaryIO, software: str = "Tonewright") -> None:
-        record = software.encode()
+    def write(self, file: BinaryIO, record: str = "") -> None:
         lines = [
-            *(_SOFTWARE + record[start : start + _LINE] for start in range(0, len(record), _LINE)),
+            _SOFTWARE + PROGRAM.encode(),
+            *record_lines(_RECORD, record),
             f"# {self.remark}".encode(),
             f"LUT_1D_SIZE {len(self.shaper)}".encode(),
             f"LUT_1D_INPUT_RANGE 0.0 {self.brightest:.9g}".encode(),
@@ -61,6 +59,4 @@ class Cube:
 
 
 def contents(file: BinaryIO) -> Contents:
-    lines = list(re.finditer(b"^" + _SOFTWARE + b"(.*)", file.read(1 << 14), re.MULTILINE))
-    software = b"".join(line[1] for line in lines).decode(errors="replace")
-    return Contents(software, outside((line.span(1) for line in lines), file.seek(0, 2)))
+    return text_contents(file, file.read(1 << 14), _RECORD, _SOFTWARE)

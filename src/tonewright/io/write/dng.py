@@ -1,6 +1,7 @@
 """Floating-point DNG, which raw developers open as they would a camera's file."""
 
 import math
+import re
 from typing import BinaryIO
 
 import cv2
@@ -23,12 +24,17 @@ from tonewright.io.metadata.ifd import (
     SIGNED_RATIONAL,
     Directory,
     Field,
+    read_first,
     serialise,
 )
 from tonewright.io.metadata.output import Metadata
+from tonewright.io.write.contents import Contents, outside
 
 LONGEST_SIDE = 64_000
 """LibRaw opens nothing larger."""
+# A developer copies XMP into its exports, and under the usual name they would pass for ours.
+_RECORD = "LightRecord"
+_LONGEST_DIRECTORY = 1 << 20
 _LARGEST_TILE, _TILE_STEP = 256, 16
 _DEFLATE_LEVEL = 1
 # The highest that LibRaw takes without rescaling. It also leaves half floats 29 stops below it.
@@ -76,7 +82,7 @@ def write(
     in_order(split(height, side), encode, store)
     file.write(bytes(file.tell() % 2))
     white = _metered_white(light) if exposure is None else exposure.white
-    tags = _tags(height, width, metadata) | {
+    tags = _tags(height, width, metadata.with_record(metadata.record, _RECORD)) | {
         322: Field.of(LONG, side),
         323: Field.of(LONG, side),
         324: Field.of(LONG, *offsets),
@@ -88,6 +94,18 @@ def write(
     file.write(serialise(tags, position))
     file.seek(0)
     file.write(CLASSIC.header(position))
+
+
+def contents(file: BinaryIO) -> Contents:
+    """All but the record counts as the picture: raw developers save their work in a DNG."""
+    tags = read_first(file)
+    software, own = exif.software_in(tags), xmp.parse(exif.xmp_packet(tags)).values(xmp.TONEWRIGHT)
+    written = f'(?<={_RECORD}=")[^"]*' if _RECORD in own else re.escape(software)
+    file.seek(len(CLASSIC.magic))
+    directory = file.seek(int.from_bytes(file.read(CLASSIC.offset_size), "little"))
+    found = re.search(written.encode(), file.read(_LONGEST_DIRECTORY))
+    spans = [(directory + found.start(), directory + found.end())] if found else []
+    return Contents(own.get(_RECORD, software), outside(spans, file.seek(0, 2)))
 
 
 def _channels(rows: Floats) -> Floats:
@@ -120,7 +138,7 @@ def _tags(height: int, width: int, metadata: Metadata) -> Directory:
         exif.ORIENTATION: Field.of(SHORT, 1),
         277: Field.of(SHORT, 3),
         284: Field.of(SHORT, 1),  # interleaved
-        exif.SOFTWARE: Field.of_text(metadata.software),
+        exif.SOFTWARE: Field.of_text(exif.PROGRAM),
         317: Field.of(SHORT, 3),  # the floating-point predictor
         339: Field.of(SHORT, 3, 3, 3),  # floats
         exif.DNG_VERSION: Field.of(BYTE, 1, 4, 0, 0),

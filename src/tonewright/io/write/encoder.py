@@ -1,6 +1,6 @@
 """Check one output's options, and put its pixels and metadata into its format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from io import BytesIO
 from numbers import Integral, Real
@@ -18,7 +18,7 @@ from tonewright.image.scene import AnyScene, Scene, StatedExposure
 from tonewright.io.colorspace.gamuts import from_rec709
 from tonewright.io.metadata import exposure
 from tonewright.io.metadata.output import Metadata, describe, has_proportions
-from tonewright.io.write import dng, exr, highlights, png, radiance, seal, ultrahdr
+from tonewright.io.write import dng, exr, highlights, integrity, png, radiance, ultrahdr
 from tonewright.io.write.additions import Additions, fingerprints_of
 from tonewright.io.write.background import BLACK, parse_colour
 from tonewright.io.write.formats import JPEG, PICTURE_FORMATS, Format, contents_of
@@ -31,17 +31,17 @@ ALPHA_SUFFIXES = frozenset(suffix for suffix, each in PICTURE_FORMATS.items() if
 RADIANCE_SUFFIXES = frozenset({".exr", ".hdr", ".pfm", ".dng"})
 # The headroom that a gain map may have, in stops.
 HEADROOM_RANGE = (0.1, 6.0)
-_LONGEST_SOFTWARE = 8000
+DEFAULT_HEADROOM = 2.0
 
 
-def check_gain_map(suffix: str, headroom: float | None) -> None:
+def check_gain_map(suffix: str, headroom: float | str | None) -> None:
     """Refuse a gain map that `write` would refuse, which a command can do before any work."""
     if headroom is None:
         return
     if PICTURE_FORMATS.get(suffix) is not JPEG:
         raise InputError(f"only a JPEG can hold a gain map, not a {suffix} file")
     least, most = HEADROOM_RANGE
-    if not (isinstance(headroom, Real) and least <= headroom <= most):
+    if headroom != "auto" and not (isinstance(headroom, Real) and least <= headroom <= most):
         raise InputError(f"headroom must be from {least:g} to {most:g} stops, not {headroom}")
 
 
@@ -62,8 +62,8 @@ class Encoder:
     quality: int = 95
     source: AnyScene | None = None
     strip_metadata: bool = False
-    software: str = "Tonewright"
-    gain_map: float | None = None
+    record: Mapping[str, object] | None = None
+    gain_map: float | str | None = None
     gamut: str | None = None
     background: str | None = None
     strip_location: bool = False
@@ -78,12 +78,6 @@ class Encoder:
             raise InputError(f"cannot write {self.suffix!r}; choose from {choices}")
         if not (isinstance(self.quality, Integral) and 1 <= self.quality <= 100):
             raise InputError(f"quality must be a whole number from 1 to 100, not {self.quality}")
-        text = self.software
-        is_plain = isinstance(text, str) and text.isascii() and text.isprintable()
-        if not (is_plain and len(text) <= _LONGEST_SOFTWARE):
-            raise InputError(
-                f"software must be at most {_LONGEST_SOFTWARE} printable ASCII characters"
-            )
         if not isinstance(self.source, AnyScene | None):
             raise InputError(f"source is a scene from `read`, not {type(self.source).__name__}")
         check_gain_map(self.suffix, self.gain_map)
@@ -102,9 +96,9 @@ class Encoder:
                 )
             else:
                 self._encode_picture(picture, path)
-        if seal.is_asked_for(self.software):
+        if self.record is not None:
             with path.open("rb+") as file:
-                seal.fill_in(file, contents_of(file, self.suffix))
+                integrity.write_digest(file, contents_of(file, self.suffix))
                 if self.suffix == ".png":
                     png.mend_checksum(file)
 
@@ -113,15 +107,15 @@ class Encoder:
         gamut, source = self.gamut or finish.gamut, self._shown_source(finish)
         pixels = self._fitted(as_image(picture), kind, gamut)
         metadata = self._metadata(pixels.shape, source)
-        software = seal.with_fingerprints(self.software, fingerprints_of(metadata))
+        record = integrity.record_text(self.record, fingerprints_of(metadata))
         if self.additions is not None:
             metadata = self.additions.onto(metadata).with_copyright(self.copyright)
-        metadata = replace(metadata, software=software)
+        metadata = metadata.with_record(record)
         # Grey is the same in both gamuts.
         if pixels.shape[2] > 1:
             metadata = metadata.in_gamut(gamut)
         if self.gain_map is not None:
-            pixels, gains = _with_gains(pixels, source, float(self.gain_map))
+            pixels, gains = _with_gains(pixels, source, self.gain_map)
         elif self.max_bytes is not None:
             pixels = whole(pixels)
 
@@ -130,7 +124,7 @@ class Encoder:
                 if self.gain_map is None:
                     kind.write(file, pixels, metadata, quality)
                 else:
-                    ultrahdr.write(file, pixels, metadata, quality, gains, float(self.gain_map))
+                    ultrahdr.write(file, pixels, metadata, quality, gains)
             except (RuntimeError, ValueError) as error:
                 raise FileError(self.name, f"the {kind.name} encoder failed: {error}") from error
 
@@ -160,7 +154,7 @@ class Encoder:
         return best
 
     def _metadata(self, shape: tuple[int, ...], source: AnyScene | None) -> Metadata:
-        metadata = describe(shape, source, self.software, strip=self.strip_metadata)
+        metadata = describe(shape, source, strip=self.strip_metadata)
         if self.strip_location:
             metadata = metadata.without_location()
         return metadata.with_copyright(self.copyright)
@@ -210,7 +204,8 @@ class Encoder:
         if light.shape[2] == 4:
             light, alpha = light[..., :3], light[..., 3]
         metadata = self._metadata(light.shape, source)
-        metadata = replace(metadata, exposure=exposure.to_text(stated))
+        record = integrity.record_text(self.record)
+        metadata = replace(metadata, exposure=exposure.to_text(stated), record=record)
         if self.suffix == ".exr":
             exr.write(path, light, alpha, metadata)
             return
@@ -223,7 +218,9 @@ class Encoder:
                 radiance.write_pfm(file, light)
 
 
-def _with_gains(picture: Image, source: AnyScene | None, headroom: float) -> tuple[Pixels, Pixels]:
+def _with_gains(
+    picture: Image, source: AnyScene | None, headroom: float | str
+) -> tuple[Pixels, ultrahdr.Gains]:
     """The whole picture as RGB, and its gain map."""
     if source is None:
         raise InputError("a gain map needs the source scene, for its highlights")
@@ -232,4 +229,8 @@ def _with_gains(picture: Image, source: AnyScene | None, headroom: float) -> tup
     pixels = whole(picture)
     if pixels.shape[2] == 1:
         pixels = pixels.repeat(3, axis=2)
-    return pixels, highlights.gain_map(pixels, source.rgb, headroom)
+    limit = None if headroom == "auto" else float(headroom)
+    if source.exposure is not None and (rendition := source.exposure.rendition) is not None:
+        return pixels, highlights.carried_gains(pixels.shape, source.rgb, rendition, limit)
+    limit = limit or DEFAULT_HEADROOM
+    return pixels, ultrahdr.Gains(highlights.gain_map(pixels, source.rgb, limit), limit)

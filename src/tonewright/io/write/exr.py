@@ -14,6 +14,7 @@ from tonewright.io.write.contents import Contents, Span, outside
 from tonewright.io.write.radiance import as_float32
 
 _MAGIC = b"v/1\x01"
+_RECORD = "tonewright:record"
 _ROWS = 256
 _LONGEST_TEXT = 1 << 14
 _REC709 = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 0.3127, 0.329)
@@ -42,11 +43,13 @@ def write(path: Path, light: Floats, alpha: Floats | None, metadata: Metadata) -
     attributes = {
         "colorInteropID": "lin_rec709_scene",
         "compression": "zip",
-        "Software": metadata.software,
+        "Software": exif.PROGRAM,
         # Left unset, this would be filled from the clock.
         "DateTime": "",
         **_camera_attributes(metadata.exif),
     }
+    if metadata.record:
+        attributes[_RECORD] = metadata.record
     if metadata.exposure:
         attributes[exposure.EXR_ATTRIBUTE] = metadata.exposure
     if packet := xmp.serialise(metadata.xmp):
@@ -81,12 +84,13 @@ def write(path: Path, light: Floats, alpha: Floats | None, metadata: Metadata) -
 
 
 def contents(file: BinaryIO) -> Contents:
-    """All but the Software text counts as the picture: tagging programs cannot write OpenEXR."""
-    if (text := _attributes(file).get(b"Software")) is None:
+    """All but the record counts as the picture: tagging programs cannot write OpenEXR."""
+    spans = _attributes(file)
+    if (text := spans.get(_RECORD.encode()) or spans.get(b"Software")) is None:
         return Contents()
     file.seek(text[0])
-    software = file.read(min(text[1] - text[0], _LONGEST_TEXT)).decode(errors="replace")
-    return Contents(software, outside([text], file.seek(0, 2)))
+    record = file.read(min(text[1] - text[0], _LONGEST_TEXT)).decode(errors="replace")
+    return Contents(record, outside([text], file.seek(0, 2)))
 
 
 def _camera_attributes(tags: Directory) -> dict[str, str | float]:

@@ -6,12 +6,14 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from tonewright.image.rows import Image
+from tonewright.io.metadata import xmp
 from tonewright.io.metadata.output import Metadata
-from tonewright.io.write import avif, cube, exr, jpeg, png, radiance, tiff, webp
+from tonewright.io.write import avif, cube, dng, exr, jpeg, png, radiance, tiff, webp
 from tonewright.io.write.contents import Contents
+from tonewright.io.write.integrity import parse_record
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ PICTURE_FORMATS = {
 _CONTENTS = {suffix: each.contents for suffix, each in PICTURE_FORMATS.items()} | {
     ".exr": exr.contents,
     cube.SUFFIX: cube.contents,
-    ".dng": tiff.dng_contents,
+    ".dng": dng.contents,
     ".hdr": radiance.rgbe_contents,
 }
 
@@ -50,18 +52,21 @@ def contents_of(file: BinaryIO, suffix: str) -> Contents:
     """Empty for a file that is no such image."""
     try:
         file.seek(0)
-        return _CONTENTS[suffix.lower()](file)
+        contents = _CONTENTS[suffix.lower()](file)
     except (KeyError, ValueError, OverflowError, struct.error):
         return Contents()
+    for packet in (each for each in contents.xmp if xmp.TONEWRIGHT.encode() in each):
+        contents.record = xmp.parse(packet).values(xmp.TONEWRIGHT).get("Record", contents.record)
+    return contents
 
 
-def read_software(path: Path) -> str:
-    """The `software` text of a file that `write` made. Another program's gives "" or its name."""
+def read_record(path: Path) -> dict[str, Any]:
+    """The entries of the record that a file was written with. Any other file has none."""
     try:
         # Opening a pipe would wait for a writer.
         if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a long name
-            return ""
+            return {}
         with path.open("rb") as file:
-            return contents_of(file, path.suffix).software
+            return parse_record(contents_of(file, path.suffix).record)
     except OSError:
-        return ""
+        return {}

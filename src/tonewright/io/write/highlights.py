@@ -1,6 +1,7 @@
-"""The gain that gives a finished picture back the highlights that tone mapping compressed."""
+"""A picture's gain map: its source's own, or the highlights that tone mapping compressed."""
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from tonewright.image.rgb import luminance_of, srgb_to_linear
 from tonewright.image.rows import Image
 from tonewright.image.shrink import area_average
 from tonewright.image.strips import in_order, strips_of
+from tonewright.io.write.ultrahdr import Gains
 
 _LINEAR = srgb_to_linear(np.arange(256) / 255).astype(np.float32)
 # Stops below white. The scene's exposure is matched to the picture around sRGB 0.5.
@@ -23,6 +25,32 @@ _SAMPLES_A_SIDE = 512
 _NOISE = 0.1
 _FLOOR = np.float32(1e-9)
 _STOP = math.log(2)
+# Ultra HDR's usual offset, which keeps the ratio of two near-black values calm.
+_OFFSET = 1 / 64
+_LEAST_HEADROOM = 0.01
+
+
+def carried_gains(
+    shape: tuple[int, ...], hdr: Image, rendition: Image, limit: float | None
+) -> Gains:
+    """A gain-map photograph's own gain at a picture's shape, scaled to fit `limit` stops."""
+
+    def stops_of(strip: slice) -> list[Floats]:
+        light = hdr[strip]
+        return [run(_ratio, np.empty(light.shape[:2], np.float32), light, rendition[strip])]
+
+    stops = _resized(stops_of, hdr.shape, *shape[:2])
+    least, most = min(float(stops.min()), 0), max(float(stops.max()), _LEAST_HEADROOM)
+    codes = cv2.convertScaleAbs(
+        stops, alpha=255 / (most - least), beta=255 * least / (least - most)
+    )
+    share = 1 if limit is None else min(limit / most, 1)
+    return Gains(codes, most * share, least * share, _OFFSET)
+
+
+def _ratio(hdr: Planes, rendition: Planes) -> Floats:
+    bright, plain = (np.maximum(luminance_of(each), 0) + _OFFSET for each in (hdr, rendition))
+    return np.log(bright / plain) / _STOP
 
 
 def gain_map(picture: Pixels, scene: Image, headroom: float) -> Pixels:
@@ -84,12 +112,17 @@ def _root(rgb: Planes) -> Floats:
 
 
 def _shrunk_root(scene: Image, height: int, width: int) -> Floats:
-    shape = (len(scene), scene.shape[1])
-    no_larger = (min(height, shape[0]), min(width, shape[1]))
-
     def roots(strip: slice) -> list[Floats]:
         light = scene[strip]
         return [run(_root, np.empty(light.shape[:2], np.float32), light)]
 
-    (root,) = area_average(roots, 1, shape, no_larger)
-    return cv2.resize(root, (width, height), interpolation=cv2.INTER_AREA)
+    return _resized(roots, scene.shape, height, width)
+
+
+def _resized(
+    plane_of: Callable[[slice], list[Floats]], shape: tuple[int, ...], height: int, width: int
+) -> Floats:
+    """One plane, which is made strip by strip at `shape`, at another size."""
+    no_larger = (min(height, shape[0]), min(width, shape[1]))
+    (plane,) = area_average(plane_of, 1, (shape[0], shape[1]), no_larger)
+    return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA)

@@ -11,7 +11,7 @@ from tonewright.io.metadata import exif, xmp
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write import icc
 from tonewright.io.write.contents import Contents, outside
-from tonewright.io.write.jpeg_scan import RESTART_INTERVAL, SCAN, compress
+from tonewright.io.write.jpeg_scan import SCAN, compress
 
 START = b"\xff\xd8"
 APP1, APP2 = 0xE1, 0xE2
@@ -36,7 +36,7 @@ def header(shape: tuple[int, ...], metadata: Metadata) -> bytes:
     profile = b"ICC_PROFILE\0\x01\x01" + icc.profile(metadata.gamut, grey=shape[2] == 1)
     return b"".join([
         START,
-        segment(APP1, _EXIF + exif.block(metadata.exif, shape, metadata.software)),
+        segment(APP1, _EXIF + exif.block(metadata.exif, shape)),
         *xmp_segments(metadata.xmp),
         segment(APP2, profile),
         *metadata.remarks,
@@ -72,8 +72,7 @@ def xmp_segments(packet: xmp.Packet) -> Iterator[bytes]:
 
 
 def contents(file: BinaryIO) -> Contents:
-    """An editor that encodes anew leaves out the restart interval."""
-    found, said, extended = Contents(own_coding=False), [], []
+    found, said, extended = Contents(), [], []
     if file.read(2) != START:
         return found
     while len(head := file.read(4)) == 4:
@@ -81,7 +80,6 @@ def contents(file: BinaryIO) -> Contents:
         if lead != 0xFF or marker == SCAN or length < 2:
             break
         start, payload = file.tell() - 4, file.read(length - 2)
-        found.own_coding |= marker == RESTART_INTERVAL
         if marker == APP1 and payload.startswith(_EXIF):
             found.exif = exif.parse(payload)
         elif marker == APP1 and payload.startswith(_XMP):
@@ -95,6 +93,6 @@ def contents(file: BinaryIO) -> Contents:
             continue
         said.append((start, file.tell()))
     found.xmp.append(b"".join(part[4:] for part in sorted(extended)))
-    found.software = exif.software_in(found.exif)
+    found.record = exif.software_in(found.exif)
     found.picture = outside(said, file.seek(0, 2))
     return found

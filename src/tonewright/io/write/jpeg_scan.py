@@ -14,7 +14,7 @@ from tonewright.image.strips import in_order, split
 from tonewright.io.write.pixels import KEEPS_DITHER_FROM, as_pillow
 
 _TABLES, _FRAME, SCAN = 0xDB, 0xC0, 0xDA
-_RESTART, RESTART_INTERVAL, _END = 0xD0, 0xDD, 0xD9
+_RESTART, _RESTART_INTERVAL, _END = 0xD0, 0xDD, 0xD9
 # At JPEG's greatest width, these rows just fit the longest restart interval.
 _BAND_ROWS = 64
 # Below this quality, a small file matters more than sharp colour edges.
@@ -48,7 +48,7 @@ def compress(pixels: Image, quality: int, put: Callable[[bytes], object]) -> Non
         struct.pack_into(">H", head, starts[_FRAME] + 5, height)
         unit = 16 if subsampled else 8
         interval = -(-width // unit) * _BAND_ROWS // unit
-        restarts = struct.pack(">BBHH", 0xFF, RESTART_INTERVAL, 4, interval)
+        restarts = struct.pack(">BBHH", 0xFF, _RESTART_INTERVAL, 4, interval)
         return bytes(head[starts[_TABLES] :]) + restarts + band[starts[SCAN] : -2]
 
     in_order(split(height, _BAND_ROWS), encode, put)

@@ -37,10 +37,10 @@ _ZLIB_HEADER = b"\x78\x01"
 def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> None:
     chunks = [
         _colour_chunks(metadata.gamut),
-        _chunk(b"tEXt", _SOFTWARE + metadata.software.encode()),
+        _chunk(b"tEXt", _SOFTWARE + exif.PROGRAM.encode()),
     ]
     if metadata.exif:
-        chunks.append(_chunk(b"eXIf", exif.block(metadata.exif, pixels.shape, None)))
+        chunks.append(_chunk(b"eXIf", exif.block(metadata.exif, pixels.shape)))
     if packet := xmp.serialise(metadata.xmp):
         chunks.append(_chunk(b"iTXt", _XMP + packet))
     height, width, channels = pixels.shape
@@ -86,11 +86,8 @@ def _filtered(pixels: Image, strip: slice) -> Pixels:
 
 
 def contents(file: BinaryIO) -> Contents:
-    """No other encoder ends the pixels with a chunk for the checksum alone."""
-    found, said = Contents(own_coding=False), []
+    found, said = Contents(), []
     for kind, start, length in _chunks(file):
-        if kind == b"IDAT":
-            found.own_coding = length == 4
         if kind not in (b"eXIf", b"tIME", *_REMARKS) or length > _LONGEST_REMARK:
             continue
         said.append((start, start + length + 12))
@@ -98,7 +95,7 @@ def contents(file: BinaryIO) -> Contents:
         if kind == b"eXIf":
             found.exif = exif.parse(payload)
         elif kind == b"tEXt" and payload.startswith(_SOFTWARE):
-            found.software = payload.removeprefix(_SOFTWARE).decode("latin-1")
+            found.record = payload.removeprefix(_SOFTWARE).decode("latin-1")
         elif kind == b"iTXt" and payload.startswith(_XMP):
             found.xmp.append(payload.removeprefix(_XMP))
         elif kind in _REMARKS:
@@ -108,9 +105,9 @@ def contents(file: BinaryIO) -> Contents:
 
 
 def mend_checksum(file: BinaryIO) -> None:
-    """After a change to the Software text, which `write` makes the first."""
-    start, length = next(each[1:] for each in _chunks(file) if each[0] == b"tEXt")
-    mended = _chunk(b"tEXt", file.read(length))
+    """After a change to the XMP, which `write` makes the first iTXt chunk."""
+    start, length = next(each[1:] for each in _chunks(file) if each[0] == b"iTXt")
+    mended = _chunk(b"iTXt", file.read(length))
     file.seek(start)
     file.write(mended)
 

@@ -1,31 +1,29 @@
 """Linear light in the two plain formats: Radiance RGBE and PFM."""
 
-import re
 from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats
-from tonewright.io.metadata import exposure
+from tonewright.io.metadata import exif, exposure
 from tonewright.io.metadata.output import Metadata
-from tonewright.io.write.contents import Contents, outside
+from tonewright.io.write.contents import Contents, record_lines, text_contents
 
 _ROWS = 64
 # RGBE's largest value is just under 2^127.
 _BRIGHTEST = 1.69e38
-_SOFTWARE = b"SOFTWARE="
-# Some readers take header lines 128 bytes at a time, so a long record is split.
-_LINE = 100
+_SOFTWARE, _RECORD = b"SOFTWARE=", b"TONEWRIGHT_RECORD="
 
 
 def write_rgbe(file: BinaryIO, light: Floats, metadata: Metadata) -> None:
     """RGBE has no sign, so colours outside Rec. 709 lose their negative channel."""
     height, width = light.shape[:2]
-    record, stated = metadata.software.encode(), metadata.exposure.encode()
+    stated = metadata.exposure.encode()
     lines = [
         b"#?RADIANCE",
-        *(_SOFTWARE + record[start : start + _LINE] for start in range(0, len(record), _LINE)),
+        _SOFTWARE + exif.PROGRAM.encode(),
+        *record_lines(_RECORD, metadata.record),
         *([exposure.RADIANCE_VARIABLE + stated] if stated else []),
         b"PRIMARIES=0.640 0.330 0.300 0.600 0.150 0.060 0.3127 0.3290",
         b"FORMAT=32-bit_rle_rgbe",
@@ -52,9 +50,7 @@ def rgbe_contents(file: BinaryIO) -> Contents:
     header, end, _ = file.read(1 << 14).partition(b"\n\n")
     if not (header.startswith(b"#?") and end):
         return Contents()
-    lines = list(re.finditer(b"^" + _SOFTWARE + b"(.*)", header, re.MULTILINE))
-    software = b"".join(line[1] for line in lines).decode(errors="replace")
-    return Contents(software, outside((line.span(1) for line in lines), file.seek(0, 2)))
+    return text_contents(file, header, _RECORD, _SOFTWARE)
 
 
 def as_float32(light: Floats) -> Floats:

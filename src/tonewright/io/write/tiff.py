@@ -23,14 +23,12 @@ from tonewright.io.metadata.ifd import (
 )
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write import icc
-from tonewright.io.write.contents import Contents, outside
+from tonewright.io.write.contents import Contents
 
 _STRIP_BYTES = 1 << 18
 # Level 3 takes three times as long, for 4 % less.
 _DEFLATE_LEVEL = 1
-_FASTEST_DEFLATE = b"\x78\x01"
 _CLASSIC_LIMIT = 1 << 32
-_LONGEST_DIRECTORY = 1 << 20
 _XMP, _ICC, _EXTRA_SAMPLES = 700, 34675, 338
 _STRAIGHT_ALPHA = 2
 _OFFSETS, _LENGTHS = 273, 279
@@ -74,14 +72,11 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
 
 
 def contents(file: BinaryIO) -> Contents:
-    """Editors that copy the Software tag choose their own compression for the strips."""
     tags = read_first(file)
     plain = exif.fields(tags)
     if not plain.keys() >= {_OFFSETS, _LENGTHS}:
         return Contents()
     layout = {tag: plain[tag].numbers for tag in _LAYOUT if tag in plain}
-    file.seek(int(plain[_OFFSETS].numbers[0]))
-    own_coding = file.read(2) == _FASTEST_DEFLATE
     strips = zip(plain[_OFFSETS].numbers, plain[_LENGTHS].numbers, strict=False)
     return Contents(
         exif.software_in(tags),
@@ -89,17 +84,7 @@ def contents(file: BinaryIO) -> Contents:
         repr((layout, _has_more_pages(file))).encode(),
         {tag: tags[tag] for tag in tags.keys() - {*_LAYOUT, _XMP}},
         [exif.xmp_packet(tags)],
-        own_coding=own_coding,
     )
-
-
-def dng_contents(file: BinaryIO) -> Contents:
-    """All but the Software text counts as the picture: raw developers save their work in a DNG."""
-    software = exif.software_in(read_first(file))
-    file.seek(len(CLASSIC.magic))
-    directory = file.seek(int.from_bytes(file.read(CLASSIC.offset_size), "little"))
-    start = directory + max(file.read(_LONGEST_DIRECTORY).find(software.encode()), 0)
-    return Contents(software, outside([(start, start + len(software))], file.seek(0, 2)))
 
 
 def _has_more_pages(file: BinaryIO) -> bool:
@@ -128,7 +113,7 @@ def _tags(pixels: Image, metadata: Metadata) -> Directory:
         277: Field.of(SHORT, channels),
         284: Field.of(SHORT, 1),  # interleaved
         317: Field.of(SHORT, 2),  # each sample less the one to its left
-        exif.SOFTWARE: Field.of_text(metadata.software),
+        exif.SOFTWARE: Field.of_text(exif.PROGRAM),
         _ICC: Field(UNDEFINED, icc.profile(metadata.gamut, grey=channels == 1)),
     }
     if channels == 4:

@@ -2,7 +2,7 @@
 
 import struct
 from dataclasses import replace
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 from xml.etree.ElementTree import Element, SubElement
 
 from tonewright.arrays import Pixels
@@ -21,11 +21,18 @@ _DENOMINATOR = 1_000_000
 _PRIMARY_PICTURE = 0x030000
 
 
-def write(
-    file: BinaryIO, pixels: Image, metadata: Metadata, quality: int, gains: Pixels, headroom: float
-) -> None:
-    """`gains` run from 0 for none to 255 for `headroom` stops."""
-    second = _gain_map_file(gains, headroom)
+class Gains(NamedTuple):
+    """HDR = (picture + offset) * 2 ** stops - offset."""
+
+    codes: Pixels
+    """HxW uint8: 0 stands for the `least` stops, and 255 for the `most`."""
+    most: float
+    least: float = 0.0
+    offset: float = 0.0
+
+
+def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int, gains: Gains) -> None:
+    second = _gain_map_file(gains)
     announced = [xmp.simple(xmp.GAIN_MAP, "Version", "1.0"), _contents(len(second))]
     packet = replace(metadata.xmp, properties=[*announced, *metadata.xmp.properties])
     header = jpeg.header(pixels.shape, replace(metadata, xmp=packet))
@@ -45,30 +52,30 @@ def _compressed(pixels: Image, quality: int) -> list[bytes]:
     return pieces
 
 
-def _gain_map_file(gains: Pixels, headroom: float) -> bytes:
+def _gain_map_file(gains: Gains) -> bytes:
     """The map, described both in XMP and as in ISO 21496-1: each has readers of its own."""
     described = {
         "Version": "1.0",
-        "GainMapMin": 0,
-        "GainMapMax": f"{headroom:f}",
+        "GainMapMin": f"{gains.least:f}",
+        "GainMapMax": f"{gains.most:f}",
         "Gamma": 1,
-        "OffsetSDR": 0,
-        "OffsetHDR": 0,
+        "OffsetSDR": gains.offset,
+        "OffsetHDR": gains.offset,
         "HDRCapacityMin": 0,
-        "HDRCapacityMax": f"{headroom:f}",
+        "HDRCapacityMax": f"{gains.most:f}",
         "BaseRenditionIsHDR": False,
     }
     packet = xmp.Packet([xmp.simple(xmp.GAIN_MAP, *each) for each in described.items()])
     # The two pictures' headrooms, the least and most gain, the gamma and the two offsets.
     fractions = b"".join(
-        struct.pack(">II", round(value * _DENOMINATOR), _DENOMINATOR)
-        for value in (0, headroom, 0, headroom, 1, 0, 0)
+        struct.pack(">iI", round(value * _DENOMINATOR), _DENOMINATOR)
+        for value in (0, gains.most, gains.least, gains.most, 1, gains.offset, gains.offset)
     )
     return b"".join([
         jpeg.START,
         *jpeg.xmp_segments(packet),
         jpeg.segment(jpeg.APP2, _ISO + bytes([_IN_BASE_COLOUR_SPACE]) + fractions),
-        *_compressed(gains[..., None], _MAP_QUALITY),
+        *_compressed(gains.codes[..., None], _MAP_QUALITY),
     ])  # fmt: skip
 
 

@@ -26,7 +26,7 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
         quality=25 if lossless else quality,
         method=1 if lossless else 4,
         icc_profile=icc.profile(metadata.gamut),
-        exif=exif.block(metadata.exif, pixels.shape, metadata.software),
+        exif=exif.block(metadata.exif, pixels.shape),
         xmp=xmp.serialise(metadata.xmp),
     )
 
@@ -48,6 +48,6 @@ def contents(file: BinaryIO) -> Contents:
         else:
             continue
         said.append((start, position))
-    found.software = exif.software_in(found.exif)
+    found.record = exif.software_in(found.exif)
     found.picture = outside(said, size)
     return found

@@ -2,10 +2,11 @@
 
 import shutil
 import tempfile
+from collections.abc import Mapping
 from io import TextIOBase
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from tonewright.errors import FileError, InputError
 from tonewright.image.rows import Image
@@ -41,10 +42,10 @@ def write(
     strip_metadata: bool = False,
     strip_location: bool = False,
     copyright: str | None = None,
-    software: str = "Tonewright",
-    gain_map: float | None = None,
+    gain_map: float | Literal["auto"] | None = None,
     gamut: str | None = None,
     background: str | None = None,
+    record: Mapping[str, object] | None = None,
 ) -> None:
     """Save an image, whole or not at all, under a path or into a binary file object.
 
@@ -57,10 +58,12 @@ def write(
 
     `source` is the scene that the picture shows. It gives the panorama tags and, unless
     `strip_metadata` is set, the EXIF and XMP. `gain_map` makes a JPEG an Ultra HDR file, whose
-    highlights reach that many stops above white. `background` is a CSS colour to put behind alpha.
+    highlights reach that many stops above white; "auto" keeps a gain-map photograph's own, and
+    gives any other 2. `background` is a CSS colour to put behind alpha.
 
     `max_bytes`, such as "2MB", lowers the quality until the file fits. `strip_location` leaves out
     only the position and place names. `copyright` is a notice to write in place of the source's.
+    `record` is what a command notes in its outputs, to know them again.
     """
     name, suffix = _name_and_suffix(path, format)
     encoder = Encoder(
@@ -69,8 +72,8 @@ def write(
         quality,
         source,
         strip_metadata,
-        software,
-        gain_map,
+        record,
+        "auto" if gain_map is True else gain_map,
         gamut and str(gamut).lower(),
         background,
         strip_location,

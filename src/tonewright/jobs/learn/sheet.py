@@ -45,7 +45,7 @@ def write_sheet(path: Path, look: Look, renditions: Sequence[Rendition]) -> None
         ramp = np.tile(each.adjust_luma(np.linspace(0, 1, width - 2 * _GAP)), (_RAMP, 1))
         sheet.paste(_image(ramp), (_GAP, top + _CAPTION + _CELL + _GAP))
     record = Record(hashlib.sha256(look.to_bytes()).hexdigest(), _SETTINGS)
-    write(path, np.asarray(sheet), software=str(record))
+    write(path, np.asarray(sheet), record=vars(record))
 
 
 def _image(picture: Floats) -> Image.Image:
