@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tonewright.jobs.plan import gather, output_suffix
 from tonewright.jobs.settings import Settings
-from tonewright.studio.declarations import DEFAULT_HEADROOM
 from tonewright.studio.export_plan import PlannedExport, plain_target
 from tonewright.studio.shell import command_line
 
@@ -61,7 +60,7 @@ def _options(settings: Settings) -> Iterator[str | Path]:
         option, value = name.replace("_", "-"), changed[name]
         if name == "gain_map":
             yield "--gain-map"
-            yield from () if value == DEFAULT_HEADROOM else ("--headroom", _text(value))
+            yield from () if value == "auto" else ("--headroom", _text(value))
         elif isinstance(value, bool):
             yield f"--{option}" if value else f"--no-{option}"
         else:

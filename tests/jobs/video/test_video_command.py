@@ -268,12 +268,14 @@ def test_what_was_done_to_a_videos_tags_passes_to_its_replacement(run, tmp_path,
     retag(target, keywords="cat", title="mine", comment=None)
     assert "already done" in run(*again).stderr
     assert "would lose" in run(*again, "--overwrite", "--strip-metadata", status=1).stderr
-    write_clip(tmp_path / "clip.mkv", [LIGHT], tags={"title": "new", "comment": "old"})
     for exposure in (1, 2):
         run(*again, "--overwrite", f"--exposure={exposure}")
         tags = tags_in(target)
         assert (tags["keywords"], tags["title"]) == ("cat", "mine")
-        assert not tags.keys() & {"artist", "comment", "location", "creation_time"}
+        assert "comment" not in tags
+    write_clip(tmp_path / "clip.mkv", [LIGHT], tags={"title": "new"})
+    assert "is kept as" in run(*again, "--overwrite").stderr
+    assert not tags_in(target).keys() & {"keywords", "artist", "location", "creation_time"}
 
 
 def test_a_videos_xmp_passes_to_its_replacement_and_a_turned_one_stays(run, clip, tmp_path):
