@@ -7,7 +7,7 @@ from PIL import Image
 
 from tonewright.io.containers import FileBytes, jpeg
 from tonewright.io.containers.boxes import Container
-from tonewright.io.containers.chunks import png_chunks, webp_chunks
+from tonewright.io.containers.chunks import png_chunks, webp_chunks, webp_size
 
 XMP = b"<x:xmpmeta>odd</x:xmpmeta>."
 VIEWS = pytest.mark.parametrize("view", [bytes, lambda data: FileBytes(io.BytesIO(data))])
@@ -29,6 +29,13 @@ def test_chunks_cover_the_file_after_its_header(view, kind, chunks_of, header, p
     chunks = list(chunks_of(view(data)))
     assert [header, *(each.end for each in chunks)] == [*(each.start for each in chunks), len(data)]
     assert pixels in [each.kind for each in chunks]
+
+
+@pytest.mark.parametrize("options", [{}, {"lossless": True}, {"xmp": XMP}])
+def test_every_kind_of_webp_tells_its_size(options):
+    file = io.BytesIO()
+    Image.new("RGB", (301, 17)).save(file, "WEBP", **options)
+    assert webp_size(file.getvalue()) == (301, 17)
 
 
 @VIEWS

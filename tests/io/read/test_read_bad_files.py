@@ -249,9 +249,10 @@ def test_a_false_claim_under_the_limit_is_refused_too(tmp_path, kind):
 
 
 def test_a_pixel_limit_holds_for_one_call(sample):
-    with pytest.raises(FileError, match="64 x 64 pixels, over the limit of 4,095 pixels"):
-        read(sample, max_pixels=64 * 64 - 1)
-    assert read(sample).rgb.shape[:2] == read(sample, max_pixels=64 * 64).rgb.shape[:2] == (64, 64)
+    with pytest.raises(FileError, match=" x 64 pixels, over the limit of 300 pixels"):
+        read(sample, max_pixels=300)
+    height, width = read(sample).rgb.shape[:2]
+    assert read(sample, max_pixels=height * width).rgb.shape[:2] == (height, width)
 
 
 @pytest.mark.parametrize("limit", [0, -1, "many", float("nan")])

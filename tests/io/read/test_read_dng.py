@@ -1,4 +1,6 @@
+import io
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.testing import assert_allclose
 
 from tonewright import read
 from tonewright.errors import FileError
+from tonewright.image.lens import FAULTS, RawShot
 from tonewright.io.colorspace import primaries
 
 SCENE = light(64, 96, peak=0.6) + 0.02
@@ -32,10 +35,10 @@ def shorts(*values):
     return "H", len(values), values
 
 
-def opcodes(*pairs):
+def opcodes(*pairs, flags=0):
     listing = struct.pack(">I", len(pairs))
     for opcode, parameters in pairs:
-        listing += struct.pack(">4I", opcode, 0x01030000, 0, len(parameters)) + parameters
+        listing += struct.pack(">4I", opcode, 0x01030000, flags, len(parameters)) + parameters
     return 7, len(listing), listing
 
 
@@ -301,6 +304,190 @@ def test_noise_around_black_gives_no_colour_cast(dng):
     samples = np.random.default_rng(0).normal(512, 20, (128, 128))
     mean = dng(samples, {50714: shorts(512)}).rgb.mean(axis=(0, 1))
     assert np.abs(mean).max() < 2 / WHITE
+
+
+def recoded(path, streams, shape, dtype, tags, overwritten, **options):
+    """Reads a grey-balanced linear DNG whose tiles or strips are already coded."""
+    extra = [(code, *each) for code, each in ({50706: ("B", 4, (1, 7, 0, 0))} | tags).items()]
+    file = io.BytesIO()
+    kind = "rgb" if len(shape) == 3 else "minisblack"
+    options |= {"shape": shape, "dtype": dtype, "photometric": kind, "extratags": extra}
+    tifffile.imwrite(file, iter(streams), **options)
+    file.seek(0)
+    with tifffile.TiffFile(file) as opened:
+        for code, value in (overwritten | {262: 34892}).items():
+            opened.pages.first.tags[code].overwrite(value)
+    return read(saved(path / "a.dng", file.getvalue()))
+
+
+@pytest.mark.parametrize(
+    ("stream_bits", "tag_bits", "top", "white", "table_size"),
+    [
+        (10, 10, 1023, 65535, 0),
+        (12, 16, 4095, 65535, 0),
+        (10, 10, 1023, 1023, 0),
+        (16, 10, 1023, 1023, 0),
+        (10, 10, 1023, 65535, 1024),
+        (10, 10, 1023, 65535, 65536),
+    ],
+)
+@pytest.mark.parametrize("boxed", [False, True])
+def test_jpeg_xl_of_any_depth(tmp_path, stream_bits, tag_bits, top, white, table_size, boxed):
+    codes = np.rint(SCENE * top).astype("u2")
+    stream = imagecodecs.jpegxl_encode(
+        codes, lossless=True, effort=1, bitspersample=stream_bits, usecontainer=boxed
+    )
+    tags = {50717: shorts(white)}
+    if table_size:
+        tags[50712] = shorts(*np.linspace(0, white, table_size).round().astype(int))
+    packed = {"compression": 52546, "tile": (64, 96)}
+    scene = recoded(tmp_path, [stream], SCENE.shape, "u2", tags, {258: (tag_bits,) * 3}, **packed)
+    assert_shows(scene, codes / top, rtol=0.001)
+
+
+def predicted(block, bits, distance, order):
+    """A tile or strip of floats or codes, as DNG's predictors and Deflate leave it."""
+    step = distance * np.atleast_3d(block).shape[2]
+    if block.dtype.kind == "u":
+        lines = block.reshape(len(block), -1).copy()
+    else:
+        packed = (
+            imagecodecs.float24_encode(np.ascontiguousarray(block), byteorder=">")
+            if bits == 24
+            else block.astype(f">f{bits // 8}").tobytes()
+        )
+        by_sample = np.frombuffer(packed, "u1").reshape(len(block), -1, bits // 8)
+        lines = by_sample.swapaxes(1, 2).reshape(len(block), -1).copy()
+    lines[:, step:] -= lines[:, :-step].copy()
+    return zlib.compress(lines.astype(lines.dtype.newbyteorder(order)).tobytes())
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bits", "predictor", "distance"),
+    [
+        ("u1", 8, 34892, 2), ("u2", 16, 34893, 4), ("u4", 32, 34892, 2), ("f4", 24, 3, 1),
+        ("f4", 24, 34894, 2), ("f4", 24, 34895, 4), ("f2", 16, 34894, 2), ("f4", 32, 34895, 4),
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize(("layout", "order"), [("grey strips", "<"), ("colour tiles", ">")])
+def test_every_predictor(tmp_path, dtype, bits, predictor, distance, layout, order):
+    white = 1 if dtype[0] == "f" else 2**bits - 1
+    samples = (SCENE.astype("f8") * white).astype(dtype)
+    if layout == "grey strips":
+        samples, options = samples[:, :95, 1], {"rowsperstrip": 48}
+        blocks = samples[:48], samples[48:]
+    else:
+        padded, options = np.pad(samples, ((0, 32), (0, 32), (0, 0))), {"tile": (48, 64)}
+        blocks = [padded[top : top + 48, left : left + 64] for top in (0, 48) for left in (0, 64)]
+    streams = [predicted(block, bits, distance, order) for block in blocks]
+    options |= {"compression": 8, "predictor": True, "byteorder": order}
+    changed = {258: (bits,) * np.atleast_3d(samples).shape[2], 317: predictor}
+    scene = recoded(tmp_path, streams, samples.shape, dtype, {}, changed, **options)
+    expected = np.broadcast_to(np.atleast_3d(samples / white), scene.rgb.shape)
+    assert_allclose(scene.rgb, expected, rtol=1e-3)
+
+
+# One camera's matrices under tungsten and daylight, and whites on the way with their temperatures.
+TUNGSTEN = np.array([[1.16, -0.6, 0.04], [-0.33, 1.06, 0.31], [0, 0.05, 0.61]])
+DAYLIGHT = np.array([[0.98, -0.3, -0.13], [-0.43, 1.21, 0.24], [-0.04, 0.13, 0.51]])
+LIGHTS = {
+    2400: (0.4861, 0.4147),
+    2856: (0.4476, 0.4074),
+    4000: (0.3805, 0.3768),
+    7504: (0.299, 0.3149),
+}
+BRADFORD = np.array(
+    [[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]]
+)
+TO_XYZ = primaries.to_xyz(primaries.REC709)
+ILLUMINANTS = {
+    "codes": {50778: shorts(17), 50779: shorts(21)},
+    "daylight first": {
+        50721: fractions(DAYLIGHT), 50722: fractions(TUNGSTEN),
+        50778: shorts(21), 50779: shorts(17),
+    },
+    "chromaticity": {
+        50778: shorts(255), 50779: shorts(21),
+        52533: (7, 18, struct.pack("<H4I", 0, 4476, 10000, 4074, 10000)),
+    },
+}  # fmt: skip
+
+
+def lit_by(x, y):
+    """From Rec. 709 to the XYZ of the same surfaces under this white."""
+    cones = BRADFORD @ [x / y, 1, (1 - x - y) / y] / (BRADFORD @ TO_XYZ.sum(axis=1))
+    return np.linalg.inv(BRADFORD) @ np.diag(cones) @ BRADFORD @ TO_XYZ
+
+
+@pytest.mark.parametrize("kelvin", LIGHTS)
+@pytest.mark.parametrize("way", ILLUMINANTS)
+@pytest.mark.parametrize("balance", ["neutral", "white point"])
+def test_the_matrix_follows_the_light_between_two_illuminants(dng, kelvin, way, balance):
+    share = np.clip((1 / kelvin - 1 / 6504) / (1 / 2856 - 1 / 6504), 0, 1)
+    camera = (share * TUNGSTEN + (1 - share) * DAYLIGHT) @ lit_by(*LIGHTS[kelvin])
+    camera /= camera.sum(axis=1).max()
+    tags = {50721: fractions(TUNGSTEN), 50722: fractions(DAYLIGHT)} | ILLUMINANTS[way]
+    tags[50728] = fractions(camera.sum(axis=1)) if balance == "neutral" else None
+    tags[50729] = None if balance == "neutral" else fractions(LIGHTS[kelvin])
+    assert_shows(dng(SCENE @ camera.T * WHITE, tags), rtol=0.01)
+
+
+def test_a_forward_matrix_counts_unless_it_needs_a_table_of_hues(dng):
+    mixing = np.array([[0.8, 0.2, 0], [0.1, 0.8, 0.1], [0, 0.3, 0.7]])
+    tags = {50964: fractions(lit_by(0.3457, 0.3585) @ mixing)}
+    assert_shows(dng(SCENE * NEUTRAL * WHITE, tags), SCENE @ mixing.T, rtol=0.005)
+    assert_shows(dng(SCENE * NEUTRAL * WHITE, tags | {50938: ("f", 3, (0, 1, 1))}), rtol=0.005)
+
+
+@pytest.mark.parametrize("way", ["list", "constant"])
+def test_bad_pixels_are_mended(dng, way):
+    samples = mosaic(SCENE) * WHITE
+    samples[20, 21] = samples[0, 0] = samples[:, 50] = samples[40:46, 10:16] = 15999
+    listed = struct.pack(">17I", 0, 3, 2, 20, 21, 0, 0, 999, 0, 0, 50, 64, 51, 40, 10, 46, 16)
+    opcode = (5, listed) if way == "list" else (4, struct.pack(">2I", 15999, 0))
+    scene = dng(samples, {51008: opcodes(opcode)})
+    assert_allclose(scene.rgb, dng(mosaic(SCENE) * WHITE).rgb, rtol=0.1)
+    assert "notices" not in scene.metadata
+
+
+@pytest.mark.parametrize("listing", [51008, 51009, 51022])
+@pytest.mark.parametrize("opcode", [10, 11, 12, 13])
+def test_rows_and_columns_are_offset_and_scaled_in_every_list(dng, listing, opcode):
+    shape = (1, 96, 1) if opcode % 2 else (64, 1, 1)
+    numbers = np.random.default_rng(0).uniform(-0.005, 0.005, shape)
+    samples = SCENE * NEUTRAL
+    if opcode < 12:
+        samples = samples - numbers
+        # The first list counts from 0 to 65535, and the others up to the white level.
+        numbers = numbers * (WHITE / 65535 if listing == 51008 else 1)
+    else:
+        numbers = 1 + 40 * numbers
+        samples = samples / numbers
+    parameters = area(planes=3) + struct.pack(">I", numbers.size) + numbers.astype(">f4").tobytes()
+    assert_shows(dng(samples * WHITE, {listing: opcodes((opcode, parameters))}), rtol=0.01)
+
+
+def test_an_unsupported_opcode_is_named_unless_it_is_optional(dng):
+    samples, unknown = mosaic(SCENE) * WHITE, [(2, bytes(52)), (99, b"")]
+    (notice,) = dng(samples, {51022: opcodes(*unknown)}).metadata["notices"]
+    assert "WarpFisheye, number 99" in notice
+    assert "notices" not in dng(samples, {51022: opcodes(*unknown, flags=1)}).metadata
+
+
+def test_the_shot_names_the_lens_and_the_faults_that_no_opcode_corrected(dng):
+    def warp(*scales):
+        terms = [each for scale in scales for each in (scale, 0, 0, 0, 0, 0)]
+        return 1, struct.pack(f">I{len(terms) + 2}d", len(scales), *terms, 0.5, 0.5)
+
+    def faults(*listed):
+        return dng(mosaic(SCENE) * WHITE, {51022: opcodes(*listed)}).metadata["raw"].faults
+
+    shot = {33437: ("2I", 1, (28, 10)), 37386: ("2I", 1, (35, 1))}
+    found = dng(mosaic(SCENE) * WHITE, shot).metadata["raw"]
+    assert found == RawShot("Test", focal_length=35, f_number=2.8, faults=FAULTS)
+    assert faults(warp(0.99)) == {"fringes", "vignetting"}
+    assert faults(warp(0.99, 1, 1.01), (3, bytes(56))) == {"distortion"}
+    assert not dng(SCENE * NEUTRAL * WHITE).metadata["raw"].faults
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,7 @@ from tonewright.errors import FileError
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import EXIF_POINTER, LONG, UNDEFINED, Field, serialise, to_block
 from tonewright.io.metadata.light_level import shot_tags
-from tonewright.io.read.raw import camera_crop
-from tonewright.io.read.raw_preview import USUAL_WHITE, white_of
+from tonewright.io.read.raw import USUAL_WHITE, camera_crop, preview_of, white_of
 from tonewright.io.read.raw_tags import completed, tags_of
 
 SCENE = light(96, 128, peak=0.6) + 0.02
@@ -91,6 +90,13 @@ def test_white_is_metered_from_the_preview_however_it_is_turned(white):
 
 def test_a_preview_without_midtones_gives_the_usual_white():
     assert white_of(SCENE, np.eye(3), np.zeros((8, 8, 3), np.uint8)) == USUAL_WHITE
+
+
+def test_a_preview_in_a_codec_that_rawpy_lacks_is_left_out():
+    def extract_thumb():
+        raise NotImplementedError("thumb type: 4")
+
+    assert preview_of(Namespace(extract_thumb=extract_thumb)) is None
 
 
 def test_canons_lens_name_is_taken_from_its_maker_note():

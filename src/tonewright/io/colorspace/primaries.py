@@ -26,6 +26,8 @@ BRADFORD = np.array(
 )
 # Files round their chromaticities; closer than this is the same colour space.
 _SAME = 5e-4
+# No eye adapts further, and an infrared camera's "white" would reverse a channel.
+_CONE_RATIOS = (0.1, 10)
 
 
 def to_rec709(chromaticities: Sequence[float]) -> Floats | None:
@@ -39,8 +41,7 @@ def to_rec709(chromaticities: Sequence[float]) -> Floats | None:
     try:
         with np.errstate(all="raise"):
             source = to_xyz(chromaticities)
-            cones = (BRADFORD @ to_xyz(REC709).sum(axis=1)) / (BRADFORD @ source.sum(axis=1))
-            matrix = from_xyz @ np.linalg.inv(BRADFORD) @ np.diag(cones) @ BRADFORD @ source
+            matrix = from_xyz @ adaptation(source.sum(axis=1)) @ source
         if np.abs(matrix).max() < 1e3:
             return matrix
     except (np.linalg.LinAlgError, FloatingPointError):
@@ -48,7 +49,14 @@ def to_rec709(chromaticities: Sequence[float]) -> Floats | None:
     raise UnknownColorspace("its chromaticities describe no colour space")
 
 
+def adaptation(white: Floats) -> Floats:
+    """The Bradford matrix that takes CIE XYZ seen under this white, itself in XYZ, to D65."""
+    cones = (BRADFORD @ white) / (BRADFORD @ to_xyz(REC709).sum(axis=1))
+    return np.linalg.inv(BRADFORD) @ np.diag(1 / cones.clip(*_CONE_RATIOS)) @ BRADFORD
+
+
 def to_xyz(chromaticities: Sequence[float]) -> Floats:
+    """The matrix from linear RGB with these chromaticities to CIE XYZ."""
     x, y = np.reshape(np.asarray(chromaticities, np.float64), (4, 2)).T
     xyz = np.array([x, y, 1 - x - y])
     return xyz[:, :3] * np.linalg.solve(xyz[:, :3], xyz[:, 3] / y[3])

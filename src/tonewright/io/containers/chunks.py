@@ -41,3 +41,13 @@ def webp_chunks(data: Bytes) -> Iterator[Chunk]:
 def webp_length(data: Bytes) -> int:
     """How many bytes the header says that the file has."""
     return 8 + int.from_bytes(data[4:8], "little")
+
+
+def webp_size(data: Bytes) -> tuple[int, int]:
+    """The width and height, which the first chunk states in one of three ways."""
+    kind, fields = data[12:16], int.from_bytes(data[20:30], "little")
+    if kind == b"VP8X":
+        return (fields >> 32 & 0xFFFFFF) + 1, (fields >> 56) + 1
+    if kind == b"VP8L":
+        return (fields >> 8 & 0x3FFF) + 1, (fields >> 22 & 0x3FFF) + 1
+    return fields >> 48 & 0x3FFF, fields >> 64 & 0x3FFF

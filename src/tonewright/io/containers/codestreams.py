@@ -10,7 +10,8 @@ Cicp = tuple[int, int]
 """The codes of the primaries and the transfer function."""
 
 _AV1_SEQUENCE_HEADER, _HEVC_SEQUENCE_PARAMETERS = 1, 33
-LONGEST_HEADER = 4096
+JXL_CODESTREAM = b"\xff\x0a"
+_LONGEST_HEADER = 4096
 _ASPECTS = (None, (1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
 _ALPHA, _SPOT_COLOUR, _BLACK, _COLOUR_FILTER = 0, 2, 4, 5
 
@@ -19,7 +20,7 @@ class Bits:
     """Fields that do not fill whole bytes. With "little", each byte's lowest bit comes first."""
 
     def __init__(self, data: bytes, order: Literal["big", "little"] = "big") -> None:
-        data = data[:LONGEST_HEADER]
+        data = data[:_LONGEST_HEADER]
         self._value, self._order = int.from_bytes(data, order), order
         self._length, self._position = 8 * len(data), 0
 
@@ -180,9 +181,14 @@ class JxlHeader:
     is_cmyk: bool = False
 
 
-def jxl_header(codestream: bytes) -> JxlHeader:
-    """The size and the kind of channels (ISO 18181-1)."""
-    bits = Bits(codestream[2:], "little")
+def jxl_header(data: bytes) -> JxlHeader:
+    """The size and channels of a JPEG XL file, with or without its boxes (ISO 18181-1)."""
+    if not data.startswith(JXL_CODESTREAM):
+        # The codestream is in one box, or in parts that each start with their number.
+        starts = {b"jxlc": 0, b"jxlp": 4}
+        parts = (box for box in Box.whole(data).children() if box.kind in starts)
+        data = b"".join(box.rest()[starts[box.kind] : _LONGEST_HEADER] for box in parts)
+    bits = Bits(data[2:], "little")
     header = JxlHeader(*_size(bits))
     if bits.take():  # all is as by default
         return header

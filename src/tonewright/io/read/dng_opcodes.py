@@ -1,48 +1,119 @@
-"""The opcodes that undo a DNG's coding curve and the faults of its lens (DNG 1.7, chapter 7).
+"""A DNG's opcodes, which mend bad pixels, undo its coding curve and correct its lens.
 
-Each works in place on an HxWxC image whose white level is 1.
+Each works in place on an HxWxC image whose white level is 1 (DNG 1.7, chapter 7).
 """
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Floats, Pixels
+from tonewright.image.lens import FAULTS, Fault
 from tonewright.image.strips import for_each_strip
 from tonewright.io.refusals import Damaged
 
-_WARP, _VIGNETTE, _TABLE, _POLYNOMIAL, _GAIN_MAP = 1, 3, 7, 8, 9
+_WARP, _VIGNETTE, _GAIN_MAP = 1, 3, 9
+# These give the same picture whatever the white level.
+_PROPORTIONAL = (_WARP, _VIGNETTE, 5, _GAIN_MAP, 12, 13)
+_UNSUPPORTED = {2: "WarpFisheye", 6: "TrimBounds", 14: "WarpRectilinear2"}
 _AREA = struct.Struct(">4i4I")
 _GRID = struct.Struct(">2I4dI")
 _FULL = 65535
 _NO_WARP = [1, 0, 0, 0, 0, 0]
 
 
-def undo_curves(image: Floats, listing: bytes) -> None:
-    """MapTable and MapPolynomial, with which lossy files are made linear again."""
-    _run(image, listing, {_TABLE: _map_table, _POLYNOMIAL: _map_polynomial})
+class Opcode(NamedTuple):
+    number: int
+    is_optional: bool
+    parameters: bytes
 
 
-def correct_lens(image: Floats, listing: bytes) -> None:
-    """GainMap, FixVignetteRadial and WarpRectilinear. What passes the white level is kept."""
-    _run(image, listing, {_GAIN_MAP: _gain_map, _VIGNETTE: _vignette, _WARP: _warp})
-
-
-def _run(image: Floats, listing: bytes, known: dict[int, Callable[[Floats, bytes], None]]) -> None:
-    for opcode, parameters in _opcodes(listing):
-        if opcode in known:
-            known[opcode](image, parameters)
-
-
-def _opcodes(listing: bytes) -> Iterator[tuple[int, bytes]]:
-    """Lists are big-endian, whatever the file's byte order."""
-    position = 4
+def parse(listing: bytes) -> list[Opcode]:
+    """The opcodes of one list, which is big-endian whatever the file's byte order."""
+    opcodes, position = [], 4
     for _ in range(int.from_bytes(listing[:4])):
-        opcode, length = struct.unpack_from(">I8xI", listing, position)
+        number, flags, length = struct.unpack_from(">I4xII", listing, position)
         position += 16 + length
-        yield opcode, listing[position - length : position]
+        opcodes.append(Opcode(number, bool(flags & 1), listing[position - length : position]))
+    return opcodes
+
+
+def apply(opcodes: Sequence[Opcode], image: Floats, white: float | Floats = 1) -> None:
+    """Run the opcodes in order, skipping unsupported ones. `white` may differ by channel."""
+    known = [each for each in opcodes if each.number in _STEPS]
+    scales = np.any(white != 1) and any(each.number not in _PROPORTIONAL for each in known)
+    if scales:
+        image /= white
+    for opcode in known:
+        _STEPS[opcode.number](image, opcode.parameters)
+    if scales:
+        image *= white
+
+
+def unsupported(opcodes: Sequence[Opcode]) -> str:
+    """The names of the mandatory opcodes that `apply` skips."""
+    numbers = {each.number for each in opcodes if not each.is_optional} - _STEPS.keys()
+    return ", ".join(_UNSUPPORTED.get(number, f"number {number}") for number in sorted(numbers))
+
+
+def split_at_gains(opcodes: list[Opcode]) -> tuple[list[Opcode], list[Opcode]]:
+    """The opcodes before the first that corrects the lens, and the rest."""
+    lens = (at for at, each in enumerate(opcodes) if each.number in (_WARP, _VIGNETTE, _GAIN_MAP))
+    first = next(lens, len(opcodes))
+    return opcodes[:first], opcodes[first:]
+
+
+def faults_left(opcodes: Sequence[Opcode]) -> frozenset[Fault]:
+    """The faults of the lens that these opcodes do not correct."""
+    corrected: set[Fault] = set()
+    for number, _, parameters in opcodes:
+        if number in (_VIGNETTE, _GAIN_MAP):
+            corrected.add("vignetting")
+        elif number == _WARP:
+            terms, _ = _warp_terms(parameters)
+            # Green is the plane that the others are brought to.
+            if terms[len(terms) // 2] != _NO_WARP:
+                corrected.add("distortion")
+            if any(each != terms[0] for each in terms):
+                corrected.add("fringes")
+    return FAULTS - corrected
+
+
+def _fix_constant_pixels(image: Floats, parameters: bytes) -> None:
+    (constant,) = struct.unpack_from(">I", parameters)
+    _mend(image, np.rint(image[..., 0] * _FULL) == constant)
+
+
+def _fix_listed_pixels(image: Floats, parameters: bytes) -> None:
+    points, rectangles = struct.unpack_from(">4xII", parameters)
+    places = np.frombuffer(parameters, ">u4", 2 * points + 4 * rectangles, 12)
+    bad, pairs = np.zeros(image.shape[:2], bool), places[: 2 * points].reshape(-1, 2)
+    bad[*pairs[(pairs < bad.shape).all(axis=1)].T] = True
+    for top, left, bottom, right in places[2 * points :].reshape(-1, 4):
+        bad[top:bottom, left:right] = True
+    _mend(image, bad)
+
+
+def _mend(image: Floats, bad: Pixels) -> None:
+    """Fill bad pixels from the nearest good ones of the same colour in a Bayer mosaic."""
+    for top, left, plane in np.ndindex(2, 2, image.shape[2]):
+        part, mask = image[top::2, left::2, plane], bad[top::2, left::2]
+        if mask.any():
+            # OpenCV reads past an edge as if the bad pixels there were good.
+            known, holes = (np.pad(each, 2, "reflect") for each in (part, mask.astype(np.uint8)))
+            part[mask] = cv2.inpaint(known, holes, 1, cv2.INPAINT_NS)[2:-2, 2:-2][mask]
+
+
+def _by_line(combine: np.ufunc, axis: int, image: Floats, parameters: bytes) -> None:
+    """Add to each row or column of an area its own number, or multiply it by that."""
+    (count,) = struct.unpack_from(">I", parameters, _AREA.size)
+    numbers = np.frombuffer(parameters, ">f4", count, _AREA.size + 4)
+    part = image[_area(parameters)].swapaxes(0, axis)
+    combine(part, numbers[: len(part), None, None], out=part)
 
 
 def _area(parameters: bytes) -> tuple[slice, slice, slice]:
@@ -141,11 +212,16 @@ def _vignette(image: Floats, parameters: bytes) -> None:
 
 def _warp(image: Floats, parameters: bytes) -> None:
     """Distortion, and with terms for each plane also lateral chromatic aberration."""
-    numbers = np.frombuffer(parameters, ">f8", offset=4)
-    terms = numbers[:-2].reshape(-1, 6).tolist()
+    terms, centre = _warp_terms(parameters)
     for plane in range(image.shape[2]):
         if (own := terms[min(plane, len(terms) - 1)]) != _NO_WARP:
-            _warp_plane(image[..., plane], own, numbers[-2:].tolist())
+            _warp_plane(image[..., plane], own, centre)
+
+
+def _warp_terms(parameters: bytes) -> tuple[list[list[float]], list[float]]:
+    """Each plane's four radial and two tangential terms, and the optical centre."""
+    numbers = np.frombuffer(parameters, ">f8", offset=4)
+    return numbers[:-2].reshape(-1, 6).tolist(), numbers[-2:].tolist()
 
 
 def _warp_plane(plane: Floats, terms: list[float], centre: list[float]) -> None:
@@ -166,3 +242,18 @@ def _warp_plane(plane: Floats, terms: list[float], centre: list[float]) -> None:
         plane[strip] = np.maximum(moved, lowest)
 
     for_each_strip(len(down), len(x), resample)
+
+
+_STEPS: dict[int, Callable[[Floats, bytes], None]] = {
+    _WARP: _warp,
+    _VIGNETTE: _vignette,
+    4: _fix_constant_pixels,
+    5: _fix_listed_pixels,
+    7: _map_table,
+    8: _map_polynomial,
+    _GAIN_MAP: _gain_map,
+    10: partial(_by_line, np.add, 0),
+    11: partial(_by_line, np.add, 1),
+    12: partial(_by_line, np.multiply, 0),
+    13: partial(_by_line, np.multiply, 1),
+}

@@ -18,11 +18,9 @@ from tonewright.image.rows import Image, Rows
 from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import LINEAR, Encoding
 from tonewright.io.colorspace.names import from_interop_id
-from tonewright.io.read.aspect import with_square_pixels
-from tonewright.io.read.cube_map import as_panorama
-from tonewright.io.read.exr_layers import Layer, choose, layers_of
-from tonewright.io.read.exr_tags import exif_of, exposure_of
+from tonewright.io.read.exr_header import Layer, choose, exif_of, exposure_of, layers_of
 from tonewright.io.read.openimageio import Subsampled, opened, part_specs, read_rows
+from tonewright.io.read.resample import as_panorama, with_square_pixels
 from tonewright.io.read.stored import Request, Stored
 from tonewright.io.refusals import Damaged, UnknownColorspace, Unsupported, check_size
 

@@ -13,11 +13,13 @@ from tonewright.io.containers.codestreams import Cicp, av1_colour, hevc_colour
 from tonewright.io.gainmaps import recipes
 from tonewright.io.gainmaps.gain import GainMap, Recipe
 from tonewright.io.metadata import exif
-from tonewright.io.read.heif_pixels import TURNS, decode, turned
 from tonewright.io.read.stored import Request, Stored, split_alpha
-from tonewright.io.refusals import Damaged, Unsupported, UnusableGainMap, decoding
+from tonewright.io.refusals import Damaged, Unsupported, UnusableGainMap, check_size, decoding
 
 _UNSPECIFIED = (2, 2)
+_TURNS = (b"irot", b"imir")
+# libavif reports a file beyond its limits as one that it cannot parse.
+_LONGEST_AVIF_SIDE, _MOST_AVIF_PIXELS = 32_768, 16_384**2
 
 
 def read(path: Path, request: Request) -> Stored:
@@ -29,7 +31,7 @@ def read(path: Path, request: Request) -> Stored:
         base = container.primary
         if base.kind == b"tmap":
             base = container.item(base.references[b"dimg"][0])
-        pixels, bits, premultiplied = decode(container, base)
+        pixels, bits, premultiplied = _decode(container, base)
         colour, alpha = split_alpha(pixels)
         encoding = request.encoding or _encoding(container, base, colour, request) or SRGB
     block = _exif(container, base)
@@ -119,7 +121,7 @@ def _gain_map(container: Container, base: Item, colour: Pixels, request: Request
     for item in container.referring(b"auxl", base):
         if recipes.APPLE_URN.encode() in (item.find(b"auxC") or b""):
             recipe = recipes.from_apple(_xmp(container, item), _exif(container, base))
-            return _decode(container, base, item, recipe)
+            return _decode_gain_map(container, base, item, recipe)
     for tone_map in (item for item in container.items.values() if item.kind == b"tmap"):
         source, gain = tone_map.references[b"dimg"]
         if source != base.number:
@@ -131,15 +133,81 @@ def _gain_map(container: Container, base: Item, colour: Pixels, request: Request
             raise UnusableGainMap(f"its tone map item is of version {content[0]}")
         recipe = recipes.from_iso(content[1:])
         gamut = None if recipe.in_base_gamut else _encoding(container, tone_map, colour, request)
-        return _decode(container, base, container.item(gain), recipe, gamut)
+        return _decode_gain_map(container, base, container.item(gain), recipe, gamut)
     return None
 
 
-def _decode(
+def _decode_gain_map(
     container: Container, base: Item, item: Item, recipe: Recipe, gamut: Encoding | None = None
 ) -> GainMap:
     with decoding():
-        pixels, bits, _ = decode(container, item)
-    if not any(kind in TURNS for kind, _ in item.properties):
-        pixels = turned(pixels, base)
+        pixels, bits, _ = _decode(container, item)
+    if not any(kind in _TURNS for kind, _ in item.properties):
+        pixels = _turned(pixels, base)
     return GainMap.of(split_alpha(pixels)[0], bits, recipe, gamut)
+
+
+def _decode(container: Container, item: Item) -> tuple[Pixels, int, bool]:
+    """The codes, their bit depth, and whether they are premultiplied by alpha."""
+    coded = container.item(item.references[b"dimg"][0]) if b"dimg" in item.references else item
+    is_av1, is_grid = coded.kind == b"av01", item.kind == b"grid"
+    if size := item.find(b"ispe"):
+        width, height = struct.unpack_from(">II", size, 4)
+        check_size(width, height)
+        if is_av1 and (
+            max(width, height) > _LONGEST_AVIF_SIDE
+            or (is_grid and width * height > _MOST_AVIF_PIXELS)
+        ):
+            raise Unsupported(f"AVIF as large as {width} x {height}")
+    if is_av1:
+        return *_av1(container, item, coded), False
+    if coded.kind == b"hvc1":
+        return _hevc(container, item)
+    raise Unsupported(f"HEIF pictures coded as {coded.kind.decode('latin-1')!r}")
+
+
+def _turned(pixels: Pixels, item: Item) -> Pixels:
+    """Rotated and mirrored as the item says."""
+    for kind, body in item.properties:
+        if kind == b"irot":
+            pixels = np.rot90(pixels, body[0] & 3)
+        elif kind == b"imir":
+            pixels = np.flip(pixels, axis=body[0] & 1)
+    return pixels
+
+
+def _av1(container: Container, item: Item, coded: Item) -> tuple[Pixels, int]:
+    import imagecodecs
+
+    if item.kind not in (b"av01", b"grid"):
+        raise Unsupported(f"AVIF pictures derived by {item.kind.decode('latin-1')!r}")
+    try:
+        pixels = imagecodecs.avif_decode(container.showing(item))
+    except imagecodecs.AvifError as error:
+        if "avifImageYUVToRGB" in str(error) or "Not implemented" in str(error):
+            raise Unsupported(f"a kind of AVIF that libavif cannot convert ({error})") from error
+        raise
+    flags = (coded.find(b"av1C") or bytes(3))[2]
+    bits = 8 if pixels.itemsize == 1 else 12 if flags & 0x20 else 10
+    if aperture := item.find(b"clap"):
+        values = struct.unpack(">4IiIiI", aperture)
+        width, height, right, down = (a / b for a, b in zip(values[::2], values[1::2], strict=True))
+        top, left = (pixels.shape[0] - height) / 2 + down, (pixels.shape[1] - width) / 2 + right
+        top, left = max(int(top), 0), max(int(left), 0)
+        pixels = pixels[top : top + round(height), left : left + round(width)]
+        check_size(pixels.shape[1], pixels.shape[0])
+    return _turned(pixels, item), bits
+
+
+def _hevc(container: Container, item: Item) -> tuple[Pixels, int, bool]:
+    import pi_heif
+
+    is_auxiliary = b"auxl" in item.references
+    data = container.showing(container.item(item.references[b"auxl"][0]) if is_auxiliary else item)
+    file = pi_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    picture = file.get_aux_image(item.number) if is_auxiliary else file[file.primary_index]
+    # The decoded bytes are freed with `picture`, even under a view of them.
+    pixels = np.array(picture, copy=True)
+    if is_auxiliary:
+        return pixels, 8, False
+    return pixels, file.info["bit_depth"], file.premultiplied_alpha

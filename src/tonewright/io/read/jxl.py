@@ -8,7 +8,7 @@ import imagecodecs
 from tonewright.arrays import Pixels
 from tonewright.io.colorspace.encoding import SRGB, Encoding, from_cicp
 from tonewright.io.containers.boxes import Box
-from tonewright.io.containers.codestreams import LONGEST_HEADER, jxl_header
+from tonewright.io.containers.codestreams import JXL_CODESTREAM, jxl_header
 from tonewright.io.gainmaps import recipes
 from tonewright.io.gainmaps.gain import GainMap
 from tonewright.io.metadata import exif
@@ -16,7 +16,6 @@ from tonewright.io.read.openimageio import icc_profile, opened, read_pixels
 from tonewright.io.read.stored import Request, Stored, split_alpha
 from tonewright.io.refusals import Unsupported, UnusableGainMap, check_size, decoding
 
-_CODESTREAM = b"\xff\x0a"
 _REC709_CURVE = 1
 _LARGEST_BLOCK = 16 << 20
 # OpenImageIO takes a shorter file for a damaged one.
@@ -25,8 +24,8 @@ _SHORTEST_FILE = 128
 
 def read(path: Path, request: Request) -> Stored:
     data = path.read_bytes()
-    boxes = {b"jxlc": data} if data.startswith(_CODESTREAM) else _boxes(data)
-    header = jxl_header(boxes.get(b"jxlc") or boxes.get(b"jxlp", b""))
+    boxes = {} if data.startswith(JXL_CODESTREAM) else _boxes(data)
+    header = jxl_header(data)
     # OpenImageIO decodes the whole picture as it opens the file.
     check_size(header.width, header.height)
     if header.is_cmyk:
@@ -94,8 +93,5 @@ def _boxes(data: bytes) -> dict[bytes, bytes]:
             with suppress(imagecodecs.BrotliError):
                 unpacked = imagecodecs.brotli_decode(content[4:], out=_LARGEST_BLOCK)
                 kind, content = content[:4], bytes(unpacked)
-        if kind == b"jxlp":
-            # The codestream in parts, each after its number. The header may span several.
-            content = boxes.pop(kind, b"")[:LONGEST_HEADER] + content[4:LONGEST_HEADER]
         boxes.setdefault(kind, content)
     return boxes

@@ -1,6 +1,7 @@
-"""From stored pixels to upright, finite, premultiplied linear Rec. 709."""
+"""From stored pixels to upright, finite, premultiplied linear Rec. 709, and their exposure."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from tonewright.image.kernels.loop import as_float32
 from tonewright.image.repair import finite, repaired
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.rows import Image, Rows, anywhere, whole, whole_pair
+from tonewright.image.scene import StatedExposure
 from tonewright.image.strips import for_each_strip
 from tonewright.io.colorspace import transfer
 from tonewright.io.colorspace.encoding import Encoding
@@ -23,6 +25,7 @@ _LARGEST = FLOAT_MAX / 1e4
 
 Converter = Callable[[Pixels, Floats | None, slice], Floats]
 """Takes a strip's finite colour, its alpha, and its rows."""
+_HALF = float(np.finfo(np.float16).max)
 
 
 def _changes_nothing(encoding: Encoding) -> bool:
@@ -180,3 +183,41 @@ def _sortable(values: Floats) -> Pixels:
 def _white(stored: Stored) -> int:
     dtype = stored.colour.dtype
     return 1 if dtype.kind == "f" else 2 ** (stored.bits or 8 * dtype.itemsize) - 1
+
+
+def with_exposure(stored: Stored, *, streamed: bool) -> Stored:
+    """With its exposure stated, and with a gain map only if that leads to the HDR picture."""
+    if stored.gain_map is None:
+        return replace(stored, exposure=stored.exposure or _of_encoding(stored))
+    base = replace(stored, gain_map=None)
+    hdr, ordinary = (base, stored) if stored.gain_map.recipe.base_is_hdr else (stored, base)
+    rendition = _rendition(ordinary, streamed=streamed)
+    return replace(hdr, exposure=StatedExposure("finished", rendition=rendition))
+
+
+def _of_encoding(stored: Stored) -> StatedExposure | None:
+    encoding = stored.encoding
+    if encoding.is_hdr_signal:
+        return StatedExposure("display")
+    is_for_display = encoding.transfer is not transfer.linear and not encoding.is_log
+    return (
+        StatedExposure("finished") if is_for_display and stored.colour.dtype.kind == "u" else None
+    )
+
+
+def _rendition(ordinary: Stored, *, streamed: bool) -> Image:
+    rows, _ = linear_rows(_turned_upright(ordinary))
+    if streamed:
+        return rows
+    return whole(Rows(rows.shape, np.dtype(np.float16), lambda at: rows[at].clip(-_HALF, _HALF)))
+
+
+def _turned_upright(stored: Stored) -> Stored:
+    turn, gain_map = stored.orientation, stored.gain_map
+    return replace(
+        stored,
+        colour=upright(whole(stored.colour), turn),
+        alpha=None if stored.alpha is None else upright(whole(stored.alpha), turn),
+        gain_map=gain_map and replace(gain_map, codes=upright(gain_map.codes, turn)),
+        orientation=1,
+    )

@@ -13,7 +13,7 @@ from tonewright.image.rows import Image, Rows
 from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import LINEAR, Encoding
 from tonewright.io.metadata import exposure
-from tonewright.io.read.aspect import with_square_pixels
+from tonewright.io.read.resample import with_square_pixels
 from tonewright.io.read.stored import Request, Stored
 from tonewright.io.refusals import Damaged, UnknownColorspace, check_size
 

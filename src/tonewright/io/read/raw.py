@@ -1,12 +1,16 @@
 """Camera raw files, developed to linear light."""
 
+from contextlib import suppress
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import rawpy
+from PIL import Image
 
 from tonewright.arrays import Floats, Pixels
+from tonewright.image.rgb import luminance, srgb_to_linear
 from tonewright.image.scene import StatedExposure
 from tonewright.image.sensor import Sensor
 from tonewright.io.colorspace import primaries, transfer
@@ -14,37 +18,42 @@ from tonewright.io.colorspace.encoding import Encoding
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import Directory
 from tonewright.io.metadata.light_level import stated_nits
-from tonewright.io.read.raw_clipping import pile_level
-from tonewright.io.read.raw_libraw import unpacked
-from tonewright.io.read.raw_preview import preview_of, white_of
-from tonewright.io.read.raw_tags import completed, tags_of
+from tonewright.io.read.raw_sensor import pile_level, unpacked
+from tonewright.io.read.raw_tags import completed, shot_of, tags_of
 from tonewright.io.read.stored import Request, Stored
 from tonewright.io.refusals import decoding
 
 _FULL = 65535
 # The EXIF orientation for each of LibRaw's flips.
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
+USUAL_WHITE = 0.6
+"""Cameras put mid grey about 3.2 stops under saturation."""
+# A camera that protects highlights exposes up to three stops less, and brightens its picture.
+_WHITE_RANGE = (0.07, 1.4)
+_MIDTONES = (0.08, 0.36)  # linear, in the preview
+_SHARES = np.linspace(0.01, 0.99, 99)
+_SIDE = 200
 
 
 def read(path: Path, request: Request) -> Stored:
-    """The camera's data has no colour space to override, so the request changes nothing."""
+    """The camera's data has no colour space to override, so the request's is ignored."""
     data = path.read_bytes()
     tags = tags_of(data)
     with decoding():
-        stored = _read_dng(data, tags) if exif.DNG_VERSION in tags else None
+        stored = _read_dng(data, tags, request) if exif.DNG_VERSION in tags else None
         return replace(stored or _read_by_libraw(data, tags), xmp=exif.xmp_packet(tags))
 
 
-def _read_dng(data: bytes, tags: Directory) -> Stored | None:
+def _read_dng(data: bytes, tags: Directory, request: Request) -> Stored | None:
     from tonewright.io.read import dng
     from tonewright.io.read.dng_page import SensorPage
 
     with np.errstate(all="raise", under="ignore"):
         page, block = SensorPage.of(data), exif.build(tags)
-        if not dng.is_on_square_grid(page):
+        if not page.is_on_square_grid:
             return None
-        stored = dng.develop(page, stated_nits(block or b"", raw=True))
-    return replace(stored, orientation=exif.orientation_in(tags), exif=block)
+        stored = dng.develop(page, block or b"", request.notices)
+    return replace(stored, orientation=exif.orientation_in(tags))
 
 
 def _read_by_libraw(data: bytes, tags: Directory) -> Stored:
@@ -63,6 +72,7 @@ def _read_by_libraw(data: bytes, tags: Directory) -> Stored:
         Encoding(transfer.linear, to_rgb),
         orientation=_ORIENTATIONS[sizes.flip % 8],
         exif=block,
+        shot=shot_of(block or b""),
         exposure=StatedExposure(
             "camera", white, stated_nits(block or b"", raw=True), sensor=sensor
         ),
@@ -119,3 +129,31 @@ def camera_crop(pixels: Pixels, sizes: rawpy.ImageSizes) -> Pixels:
             return pixels
         window.append(slice(start, start + length))
     return pixels[tuple(window)] if pixels.shape[:2] == (sizes.height, sizes.width) else pixels
+
+
+def preview_of(raw: rawpy.RawPy) -> Pixels | None:
+    """The camera's own picture as small 8-bit RGB, or None if it is missing or cannot be used."""
+    # rawpy does not implement HEVC and JPEG XL previews, which hold HDR and would mislead anyway.
+    unusable = rawpy.LibRawError, NotImplementedError, OSError, ValueError
+    with suppress(*unusable, Image.DecompressionBombError):
+        data = raw.extract_thumb().data
+        picture = Image.open(BytesIO(data)) if isinstance(data, bytes) else Image.fromarray(data)
+        picture.thumbnail((_SIDE, _SIDE), Image.Resampling.NEAREST)
+        return np.asarray(picture.convert("RGB"))
+    return None
+
+
+def white_of(light: Floats, to_rgb: Floats, preview: Pixels | None) -> float:
+    """The value of `light` that is white, if plain sRGB is to have the preview's midtones.
+
+    Only the distributions are compared, so the preview may be turned or slightly cropped.
+    """
+    if preview is None:
+        return USUAL_WHITE
+    step = max(1, max(light.shape[:2]) // _SIDE)
+    ours = np.quantile(luminance((light[::step, ::step] @ to_rgb.T).astype(np.float32)), _SHARES)
+    theirs = np.quantile(luminance(srgb_to_linear(preview / np.float32(255))), _SHARES)
+    is_midtone = (theirs > _MIDTONES[0]) & (theirs < _MIDTONES[1])
+    if not is_midtone.any():
+        return USUAL_WHITE
+    return float(np.clip(np.median(ours[is_midtone] / theirs[is_midtone]), *_WHITE_RANGE))

@@ -1,4 +1,4 @@
-"""A raw file's tags."""
+"""A raw file's EXIF tags, gathered from the places where each maker keeps them."""
 
 import struct
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from fractions import Fraction
 from io import BytesIO
 from typing import TYPE_CHECKING
 
+from tonewright.image.lens import FAULTS, Fault, RawShot
 from tonewright.io.containers.boxes import Box
 from tonewright.io.containers.jpeg import parse
 from tonewright.io.metadata import exif
@@ -27,11 +28,13 @@ if TYPE_CHECKING:
 
 _CANON_UUID = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")
 _MAKER_NOTE, _CANON_LENS_MODEL = 0x927C, 0x0095
+_FULL_FRAME_FOCAL_LENGTH = 0xA405
 _CIFF_CAMERA, _CIFF_TIME = 0x080A, 0x180E
 _CIFF_HEAP_KINDS, _CIFF_DEEPEST = (0x28, 0x30), 3
 
 
 def tags_of(data: bytes) -> Directory:
+    """The file's first TIFF directory with its EXIF and GPS tags, wherever its maker keeps them."""
     if data[4:12] == b"ftypcrx ":
         return _canon(data)
     if data.startswith(b"FUJIFILM"):
@@ -47,7 +50,7 @@ def tags_of(data: bytes) -> Directory:
 
 
 def completed(tags: Directory, data: bytes, raw: "rawpy.RawPy") -> Directory:
-    """With what makers record only in their own tags, as Canon does with everything in a CRW."""
+    """Add what makers record only in their own tags, as Canon does with everything in a CRW."""
     shot = raw.other
     found = {
         exif.ISO: Field.of(SHORT, round(shot.iso_speed)) if 1 <= shot.iso_speed < 2**16 else None,
@@ -64,11 +67,26 @@ def completed(tags: Directory, data: bytes, raw: "rawpy.RawPy") -> Directory:
         date = f"{datetime.fromtimestamp(seconds, UTC):%Y:%m:%d %H:%M:%S}"
         found |= {
             exif.DATE_TAKEN: _text(date if seconds else ""),
-            exif.EXPOSURE_TIME: _dial(shot.shutter_speed),
-            exif.F_NUMBER: _dial(shot.aperture),
-            exif.FOCAL_LENGTH: _dial(shot.focal_length, digits=3),
+            exif.EXPOSURE_TIME: _as_displayed(shot.shutter_speed),
+            exif.F_NUMBER: _as_displayed(shot.aperture),
+            exif.FOCAL_LENGTH: _as_displayed(shot.focal_length, digits=3),
         }
     return _filled(tags, found)
+
+
+def shot_of(block: bytes, faults: frozenset[Fault] = FAULTS) -> RawShot:
+    """The camera and lens that an EXIF block names. `faults` are those that the pixels have."""
+    tags = exif.parse(block)
+    found = exif.fields(tags) | exif.fields(tags, EXIF_POINTER)
+    maker, camera, lens = (
+        found[tag].text.strip() if tag in found else ""
+        for tag in (exif.MAKE, exif.MODEL, exif.LENS_MODEL)
+    )
+    focal_length, full_frame, f_number = (
+        float(exif.number({**found}, tag) or 0)
+        for tag in (exif.FOCAL_LENGTH, _FULL_FRAME_FOCAL_LENGTH, exif.F_NUMBER)
+    )
+    return RawShot(maker, camera, lens, focal_length, full_frame, f_number, faults)
 
 
 def _filled(tags: Directory, found: dict[int, Field | None]) -> Directory:
@@ -83,8 +101,8 @@ def _text(text: str) -> Field | None:
     return Field.of_text(text.strip()) if text.strip() else None
 
 
-def _dial(value: float, digits: int = 2) -> Field | None:
-    """As a camera shows it: 1/100 for 0.00991, and 2.8 for 2.798."""
+def _as_displayed(value: float, digits: int = 2) -> Field | None:
+    """Round a setting as a camera shows it: 1/100 for 0.00991, and 2.8 for 2.798."""
     if not 1e-6 < value < 1e6:
         return None
     shown = Fraction(f"{value:.{digits}g}") if value > 0.3 else 1 / Fraction(f"{1 / value:.2g}")

@@ -27,8 +27,13 @@ from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import read_first
 from tonewright.io.metadata.xmp import is_full_panorama
 from tonewright.io.orientation import is_upright
-from tonewright.io.read.exposure import with_exposure
-from tonewright.io.read.linearise import is_unset, light_bytes, linear_rows, linearise
+from tonewright.io.read.linearise import (
+    is_unset,
+    light_bytes,
+    linear_rows,
+    linearise,
+    with_exposure,
+)
 from tonewright.io.read.stored import Request, Stored
 from tonewright.io.refusals import BASE_LAYER, Unreadable, Unsupported, limiting_pixels, naming
 
@@ -247,7 +252,7 @@ def import_reader(path: Path) -> None:
 def _scene(path: Path, request: Request) -> AnyScene:
     version = _version(path)
     stored = _read_stored(path, request)
-    blocks = {"exif": stored.exif, "xmp": stored.xmp, "iptc": stored.iptc}
+    blocks = {"exif": stored.exif, "xmp": stored.xmp, "iptc": stored.iptc, "raw": stored.shot}
     metadata: dict[str, object] = {name: block for name, block in blocks.items() if block}
     if request.notices:
         metadata["notices"] = tuple(request.notices)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tonewright.arrays import Pixels
+from tonewright.image.lens import RawShot
 from tonewright.image.rows import Image, Rows
 from tonewright.image.scene import StatedExposure
 from tonewright.io.colorspace.encoding import Encoding
@@ -87,6 +88,8 @@ class Stored:
     panorama: bool = False
     exposure: StatedExposure | None = None
     """What the header states. Otherwise the encoding and any gain map decide."""
+    shot: RawShot | None = None
+    """The camera and lens, if these are a sensor's own pixels."""
 
     @property
     def nbytes(self) -> int:

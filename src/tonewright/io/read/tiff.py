@@ -15,15 +15,8 @@ from tonewright.io.read.openimageio import icc_profile, opened, pixel_rows
 from tonewright.io.read.stored import Request, Stored, split_rows
 from tonewright.io.refusals import check_size, decoding
 
-_SUBFILE_TYPE, _OLD_SUBFILE_TYPE, _WIDTH, _HEIGHT, _BITS, _COMPRESSION = (
-    254,
-    255,
-    256,
-    257,
-    258,
-    259,
-)
-_PHOTOMETRIC, _SAMPLE_FORMAT = 262, 339
+_SUBFILE_TYPE, _OLD_SUBFILE_TYPE, _WIDTH, _HEIGHT, _BITS = 254, 255, 256, 257, 258
+_COMPRESSION, _PHOTOMETRIC, _PREDICTOR, _SAMPLE_FORMAT = 259, 262, 317, 339
 _UNSIGNED, _FLOAT = 1, 3
 # None, fax, LZW, JPEG, Deflate and PackBits.
 _USUAL_COMPRESSIONS = (None, 1, 2, 3, 4, 5, 6, 7, 8, 32773, 32946)
@@ -70,6 +63,7 @@ def _is_usual(tags: Directory) -> bool:
         and not is_preview
         and exif.number(tags, _COMPRESSION) in _USUAL_COMPRESSIONS
         and exif.number(tags, _PHOTOMETRIC) in _USUAL_MODELS
+        and exif.number(tags, _PREDICTOR) in (None, 1, 2, 3)
         # OpenImageIO scrambles 24-bit floats, and tiles of 64-bit ones.
         and (exif.number(tags, _BITS) in (16, 32) if kind == _FLOAT else kind == _UNSIGNED)
     )

@@ -1,5 +1,7 @@
-"""TIFF pictures that OpenImageIO refuses or gets wrong, decoded whole through tifffile."""
+"""The TIFF structures that OpenImageIO and LibRaw get wrong, decoded whole through tifffile."""
 
+import itertools
+from io import BytesIO
 from pathlib import Path
 
 import imagecodecs
@@ -12,7 +14,6 @@ from tonewright.io.colorspace import primaries
 from tonewright.io.colorspace.encoding import LINEAR, SRGB, Encoding
 from tonewright.io.colorspace.names import from_name
 from tonewright.io.read.stored import Request, Stored
-from tonewright.io.read.tiff_pages import main_page, page_samples
 from tonewright.io.refusals import Damaged, Unsupported, check_size
 
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
@@ -27,6 +28,16 @@ _COLOUR_CHANNELS: dict[int, int] = {
 }
 _D50 = (0.3457, 0.3585)
 _ORIENTATION = 274
+_PREVIEW_OR_MASK = 0b101
+_MOST_PREVIEWS = 16
+# For each predictor, how many pixels back it looks, and whether it is one of those for floats.
+_PREDICTORS = {
+    3: (1, True),
+    34892: (2, False),
+    34893: (4, False),
+    34894: (2, True),
+    34895: (4, True),
+}
 
 
 def read(path: Path, request: Request) -> tuple[Stored, bytes] | None:
@@ -130,3 +141,73 @@ def _log_luminance(path: Path, page: tifffile.TiffPage) -> Floats:
     if pixels.dtype != np.float32 or pixels.shape[2:] not in [(1,), (3,)]:
         raise Damaged("the header contradicts itself")
     return pixels
+
+
+def first_page(data: bytes) -> tifffile.TiffPage:
+    return tifffile.TiffFile(BytesIO(data)).pages.first
+
+
+def main_page(file: tifffile.TiffFile) -> tifffile.TiffPage:
+    """The first page that is no preview or mask, be it one that hangs from a preview."""
+    for page in itertools.islice(file.pages, _MOST_PREVIEWS):
+        for each in (page, *(page.pages or ())):
+            if not each.aspage().subfiletype & _PREVIEW_OR_MASK:
+                return each.aspage()
+    return file.pages.first
+
+
+def float_samples(page: tifffile.TiffPage) -> Floats:
+    """HxW or HxWxC float32."""
+    with np.errstate(all="ignore"):
+        return page_samples(page).astype(np.float32, copy=False)
+
+
+def page_samples(page: tifffile.TiffPage) -> Pixels:
+    """HxW or HxWxC, in the file's own type."""
+    check_size(page.imagewidth, page.imagelength)
+    # tifffile would fill missing tiles with zeros.
+    ends = np.add(page.dataoffsets, page.databytecounts)
+    if len(ends) < np.prod(page.chunked) or ends.max() > page.parent.filehandle.size:
+        raise Damaged("the pixels end early")
+    with np.errstate(all="ignore"):
+        is_known = page.predictor in (1, 2) or (page.predictor == 3 and page.bitspersample != 24)
+        samples = page.asarray() if is_known else _unpredicted(page)
+    if (
+        samples.size != page.imagewidth * page.imagelength * page.samplesperpixel
+        or not samples.size
+    ):
+        raise Damaged("the header contradicts itself")
+    return np.moveaxis(samples, 0, 2) if page.axes == "SYX" else samples
+
+
+def _unpredicted(page: tifffile.TiffPage) -> Pixels:
+    """What `page.asarray` would give if it knew DNG's predictors, and those of 24-bit floats."""
+    if page.predictor not in _PREDICTORS or page.dtype is None or page.bitspersample % 8:
+        raise Unsupported(f"TIFF predictor {int(page.predictor)} on {page.bitspersample} bits")
+    distance, is_for_floats = _PREDICTORS[page.predictor]
+    planes, _, height, width, channels = page.shaped
+    rows, columns = page.tilelength or page.rowsperstrip, page.tilewidth or width
+    size, step, file = page.bitspersample // 8, distance * channels, page.parent.filehandle
+    kind = np.dtype(np.uint8 if is_for_floats else f"{page.parent.byteorder}u{size}")
+    samples = np.empty((planes, height, width, channels), page.dtype)
+    places = itertools.product(range(planes), range(0, height, rows), range(0, width, columns))
+    for (plane, top, left), start, length in zip(
+        places, page.dataoffsets, page.databytecounts, strict=False
+    ):
+        file.seek(start)
+        data = tifffile.TIFF.DECOMPRESSORS[page.compression](file.read(length))
+        target = samples[plane, top : top + rows, left : left + columns]
+        count = len(target) * columns * channels * size // kind.itemsize
+        lines = np.frombuffer(data, kind, count).reshape(len(target), -1).astype(kind.type)
+        for first in range(step):
+            lines[:, first::step] = lines[:, first::step].cumsum(axis=1, dtype=lines.dtype)
+        if is_for_floats:
+            # A line holds the highest byte of every sample, then the next byte of each.
+            packed = lines.reshape(len(target), size, -1).swapaxes(1, 2).tobytes()
+            lines = (
+                imagecodecs.float24_decode(packed, byteorder=">")
+                if size == 3
+                else np.frombuffer(packed, f">f{size}")
+            )
+        target[:] = lines.reshape(len(target), columns, channels)[:, : target.shape[1]]
+    return samples.reshape(page.shape)

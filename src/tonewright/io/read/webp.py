@@ -5,16 +5,17 @@ from pathlib import Path
 import imagecodecs
 
 from tonewright.io.colorspace.encoding import SRGB
-from tonewright.io.containers.chunks import webp_chunks, webp_length
+from tonewright.io.containers.chunks import webp_chunks, webp_length, webp_size
 from tonewright.io.metadata import exif
 from tonewright.io.read.stored import Request, Stored, split_alpha
-from tonewright.io.refusals import Damaged, decoding
+from tonewright.io.refusals import Damaged, check_size, decoding
 
 
 def read(path: Path, request: Request) -> Stored:
     data = path.read_bytes()
     if webp_length(data) > len(data):
         raise Damaged("the file ends early")
+    check_size(*webp_size(data))
     chunks = {chunk.kind: data[chunk.payload] for chunk in webp_chunks(data)}
     with decoding():
         colour, alpha = split_alpha(imagecodecs.webp_decode(data, index=0))

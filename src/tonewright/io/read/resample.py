@@ -1,5 +1,6 @@
-"""Unfold OpenEXR's cube map into a panorama. Mapped as stored, its faces would show seams."""
+"""Resample the layouts that cannot be mapped as stored: oblong pixels, and cube maps."""
 
+import cv2
 import numpy as np
 
 from tonewright.arrays import Floats
@@ -7,6 +8,10 @@ from tonewright.image.repair import repaired
 from tonewright.image.rows import Image, Rows, whole
 from tonewright.io.refusals import Damaged, check_size
 
+# Renderers record the rounding of their frame's size as an aspect within this of 1.
+_SQUARE = 0.005
+# A larger aspect is damage, and would only exhaust memory.
+_WIDEST = 8
 # For each face, from the top of the file: the directions of its centre, its right and its bottom.
 _FACES = np.array([
     [(1, 0, 0), (0, 0, 1), (0, -1, 0)],
@@ -18,8 +23,36 @@ _FACES = np.array([
 ])  # fmt: skip
 
 
+def with_square_pixels(image: Image, aspect: float) -> Image:
+    """Stretch one side until pixels are square. `aspect` is a pixel's width over its height."""
+    if abs(aspect - 1) < _SQUARE or not 1 / _WIDEST <= aspect <= _WIDEST:
+        return image
+    old_height, old_width = image.shape[:2]
+    height, width = round(old_height * max(1 / aspect, 1)), round(old_width * max(aspect, 1))
+    check_size(width, height)
+    finite = repaired(image)
+
+    def make(rows: slice) -> Floats:
+        centres = (np.arange(rows.start, rows.stop) + 0.5) * (old_height / height) - 0.5
+        centres = centres.clip(0, old_height - 1)
+        top = int(centres[0])
+        band = finite[top : int(centres[-1]) + 2].astype(np.float32)
+        above = centres.astype(int) - top
+        share = (centres % 1).astype(np.float32).reshape(-1, *[1] * (band.ndim - 1))
+        with np.errstate(over="ignore"):
+            mixed = band[above] * (1 - share) + band[np.minimum(above + 1, len(band) - 1)] * share
+        # Linear, since any sharper filter rings beside a lamp.
+        mixed = cv2.resize(mixed, (width, len(mixed)), interpolation=cv2.INTER_LINEAR)
+        return mixed.reshape(len(mixed), width, *image.shape[2:]).astype(image.dtype, copy=False)
+
+    return Rows((height, width, *image.shape[2:]), image.dtype, make)
+
+
 def as_panorama(faces: Image) -> Rows:
-    """Latitude and longitude, four faces wide, laid out as OpenEXR's own with +Z in the middle."""
+    """Unfold OpenEXR's cube map, whose faces would show seams if they were mapped as stored.
+
+    The panorama is four faces wide, and laid out as OpenEXR's own, with +Z in the middle.
+    """
     side = min(faces.shape[1], len(faces) // 6)
     if side < 1:
         raise Damaged("the cube map has fewer than six faces")
