@@ -20,6 +20,7 @@ from tonewright.image.quantise import Quantiser
 from tonewright.image.reframe import reframe
 from tonewright.image.rows import Rows, whole
 from tonewright.image.scene import AnyScene, Scene, SceneT, StatedExposure
+from tonewright.image.sharpen import amount_for, sharpened
 from tonewright.image.shrink import area_average
 from tonewright.io.colorspace.gamuts import from_rec709
 from tonewright.io.read.reader import read
@@ -181,10 +182,14 @@ def picture_rows(
             return shade(kind)
         return laid_over(shade(np.dtype(np.float32)), background, kind)
 
-    if shape == scene.rgb.shape[:2]:
-        return made(dtype)
-    # Shrinking the light instead of the picture would make every highlight swell.
-    return _shrunk(made(np.dtype(np.float32)), *shape, dtype)
+    def sized(kind: np.dtype) -> Rows:
+        if shape == scene.rgb.shape[:2]:
+            return made(kind)
+        # Shrinking the light instead of the picture would make every highlight swell.
+        return _shrunk(made(np.dtype(np.float32)), *shape, kind)
+
+    amount = amount_for(scene, controls.sharpen)
+    return sharpened(sized(np.dtype(np.float32)), amount, dtype) if amount else sized(dtype)
 
 
 def _shrunk(picture: Rows, height: int, width: int, dtype: np.dtype) -> Rows:

@@ -49,7 +49,7 @@ def write_lut(
     picture = picture_rows(
         scene,
         field,
-        settings.controls,
+        replace(settings.controls, sharpen=0),
         size=None,
         dtype=np.dtype(np.float32),
         keep_alpha=False,

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, JpegImagePlugin
-from writing_samples import PICTURE_SUFFIXES, decoded, exiftool, picture, scene
+from writing_samples import PICTURE_SUFFIXES, camera_exif, decoded, exiftool, picture, scene
 
 from tonewright import FileError, InputError, read, tonemap, write
 from tonewright.image.quantise import Quantiser
-from tonewright.io.write import tiff
+from tonewright.io.write import avif, tiff
 from tonewright.io.write.formats import read_record
 from tonewright.io.write.writer import ALPHA_SUFFIXES, DEPTHS, RADIANCE_SUFFIXES
 from tonewright.metrics.tmqi import tmqi
@@ -112,6 +112,23 @@ def test_alpha_stays_straight(tmp_path, suffix):
     pixels = picture(channels=4)
     write(path := tmp_path / f"a{suffix}", pixels)
     assert np.abs(decoded(path) - pixels.astype(float)).mean(axis=(0, 1)).max() < 1
+
+
+@pytest.mark.parametrize(("channels", "gamut"), [(1, "srgb"), (3, "srgb"), (4, "p3")])
+def test_a_huge_avif_is_a_grid_of_bands(tmp_path, monkeypatch, channels, gamut):
+    monkeypatch.setattr(avif, "_LARGEST_SINGLE", 0)
+    monkeypatch.setattr(avif, "_BAND_PIXELS", 0)
+    pixels, source = picture(150, 91, channels), scene(150, 91, exif=camera_exif())
+    pixels = np.atleast_3d(pixels)
+    pixels[:64, :, 3:] = 255
+    write(path := tmp_path / "a.avif", pixels, source=source, gamut=gamut, record={"note": "Grid"})
+    assert b"grid" in path.read_bytes()[:1000]
+    assert np.abs(np.atleast_3d(decoded(path)) - pixels.astype(float)).mean(axis=(1, 2)).max() < 1
+    assert read(path).rgb.shape == (150, 91, 3)
+    assert read_record(path)["note"] == "Grid"
+    with Image.open(path) as image:
+        assert image.getexif()[0x010F] == "Acme"
+        assert ("icc_profile" in image.info) == (gamut == "p3")
 
 
 def test_tiff_alpha_is_tagged_as_straight(tmp_path):

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from tonewright.image.rows import Image
 from tonewright.io.metadata import xmp
 from tonewright.io.metadata.output import Metadata
+from tonewright.io.refusals import Unreadable
 from tonewright.io.write import avif, cube, dng, exr, jpeg, png, radiance, tiff, webp
 from tonewright.io.write.contents import Contents
 from tonewright.io.write.integrity import parse_record
@@ -53,7 +54,7 @@ def contents_of(file: BinaryIO, suffix: str) -> Contents:
     try:
         file.seek(0)
         contents = _CONTENTS[suffix.lower()](file)
-    except (KeyError, ValueError, OverflowError, struct.error):
+    except (KeyError, ValueError, OverflowError, struct.error, Unreadable):
         return Contents()
     for packet in (each for each in contents.xmp if xmp.TONEWRIGHT.encode() in each):
         contents.record = xmp.parse(packet).values(xmp.TONEWRIGHT).get("Record", contents.record)

@@ -2,28 +2,49 @@
 
 import hashlib
 import struct
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
+from io import BytesIO
 from typing import BinaryIO
 
+from PIL import Image as Pillow
+from PIL import JpegImagePlugin
+
 from tonewright.image.rows import Image
+from tonewright.image.strips import in_order, split
+from tonewright.io.containers import FileBytes
+from tonewright.io.containers.jpeg import (
+    APP1,
+    APP2,
+    EXTENDED_XMP,
+    ICC,
+    INDEX,
+    START,
+    XMP,
+    header_segments,
+)
 from tonewright.io.metadata import exif, xmp
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write import icc
 from tonewright.io.write.contents import Contents, outside
-from tonewright.io.write.jpeg_scan import SCAN, compress
+from tonewright.io.write.pixels import KEEPS_DITHER_FROM, as_pillow
 
-START = b"\xff\xd8"
-APP1, APP2 = 0xE1, 0xE2
-INDEX = b"MPF\0"
 _JFIF = 0xE0
 # Picture info, Photoshop's IPTC block, and a comment.
 _REMARKS = (0xEC, 0xED, 0xFE)
-_EXIF = b"Exif\0\0"
-_XMP = b"http://ns.adobe.com/xap/1.0/\0"
-_EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 # A segment's 65533 bytes, less room for its name and for a pointer to extended XMP.
 _XMP_ROOM = 65_000
+_TABLES, _FRAME = 0xDB, 0xC0
+_RESTART, _RESTART_INTERVAL, _END = 0xD0, 0xDD, 0xD9
+# At JPEG's greatest width, these rows just fit the longest restart interval.
+_BAND_ROWS = 64
+# Below this quality, a small file matters more than sharp colour edges.
+_FULL_CHROMA_FROM = 90
+# The standard tables erase the dither, and skies band again. These steps keep each block's mean
+# and the four frequencies, by row and column, where the pattern of `quantise` lies.
+_DITHER_STEPS = {(0, 0): 1, (6, 3): 2, (6, 4): 2, (7, 3): 2, (7, 4): 2}
 
 
 def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> None:
@@ -31,12 +52,59 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
     compress(pixels, quality, file.write)
 
 
+def compress(pixels: Image, quality: int, put: Callable[[bytes], object]) -> None:
+    """Give `put` a file from its tables to its end.
+
+    Bands are encoded alone, on all cores, and joined by restart markers.
+    """
+    height, width, channels = pixels.shape
+    subsampled = channels > 1 and quality < _FULL_CHROMA_FROM
+    tables = _tables(quality)
+
+    def encode(rows: slice) -> bytes:
+        # Pillow lets other threads run only while it writes to a real file.
+        with tempfile.TemporaryFile() as encoded:
+            as_pillow(pixels[rows]).save(
+                encoded, "JPEG", qtables=tables, subsampling="4:2:0" if subsampled else "4:4:4"
+            )
+            encoded.seek(0)
+            band = encoded.read()
+        segments = list(header_segments(band))
+        starts, scan = {each.marker: each.start for each in reversed(segments)}, segments[-1].end
+        if rows.start:
+            coded = band[scan + 2 + int.from_bytes(band[scan + 2 : scan + 4]) : -2]
+            return bytes([0xFF, _RESTART + (rows.start // _BAND_ROWS - 1) % 8]) + coded
+        head = bytearray(band[:scan])
+        struct.pack_into(">H", head, starts[_FRAME] + 5, height)
+        unit = 16 if subsampled else 8
+        interval = -(-width // unit) * _BAND_ROWS // unit
+        restarts = struct.pack(">BBHH", 0xFF, _RESTART_INTERVAL, 4, interval)
+        return bytes(head[starts[_TABLES] :]) + restarts + band[scan:-2]
+
+    in_order(split(height, _BAND_ROWS), encode, put)
+    put(bytes([0xFF, _END]))
+
+
+@cache
+def _tables(quality: int) -> list[list[int]]:
+    """libjpeg's quantisation tables for luma and chroma, finer where they must keep the dither."""
+    sample = BytesIO()
+    Pillow.new("RGB", (1, 1)).save(sample, "JPEG", quality=quality)
+    sample.seek(0)
+    tables = [list(each) for each in JpegImagePlugin.JpegImageFile(sample).quantization.values()]
+    if quality >= KEEPS_DITHER_FROM:
+        for table in tables:
+            for (row, column), step in _DITHER_STEPS.items():
+                table[8 * row + column] = min(table[8 * row + column], step)
+    return tables
+
+
 def header(shape: tuple[int, ...], metadata: Metadata) -> bytes:
     """The start of a file, up to where `compress` goes on."""
-    profile = b"ICC_PROFILE\0\x01\x01" + icc.profile(metadata.gamut, grey=shape[2] == 1)
+    profile = ICC + b"\x01\x01" + icc.profile(metadata.gamut, grey=shape[2] == 1)
     return b"".join([
         START,
-        segment(APP1, _EXIF + exif.block(metadata.exif, shape)),
+        segment(APP1, exif.PREFIX + exif.block(metadata.exif, shape)),
         *xmp_segments(metadata.xmp),
         segment(APP2, profile),
         *metadata.remarks,
@@ -51,7 +119,7 @@ def xmp_segments(packet: xmp.Packet) -> Iterator[bytes]:
     """The packet's segment. Properties that do not fit follow as extended XMP (XMP part 3)."""
     whole = xmp.serialise(packet)
     if len(whole) <= _XMP_ROOM:
-        yield from [segment(APP1, _XMP + whole)] if whole else []
+        yield from [segment(APP1, XMP + whole)] if whole else []
         return
     first, rest = [], []
     room = _XMP_ROOM
@@ -65,33 +133,27 @@ def xmp_segments(packet: xmp.Packet) -> Iterator[bytes]:
     extension = xmp.serialise(replace(packet, properties=rest), wrapped=False)
     name = hashlib.md5(extension, usedforsecurity=False).hexdigest().upper()
     first.append(xmp.simple(xmp.NOTE, "HasExtendedXMP", name))
-    yield segment(APP1, _XMP + xmp.serialise(replace(packet, properties=first)))
+    yield segment(APP1, XMP + xmp.serialise(replace(packet, properties=first)))
     for start in range(0, len(extension), _XMP_ROOM):
         place = name.encode() + struct.pack(">II", len(extension), start)
-        yield segment(APP1, _EXTENDED_XMP + place + extension[start : start + _XMP_ROOM])
+        yield segment(APP1, EXTENDED_XMP + place + extension[start : start + _XMP_ROOM])
 
 
 def contents(file: BinaryIO) -> Contents:
-    found, said, extended = Contents(), [], []
-    if file.read(2) != START:
-        return found
-    while len(head := file.read(4)) == 4:
-        lead, marker, length = struct.unpack(">BBH", head)
-        if lead != 0xFF or marker == SCAN or length < 2:
-            break
-        start, payload = file.tell() - 4, file.read(length - 2)
-        if marker == APP1 and payload.startswith(_EXIF):
+    found, said, extended, data = Contents(), [], [], FileBytes(file)
+    for marker, start, end, payload in header_segments(data):
+        if marker == APP1 and payload.startswith(exif.PREFIX):
             found.exif = exif.parse(payload)
-        elif marker == APP1 and payload.startswith(_XMP):
-            found.xmp.append(payload.removeprefix(_XMP))
-        elif marker == APP1 and payload.startswith(_EXTENDED_XMP):
+        elif marker == APP1 and payload.startswith(XMP):
+            found.xmp.append(payload.removeprefix(XMP))
+        elif marker == APP1 and payload.startswith(EXTENDED_XMP):
             # After the packet's name and length come this part's offset and its bytes.
-            extended.append(payload[len(_EXTENDED_XMP) + 36 :])
+            extended.append(payload[len(EXTENDED_XMP) + 36 :])
         elif marker in _REMARKS:
-            found.remarks.append(head + payload)
+            found.remarks.append(data[start:end])
         elif marker != _JFIF and not (marker == APP2 and payload.startswith(INDEX)):
             continue
-        said.append((start, file.tell()))
+        said.append((start, end))
     found.xmp.append(b"".join(part[4:] for part in sorted(extended)))
     found.record = exif.software_in(found.exif)
     found.picture = outside(said, file.seek(0, 2))

@@ -2,7 +2,6 @@
 
 import struct
 import zlib
-from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -10,12 +9,13 @@ import numpy as np
 from tonewright.arrays import Pixels
 from tonewright.image.rows import Image
 from tonewright.image.strips import in_order, strips_of
+from tonewright.io.containers import FileBytes
+from tonewright.io.containers.chunks import PNG_SIGNATURE, png_chunks
 from tonewright.io.metadata import exif, xmp
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write import icc
 from tonewright.io.write.contents import Contents, outside
 
-_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _SOFTWARE = b"Software\0"
 _XMP = b"XML:com.adobe.xmp\0\0\0\0\0"
 # Text in its three forms, and the pixels' size on paper.
@@ -46,7 +46,7 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
     height, width, channels = pixels.shape
     depth, kind = 8 * pixels.dtype.itemsize, _COLOUR_TYPES[channels]
     header = _chunk(b"IHDR", struct.pack(">IIBB3x", width, height, depth, kind))
-    file.writelines([_SIGNATURE, header, *chunks, *metadata.remarks])
+    file.writelines([PNG_SIGNATURE, header, *chunks, *metadata.remarks])
     checksum = zlib.adler32(b"")
 
     def encode(strip: slice) -> tuple[Pixels, bytes]:
@@ -86,12 +86,12 @@ def _filtered(pixels: Image, strip: slice) -> Pixels:
 
 
 def contents(file: BinaryIO) -> Contents:
-    found, said = Contents(), []
-    for kind, start, length in _chunks(file):
-        if kind not in (b"eXIf", b"tIME", *_REMARKS) or length > _LONGEST_REMARK:
+    found, said, data = Contents(), [], FileBytes(file)
+    for kind, start, end, place in png_chunks(data):
+        if kind not in (b"eXIf", b"tIME", *_REMARKS) or end - start > _LONGEST_REMARK:
             continue
-        said.append((start, start + length + 12))
-        payload = file.read(length)
+        said.append((start, end))
+        payload = data[place]
         if kind == b"eXIf":
             found.exif = exif.parse(payload)
         elif kind == b"tEXt" and payload.startswith(_SOFTWARE):
@@ -106,22 +106,11 @@ def contents(file: BinaryIO) -> Contents:
 
 def mend_checksum(file: BinaryIO) -> None:
     """After a change to the XMP, which `write` makes the first iTXt chunk."""
-    start, length = next(each[1:] for each in _chunks(file) if each[0] == b"iTXt")
-    mended = _chunk(b"iTXt", file.read(length))
-    file.seek(start)
+    data = FileBytes(file)
+    chunk = next(each for each in png_chunks(data) if each.kind == b"iTXt")
+    mended = _chunk(chunk.kind, data[chunk.payload])
+    file.seek(chunk.start)
     file.write(mended)
-
-
-def _chunks(file: BinaryIO) -> Iterator[tuple[bytes, int, int]]:
-    """Each chunk's kind, start and length, with the file at its payload. Damage ends them."""
-    file.seek(0)
-    if file.read(len(_SIGNATURE)) != _SIGNATURE:
-        return
-    position = len(_SIGNATURE)
-    while len(head := file.read(8)) == 8 and head[4:].isalpha():
-        length = int.from_bytes(head[:4])
-        yield head[4:], position, length
-        position = file.seek(position + length + 12)
 
 
 def _colour_chunks(gamut: str) -> bytes:

@@ -7,15 +7,15 @@ from xml.etree.ElementTree import Element, SubElement
 
 from tonewright.arrays import Pixels
 from tonewright.image.rows import Image
+from tonewright.io.containers.jpeg import APP2, INDEX, ISO_GAIN_MAP, START
 from tonewright.io.metadata import xmp
 from tonewright.io.metadata.ifd import LONG, UNDEFINED, Field, to_block
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write import jpeg
-from tonewright.io.write.jpeg_scan import compress
 
 _MAP_QUALITY = 90
 # The segment's name, then the lowest version that can read it and the writer's.
-_ISO = b"urn:iso:std:iso:ts:21496:-1\0" + bytes(4)
+_ISO = ISO_GAIN_MAP + bytes(4)
 _IN_BASE_COLOUR_SPACE = 0x40
 _DENOMINATOR = 1_000_000
 _PRIMARY_PICTURE = 0x030000
@@ -36,11 +36,11 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int, gains
     announced = [xmp.simple(xmp.GAIN_MAP, "Version", "1.0"), _contents(len(second))]
     packet = replace(metadata.xmp, properties=[*announced, *metadata.xmp.properties])
     header = jpeg.header(pixels.shape, replace(metadata, xmp=packet))
-    header += jpeg.segment(jpeg.APP2, _ISO)
+    header += jpeg.segment(APP2, _ISO)
     body = _compressed(pixels, quality)
     first_length = len(header) + len(_index(0, 0, 0)) + sum(map(len, body))
     # Offsets count from the TIFF structure inside the index.
-    origin = len(header) + len(jpeg.segment(jpeg.APP2, jpeg.INDEX))
+    origin = len(header) + len(jpeg.segment(APP2, INDEX))
     file.writelines(
         [header, _index(first_length, len(second), first_length - origin), *body, second]
     )
@@ -48,7 +48,7 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int, gains
 
 def _compressed(pixels: Image, quality: int) -> list[bytes]:
     pieces: list[bytes] = []
-    compress(pixels, quality, pieces.append)
+    jpeg.compress(pixels, quality, pieces.append)
     return pieces
 
 
@@ -72,9 +72,9 @@ def _gain_map_file(gains: Gains) -> bytes:
         for value in (0, gains.most, gains.least, gains.most, 1, gains.offset, gains.offset)
     )
     return b"".join([
-        jpeg.START,
+        START,
         *jpeg.xmp_segments(packet),
-        jpeg.segment(jpeg.APP2, _ISO + bytes([_IN_BASE_COLOUR_SPACE]) + fractions),
+        jpeg.segment(APP2, _ISO + bytes([_IN_BASE_COLOUR_SPACE]) + fractions),
         *_compressed(gains.codes[..., None], _MAP_QUALITY),
     ])  # fmt: skip
 
@@ -99,4 +99,4 @@ def _index(first_length: int, second_length: int, second_offset: int) -> bytes:
         0xB001: Field.of(LONG, 2),
         0xB002: Field(UNDEFINED, pictures),
     })  # fmt: skip
-    return jpeg.segment(jpeg.APP2, jpeg.INDEX + index)
+    return jpeg.segment(APP2, INDEX + index)

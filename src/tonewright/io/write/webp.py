@@ -1,9 +1,10 @@
 """WebP files."""
 
-import struct
 from typing import BinaryIO
 
 from tonewright.image.rows import Image, whole
+from tonewright.io.containers import FileBytes
+from tonewright.io.containers.chunks import webp_chunks
 from tonewright.io.metadata import exif, xmp
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write import icc
@@ -12,7 +13,6 @@ from tonewright.io.write.pixels import KEEPS_DITHER_FROM, as_pillow
 
 # The file header, and the chunk whose flags say which others there are.
 _HEADER_BYTES = 30
-_MOST_CHUNKS = 16
 
 
 def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> None:
@@ -32,22 +32,17 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
 
 
 def contents(file: BinaryIO) -> Contents:
-    found, said = Contents(), [(0, _HEADER_BYTES)]
-    if file.read(_HEADER_BYTES)[8:16] != b"WEBPVP8X":
+    found, said, data = Contents(), [(0, _HEADER_BYTES)], FileBytes(file)
+    if data[8:16] != b"WEBPVP8X":
         return found
-    size, position = file.seek(0, 2), _HEADER_BYTES
-    for _ in range(_MOST_CHUNKS):
-        if file.seek(position) + 8 > size:
-            break
-        kind, length = struct.unpack("<4sI", file.read(8))
-        start, position = position, position + 8 + length + length % 2
-        if kind == b"EXIF" and position <= size:
-            found.exif = exif.parse(file.read(length))
-        elif kind == b"XMP " and position <= size:
-            found.xmp.append(file.read(length))
+    for chunk in (each for each in webp_chunks(data) if each.end <= len(data)):
+        if chunk.kind == b"EXIF":
+            found.exif = exif.parse(data[chunk.payload])
+        elif chunk.kind == b"XMP ":
+            found.xmp.append(data[chunk.payload])
         else:
             continue
-        said.append((start, position))
+        said.append((chunk.start, chunk.end))
     found.record = exif.software_in(found.exif)
-    found.picture = outside(said, size)
+    found.picture = outside(said, len(data))
     return found
