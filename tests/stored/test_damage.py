@@ -11,7 +11,8 @@ from safetensors.torch import load_file, safe_open, save_file
 import tonewright
 from tonewright import FileError
 from tonewright.operators.registry import SHIPPED_MODELS
-from tonewright.training import diffusion_export, export
+from tonewright.training import export
+from tonewright.training.diffusion import export as diffusion_export
 from tonewright.training.recipe import load_recipe
 from tonewright.training.trainer import CHECKPOINT, train
 

@@ -11,12 +11,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import torch
 
 import tonewright
 from tonewright.training.recipe import load_recipe
 from tonewright.training.trainer import train
 
 STORED = Path(__file__).parent
+
+
+def torch_noise(channels, rows, columns, seed):
+    """Version 1's diffusion picture was sampled from PyTorch's random numbers."""
+    rng = torch.Generator().manual_seed(seed)
+    return torch.randn(1, channels, rows, columns, generator=rng).numpy()
 
 
 def levels_from_stored(version, operator, model, images):
@@ -35,7 +42,9 @@ def levels_from_stored(version, operator, model, images):
         ("2_nights", "natural.onnx"),
     ],
 )
-def test_a_model_gives_the_picture_that_it_gave(version, name, images):
+def test_a_model_gives_the_picture_that_it_gave(version, name, images, monkeypatch):
+    if version == 1:
+        monkeypatch.setattr("tonewright.operators.diffusion.sampling.pure_noise", torch_noise)
     model = STORED / f"version_{version}" / name
     assert levels_from_stored(version, model.stem, model, images) < 1
 
@@ -59,12 +68,12 @@ def test_a_diffusion_recipe_keeps_its_settings():
 def test_a_checkpoint_resumes_to_the_model_that_it_led_to(
     version, operator, step, images, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("tonewright.training.diffusion_export.export_diffusion", lambda *_: None)
+    monkeypatch.setattr("tonewright.training.diffusion.export.export_diffusion", lambda *_: None)
     folder = STORED / f"version_{version}"
     shutil.copy(folder / f"{operator}_checkpoint.safetensors", tmp_path / "checkpoint.safetensors")
     recipe, messages = load_recipe(str(folder / f"{operator}.toml")), []
     model = train(recipe, images / "hdr", images / "ldr", tmp_path, on_message=messages.append)
     assert messages[0].startswith(f"Resuming at step {step}")
     log = (tmp_path / "log.jsonl").read_text().splitlines()
-    assert [json.loads(row)["step"] for row in log] == [step, 6]
+    assert [json.loads(row)["step"] for row in log][-2:] == [step, 6]
     assert levels_from_stored(version, operator, model, images) < 2

@@ -36,7 +36,7 @@ def test_the_default_keeps_above_its_floors_of_tmqi_and_fidelity(mapped):
 
 def test_the_unet_reaches_its_target(data, cli, tmp_path):
     pairs = map_folder(data, cli, tmp_path, "--operator", "unet").values()
-    assert np.mean([tmqi(*pair).tmqi for pair in pairs]) >= 0.90
+    assert np.mean([tmqi(*pair).tmqi for pair in pairs]) >= 0.915
 
 
 def test_clipping_and_range(mapped):

@@ -27,7 +27,7 @@ def train_command(
 ) -> None:
     """Train a model on photographs and, for most recipes, unpaired HDR images."""
     with needs_extra("train"):
-        from tonewright.training.diffusion_recipe import DiffusionRecipe, on_base
+        from tonewright.training.diffusion.recipe import DiffusionRecipe, on_base
         from tonewright.training.recipe import load_recipe
         from tonewright.training.trainer import train
 

@@ -28,6 +28,13 @@ class Lockable(Operator, Protocol):
     def locked(self, scene: Reduced, metering: Metering) -> ToneField: ...
 
 
+@runtime_checkable
+class Tileable(Operator, Protocol):
+    """An operator that can give its own output, in tiles, for a scene at full size."""
+
+    def unlifted(self, scene: Reduced) -> ToneField: ...
+
+
 @dataclass(frozen=True)
 class WithLook:
     """An operator, finished with a look."""
@@ -81,10 +88,11 @@ def lockable(operator: Operator) -> Lockable:
     return operator
 
 
-def tileable(operator: Operator) -> NetworkOperator | WithLook:
-    """The operator, if it can run at an image's own size."""
+def tileable(operator: Operator) -> Tileable:
+    """The operator, if it can run as its paper does, with no tone field."""
     if isinstance(operator, WithLook):
         tileable(operator.operator)
-    elif not isinstance(operator, NetworkOperator) or operator.spec.reach is None:
-        raise InputError("only the unet operator runs at full size")
+    sees_everything = isinstance(operator, NetworkOperator) and operator.spec.reach is None
+    if sees_everything or not isinstance(operator, Tileable):
+        raise InputError("only the unet and diffusion operators run at full size")
     return operator

@@ -6,7 +6,7 @@ An operator's libraries load only when it does, so that help is instant.
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +44,7 @@ def _network(weights: Path, device: str) -> "Operator":
 def _diffusion(weights: Path, device: str, steps: int | None, seed: int) -> "Operator":
     from tonewright.operators.diffusion.loading import load_diffusion
 
-    return load_diffusion(weights, device, steps, seed)
+    return load_diffusion(weights, device, steps, seed, partial(load_operator, device="cpu"))
 
 
 def _curve(_: None, device: str) -> "Operator":
@@ -58,7 +58,7 @@ OPERATORS = {
     "natural": Registered("Natural", _network, "natural.onnx"),
     "unet": Registered("U-Net", _network, "unet.onnx", ("full_size",)),
     "diffusion": Registered(
-        "Diffusion", _diffusion, "diffusion.onnx", ("steps", "seed"), slow=True
+        "Diffusion", _diffusion, "diffusion.onnx", ("steps", "seed", "full_size"), slow=True
     ),
     "curve": Registered("Curve", _curve),
 }

@@ -12,9 +12,10 @@ from tonewright.errors import InputError
 from tonewright.extras import needs_extra
 from tonewright.operators.base import Operator
 from tonewright.operators.diffusion.design import COMPACT
+from tonewright.operators.registry import load_operator
 from tonewright.training.checkpoint import Training
 from tonewright.training.data import OnProgress, load_data
-from tonewright.training.diffusion_recipe import DiffusionRecipe
+from tonewright.training.diffusion.recipe import DiffusionRecipe
 from tonewright.training.recipe import AnyRecipe, Recipe
 from tonewright.training.validation import as_operator
 
@@ -93,13 +94,12 @@ def _diffusion(
     on_progress: OnProgress,
 ) -> Method:
     with needs_extra("diffusion"):
-        from tonewright.operators.diffusion.networks.runner import TorchModel
-        from tonewright.operators.diffusion.networks.weights import save_model
         from tonewright.operators.diffusion.operator import DiffusionOperator
-        from tonewright.training.crops import load_crop_data
-        from tonewright.training.denoising import DiffusionTraining
+        from tonewright.operators.diffusion.weights import TorchModel, save_model
+        from tonewright.training.diffusion.crops import load_crop_data
+        from tonewright.training.diffusion.step import DiffusionTraining
     with needs_extra("train"):
-        from tonewright.training.diffusion_export import export_diffusion
+        from tonewright.training.diffusion.export import export_diffusion
 
     def export(path: Path) -> None:
         save_model(training.average, recipe.model_dump(), path)
@@ -113,7 +113,7 @@ def _diffusion(
         data,
         training,
         stage_1_end + recipe.schedule.refinement_steps,
-        DiffusionOperator(TorchModel(training.average)),
+        DiffusionOperator(TorchModel(training.average), load_operator),
         export,
         DIFFUSION_MODEL,
         {stage_1_end: STAGE_1_MODEL},

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 
 from tonewright.errors import FileError
 from tonewright.tone.spec import MAX_WORKING_SIZE, SIDE_MULTIPLE, Compression, OperatorSpec
-from tonewright.training.diffusion_recipe import DiffusionRecipe
+from tonewright.training.diffusion.recipe import DiffusionRecipe
 from tonewright.training.sections import Count, Limits, Positive, Section, Share, Weight
 from tonewright.training.unet import REACH
 

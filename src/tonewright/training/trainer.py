@@ -14,7 +14,7 @@ from tonewright.io.write.writer import write
 from tonewright.training.batches import batches, spare_cores
 from tonewright.training.checkpoint import RunState, restore_checkpoint, save_checkpoint
 from tonewright.training.data import OnProgress
-from tonewright.training.diffusion_recipe import DiffusionRecipe
+from tonewright.training.diffusion.recipe import DiffusionRecipe
 from tonewright.training.methods import ONNX_MODEL, Method, prepare_method
 from tonewright.training.recipe import AnyRecipe
 from tonewright.training.validation import validate

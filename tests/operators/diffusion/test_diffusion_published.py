@@ -1,12 +1,12 @@
 """The method as published, which `--full-size` runs."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 import pytest
 
-from tonewright import InputError, Scene
+from tonewright import InputError, Scene, tonemap
 from tonewright.image.scene import StatedExposure
 from tonewright.metrics.guards import octave_noise
 from tonewright.operators.diffusion.design import Design
@@ -98,8 +98,10 @@ def test_the_blur_is_two_percent_of_the_long_side_wide():
     assert np.count_nonzero(row > row.max() / 2) == pytest.approx(30, abs=1)
 
 
-def test_the_shipped_model_follows_the_scene(quick):
-    operator, light = quick(steps=1), texture(128, 128).astype(np.float32)
-    scene = reduce(Scene(np.dstack([light] * 3)), operator.spec, full_size=True)
-    luma = replace(operator, load_meter=no_meter).unlifted(scene).offset
-    assert np.corrcoef(luma.ravel(), np.log(light).ravel())[0, 1] > 0.9
+def test_at_full_size_the_shipped_model_follows_the_scene_in_another_way():
+    light = texture(128, 128).astype(np.float32)
+    published, ours = (
+        tonemap(light, "diffusion", steps=1, full_size=each) for each in (True, False)
+    )
+    assert np.corrcoef(published.ravel(), np.log(light).ravel())[0, 1] > 0.9
+    assert cv2.absdiff(published, ours).mean() > 5

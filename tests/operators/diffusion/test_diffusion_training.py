@@ -21,7 +21,7 @@ from tonewright.operators.diffusion.decomposition import blur, conditions_of, de
 from tonewright.operators.diffusion.design import Design
 from tonewright.operators.diffusion.model import StructureDiffusion
 from tonewright.operators.diffusion.weights import load_model
-from tonewright.training import diffusion_export
+from tonewright.training.diffusion import export as diffusion_export
 from tonewright.training.diffusion.crops import load_crop_data
 from tonewright.training.diffusion.step import DiffusionTraining
 from tonewright.training.recipe import load_recipe, parse_recipe

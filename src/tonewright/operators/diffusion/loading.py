@@ -11,7 +11,7 @@ from tonewright.extras import needs_extra
 from tonewright.io.checksum import verify_checksum
 from tonewright.operators.devices import torch_device
 from tonewright.operators.diffusion.design import COMPACT_SHRINK, Design
-from tonewright.operators.diffusion.operator import DiffusionOperator, MeterLoader, default_meter
+from tonewright.operators.diffusion.operator import DiffusionOperator, MeterLoader
 from tonewright.operators.diffusion.sampling import PARTS, Sampling
 from tonewright.operators.onnx_model import open_session
 from tonewright.operators.runtime import onnxruntime
@@ -59,7 +59,7 @@ def _load_exported(path: Path, device: str = "cpu") -> ExportedModel:
 
 
 def load_diffusion(
-    path: Path, device: str, steps: int | None, seed: int, load_meter: MeterLoader = default_meter
+    path: Path, device: str, steps: int | None, seed: int, load_meter: MeterLoader
 ) -> DiffusionOperator:
     """`steps` None is the paper's 20. Only a safetensors file needs PyTorch."""
     sampling = Sampling(Sampling.steps if steps is None else steps, seed)

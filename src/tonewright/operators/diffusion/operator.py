@@ -33,16 +33,10 @@ _TOE, _SHOULDER = 0.04, 0.12
 MeterLoader = Callable[[], Operator]
 
 
-def default_meter() -> Operator:
-    from tonewright.operators.registry import load_operator
-
-    return load_operator("natural", device="cpu")
-
-
 @dataclass(frozen=True)
 class DiffusionOperator:
     model: Model
-    load_meter: MeterLoader = default_meter
+    load_meter: MeterLoader
     """Gives the operator whose picture sets the mean luma, if the model's design asks for one."""
     sampling: Sampling = field(default_factory=Sampling)
 

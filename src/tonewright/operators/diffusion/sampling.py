@@ -133,9 +133,7 @@ def generate(
     """
     (height, width), tile = conditions.luma.shape, tile or model.design.tile_size
     # Tiles cut from one field of noise agree where they overlap, so the blend loses no contrast.
-    noise = (getattr(model, "torch_noise", None) or pure_noise)(
-        *model.latent_shape(height, width), int(sampling.seed)
-    )
+    noise = pure_noise(*model.latent_shape(height, width), int(sampling.seed))
     shrink = height // noise.shape[2]
     margin = SIDE_MULTIPLE if wraps else 0
     shape = (height, width + 2 * margin)

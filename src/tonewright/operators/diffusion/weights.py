@@ -31,7 +31,6 @@ class TorchModel:
     """A PyTorch model, as sampling runs it."""
 
     network: StructureDiffusion
-    torch_noise: Any = None
 
     @property
     def design(self) -> Design:
@@ -85,13 +84,7 @@ def load_model(path: Path, device: str = "cpu") -> TorchModel:
     if not all(each.isfinite().all() for each in tensors.values()):
         raise FileError(path, "the model is damaged: some weights are not numbers")
     _make_rounding_independent_of_threads(model)
-    return TorchModel(
-        model.eval().requires_grad_(False).to(device), _torch_noise if version == 1 else None
-    )
-
-
-def _torch_noise(*values: int) -> Floats:
-    return torch.randn(1, *values[:3], generator=torch.Generator().manual_seed(values[3])).numpy()
+    return TorchModel(model.eval().requires_grad_(False).to(device))
 
 
 def _make_rounding_independent_of_threads(model: nn.Module) -> None:
