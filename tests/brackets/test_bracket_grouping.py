@@ -4,9 +4,8 @@ from pathlib import Path
 import pytest
 from bracket_camera import save, save_bracket, save_dng, scene, shoot
 
-from tonewright.brackets.grouping import group
-from tonewright.brackets.shot import Shot
-from tonewright.io.read import header
+from tonewright.brackets.grouping import Shot, group
+from tonewright.io.read import reader
 from tonewright.jobs.merge.shoot import find_brackets
 
 MANUAL, AUTOMATIC, BRACKETING = 1, 0, 2
@@ -68,7 +67,7 @@ def test_a_folder_is_grouped_without_decoding_and_raw_beats_its_twin(tmp_path, m
     ]
     single = save(tmp_path / "d.jpg", shoot(truth, 1), ExposureTime=0.01)
     (tmp_path / "a0.xmp").write_text("sidecar")
-    monkeypatch.setattr(header, "read", lambda path: pytest.fail(f"decoded {path}"))
+    monkeypatch.setattr(reader, "read", lambda path: pytest.fail(f"decoded {path}"))
     found = find_brackets([tmp_path], one_output=False)
     assert (found.brackets, found.singles, found.problems) == ([jpegs, tiffs, raws], [single], [])
 

@@ -1,13 +1,8 @@
-from itertools import permutations
-
 import cv2
 import numpy as np
 import pytest
-from bracket_camera import RESPONSES, frame, scene, shoot
-from hypothesis import given
-from hypothesis import strategies as st
+from bracket_camera import RESPONSES, frame, scene
 
-from tonewright.brackets.response import bent, sextant
 from tonewright.brackets.stack import merge_frames
 from tonewright.image.rgb import linear_to_srgb, srgb_to_linear
 
@@ -68,39 +63,3 @@ def test_dim_wood_beside_such_an_orange_keeps_the_hue_of_the_longest_frame():
     wood = wood * srgb_to_linear(shown.max()) / wood.max()
     assert merged.calibration.hue_held < 0.3
     assert np.abs(lab_hue(linear_to_srgb(wood)) - lab_hue(shown)).max() < 2
-
-
-def test_an_orange_wall_on_fogged_film_averages_the_hue_of_its_best_frames():
-    truth = scene()
-    truth[:120] = np.geomspace(0.1, 1, 320)[:, None] * (1, 0.4, 0.1)
-    fog = np.array([10, 26, 16])
-    shots = {
-        e: (fog + (1 - fog / 255) * shoot(truth, e, "contrasty")).round().astype(np.uint8)
-        for e in 2.0 ** np.arange(-7, 3)
-    }
-    wall = merge_frames([frame(codes, e) for e, codes in shots.items()], align=False)[0][60:61]
-    shown = np.array([codes[60] for codes in shots.values()]) / 255
-    from_mid_grey = np.where(shown.max(axis=2) > 0.95, 1, np.abs(shown @ (0.3, 0.59, 0.11) - 0.5))
-    best = shown[from_mid_grey.argmin(axis=0), np.arange(320)][None]
-    wall = wall * srgb_to_linear(best.max(axis=2, keepdims=True)) / wall.max(axis=2, keepdims=True)
-    assert abs(np.mean(lab_hue(linear_to_srgb(wall)) - lab_hue(best))) < 2
-
-
-def test_a_camera_that_keeps_hue_gets_no_bend():
-    truth = scene()
-    truth[:120] = np.geomspace(0.03, 3, 320)[:, None] * (1, 0.4, 0.1)
-    merged = merge_frames([frame(shoot(truth, e), e) for e in (1 / 4, 1, 4)])
-    assert not any(merged.calibration.hue_bends)
-
-
-@given(st.lists(st.floats(0, 100), min_size=3, max_size=3), st.floats(-0.5, 0.5))
-def test_a_bend_keeps_the_outer_channels_and_the_order_of_all_three(light, bend):
-    before = np.sort(light)
-    after = np.array(bent([*before], bend))
-    assert (after[0], after[2]) == (before[0], before[2])
-    assert after[0] <= after[1] <= after[2]
-
-
-def test_each_order_of_the_channels_has_its_own_sextant():
-    orders = np.array(list(permutations((0.1, 0.4, 1.0))))
-    assert sorted(sextant([*orders.T])) == [0, 1, 2, 3, 4, 5]

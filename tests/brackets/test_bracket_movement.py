@@ -154,6 +154,51 @@ def test_deghosting_leaves_a_still_bracket_alone(fault):
         assert np.median(errors(on, TRUTH)[:, :100]) < 0.05
 
 
+def under_drifting_cloud(seed):
+    """Three moments of a dark sky, over still buildings with sharp edges."""
+    noise = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(120, 440)), (0, 0), 22)
+    cloud = 0.02 * np.exp(0.25 * noise[..., None] / noise.std() * (1.2, 1, 0.7))
+    moments = [TRUTH.copy() for _ in EXPOSURES]
+    for index, moment in enumerate(moments):
+        moment[:120] = cloud[:, 60 * index : 60 * index + 320]
+        moment[70:120, 40:70], moment[70:120, 200:210] = 0.15, 0.004
+    return moments
+
+
+def grain(radiance):
+    logs = np.log(radiance[..., 1])
+    return np.std(logs - cv2.GaussianBlur(logs, (0, 0), 2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_drifting_cloud_blends_and_gains_no_grain(seed):
+    frames = frames_of(under_drifting_cloud(seed))
+    on, off = (merge_frames(frames, align=False, deghost=each)[0] for each in (1, 0))
+    assert grain(on[:60]) < 1.15 * grain(off[:60])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bird_before_drifting_cloud_leaves_no_ghost(seed):
+    clear = under_drifting_cloud(seed)
+    visited = [moment.copy() for moment in clear]
+    for left in (20, 120, 270):
+        visited[2][30:34, left : left + 6] = 0.002
+    found, wanted = (merge_frames(frames_of(each), align=False)[0] for each in (visited, clear))
+    assert cv2.blur(found / wanted, (3, 3))[:60].min() > 0.45
+
+
+def test_ripples_that_the_reference_clipped_get_no_specks_from_a_nearly_black_frame():
+    random = np.random.default_rng(0)
+    exposures, moments = [1 / 512, 1 / 16, 1, 8, 16], []
+    for exposure in exposures:
+        moments.append(TRUTH.copy())
+        glints = random.random((8, 16, 1)).repeat(5, axis=0).repeat(5, axis=1) > 0.7
+        moments[-1][100:140, 100:180] = 1.2 if exposure >= 1 else np.where(glints, 4, 0.05)
+    frames = frames_of(moments, exposures, "srgb")
+    water = merge_frames(frames, align=False, reference=frames[2])[0][102:138, 102:178]
+    assert water.min() > 0.8
+
+
 @pytest.mark.parametrize("visited", [0, 2])
 @pytest.mark.parametrize("light", [0.003, 3.0])
 def test_a_passer_by_in_one_outer_frame_vanishes(visited, light):
@@ -275,3 +320,12 @@ def test_real_people_are_as_in_the_middle_frame(data, name, middle):
     folder = data / "formats/brackets" / name
     picture = tonewright.tonemap(tonewright.merge(folder.iterdir()))
     assert ghost_share(picture, np.asarray(Image.open(folder / middle))) < 0.02
+
+
+def test_a_real_night_sky_gains_no_grain_and_its_fountain_no_specks(data):
+    frames = list((data / "formats/brackets/night_arch").iterdir())
+    on, off = (tonewright.merge(frames, deghost=each).rgb for each in (True, False))
+    for sky in (np.s_[150:215, 110:320], np.s_[240:370, 235:270], np.s_[220:360, 525:550]):
+        assert grain(on[sky]) < 1.15 * grain(off[sky])
+    glint = np.s_[540:547, 532:556, 1]
+    assert on[glint].min() > 0.5 * off[glint].min()

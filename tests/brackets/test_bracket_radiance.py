@@ -4,6 +4,7 @@ from bracket_camera import errors, frame, save, save_dng, scene, shoot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tonewright.brackets.alignment import STILL, view_of
 from tonewright.brackets.frame import Frame
 from tonewright.brackets.merge import merge
 from tonewright.brackets.stack import merge_frames
@@ -223,7 +224,7 @@ def test_a_wedge_left_by_an_earlier_turn_is_left_out(padding, depth):
 def test_a_strip_of_blue_sky_is_not_a_border():
     codes = shoot(TRUTH, 1)
     codes[:8, :100] = 60, 120, 230
-    assert frame(codes).opaque.all()
+    assert view_of(frame(codes), STILL).covered.all()
 
 
 @pytest.mark.parametrize("alpha", [0, 128])

@@ -1,4 +1,4 @@
-"""Undo the camera's movement between frames: shift, rotation and perspective."""
+"""Undo the camera's movement between frames, and find what each frame did not see."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from tonewright.arrays import Floats, Pixels
-from tonewright.brackets.frame import Frame, View
+from tonewright.brackets.frame import LEVELS, Frame, View
 from tonewright.brackets.likeness import agreement, detail, equalised
 
 # A warp is a 3x3 matrix from a pixel of the reference frame to the same spot in another frame.
@@ -21,13 +21,24 @@ _LEAST_AGREEMENT = 0.2
 # With this share of the corners at rest, the camera was.
 _RESTING_SHARE = 0.7
 
+# Padding from an earlier alignment: its greatest width and least length, as shares of a side.
+_WIDEST_PADDING, _SHORTEST_PADDING = 0.06, 0.1
+# Resizing and JPEG smear it over this many more lines.
+_SMEAR = 2
+# Levels. A marker is a red, green or blue with one channel this far above the other two.
+_MARKER = 0.2
+_BLACK, _NOT_BLACK = 0.008, 0.06
+_MOST = 0.8  # of the padding's columns
+_STRIDE, _FEWEST_COLUMNS = 4, 4
+
 
 def view_of(frame: Frame, warp: Floats) -> View:
+    """The frame's preview as seen from the reference frame's position."""
+    opaque = _without_padding(frame) * np.uint8(255)
     if np.allclose(warp, STILL):
-        return View(frame.preview, frame.opaque > 0, frame.opaque == 0)
+        return View(frame.preview, opaque > 0, opaque == 0)
     scale = _preview_to_frame(frame)
     small = np.linalg.inv(scale) @ warp @ scale
-    opaque = frame.opaque * np.uint8(255)
     covered = _resample(opaque, small, cv2.BORDER_CONSTANT) > 250
     return View(_resample(frame.preview, small), covered, _resample(opaque, small) <= 250)
 
@@ -80,7 +91,7 @@ def _motion(fixed: Pixels, moved: Pixels) -> Floats:
         return STILL
     corners = corners.reshape(-1, 2)
     texture = _texture(fixed)
-    # Features can lock on to a moving subject, so a camera at rest gets its own hearing.
+    # Features can lock on to a moving subject, so first test for a camera at rest.
     resting, found = _track(texture, moved, corners, STILL)
     at_rest = np.linalg.norm(found - resting, axis=1) < _STILL_TOLERANCE
     if at_rest.sum() > _RESTING_SHARE * len(corners):
@@ -181,3 +192,46 @@ def _misses(warp: Floats, starts: Floats, ends: Floats) -> Floats:
 
 def _area(points: Floats) -> float:
     return cv2.contourArea(cv2.convexHull(points)) if len(points) > 2 else 0.0
+
+
+def _without_padding(frame: Frame) -> Pixels:
+    """`frame.opaque`, less the borders that an earlier alignment filled with black or a marker.
+
+    A shift leaves a band along a side, and a turn leaves a wedge that starts in a corner.
+    """
+    opaque = frame.opaque.copy()
+    for turns in range(4):
+        turned = np.rot90(frame.preview, turns)
+        band = np.rot90(opaque, turns)[: int(_WIDEST_PADDING * len(turned)) + 1]
+        depths = _padding_depths(LEVELS[turned[: len(band), ::_STRIDE]])
+        lines = np.maximum(_straight_border(depths), _straight_border(depths[::-1])[::-1])
+        band[np.arange(len(band))[:, None] < lines.repeat(_STRIDE)[: band.shape[1]]] = 0
+    return opaque
+
+
+def _padding_depths(edge: Floats) -> Pixels:
+    """How many rows of each column look like padding, at the top of `edge`'s RGB levels."""
+    _, middle, highest = np.moveaxis(np.sort(edge, axis=2), 2, 0)
+    is_marker = (highest - middle > _MARKER) & (edge.argmax(axis=2) == edge[0].argmax(axis=1))
+    is_black = highest[0] < _BLACK
+    depths = np.where(is_black, highest < _BLACK, is_marker).argmin(axis=0)
+    # Unlike a blue sky, a marker is pure wherever it is more than a smear.
+    is_pure = is_black | (middle[0] < _MARKER * highest[0]) | (depths <= _SMEAR)
+    # Shadows and vivid walls do not end abruptly.
+    beyond = edge[np.minimum(depths + _SMEAR, len(edge) - 1), np.arange(len(depths))]
+    ends = np.abs(beyond - edge[0]).max(axis=1) > np.where(is_black, _NOT_BLACK, _MARKER)
+    return depths * (is_pure & ends & (depths + _SMEAR < len(edge)))
+
+
+def _straight_border(depths: Pixels) -> Floats:
+    """The rows to leave out in each column, for a straight border that starts in the first."""
+    columns, found = np.arange(len(depths)), depths > 0
+    ends = np.flatnonzero(found & (found.cumsum() > _MOST * (columns + 1)))
+    length = ends[-1] + 1 if ends.size else 0
+    if length < max(_SHORTEST_PADDING * len(depths), _FEWEST_COLUMNS):
+        return np.zeros(len(depths))
+    found &= columns < length
+    line = np.polyval(np.polyfit(columns[found], depths[found], 1), columns)
+    is_straight = np.mean(np.abs(line - depths)[found] <= 1) > _MOST
+    # A wedge runs on, too thin to be found, but still tinting the first row.
+    return (line + _SMEAR).round() * (is_straight & (columns < 2 * length))

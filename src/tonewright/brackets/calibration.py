@@ -2,19 +2,23 @@
 
 As in Debevec and Malik (1997), the unknown is the logarithm of the light behind each level. Here it
 is a smooth correction to sRGB, shared by the three channels so that grey stays grey.
+
+Without EXIF, any power of the light fits the pixels equally well, with the steps scaled to match
+(Grossberg and Nayar 2003). Only a well-known curve, or else the steps that cameras offer,
+settle it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Floats, smoothstep
 from tonewright.brackets.frame import LEVELS, LIGHT, Frame
 from tonewright.brackets.response import Calibration
-from tonewright.brackets.spacing import nearest_camera_steps, steps_under_a_standard_curve
 from tonewright.brackets.tones import Tones
 from tonewright.errors import InputError
 from tonewright.image.rgb import srgb_to_linear
+from tonewright.io.colorspace import transfer
 
 _KNOTS = 32
 _LOWEST, _HIGHEST = 0.02, 0.98
@@ -28,6 +32,19 @@ _EXIF_ERROR = 0.04
 _BEND_ERROR = 0.05
 _SLOPE_ERROR = 1.0
 _EXACT = 1e-4
+
+# Under the right curve, a pair's matches agree on their step to within this share of it. Cameras'
+# own curves miss every standard one by over twice as much.
+_STANDARD_MISFIT = 0.02
+# Over a narrow range of levels, any curve fits.
+_LEAST_RANGE = 0.5
+
+# The stops by which a bracket is stepped, and how much of the time.
+_DIAL_STEPS = {1: 0.75, 1 / 2: 0.1, 1 / 3: 0.15}
+# How far a camera's midtone contrast strays from sRGB's, as a share.
+_CONTRAST_ERROR = 0.05
+# The weight of a spacing that is on no dial, beside those.
+_OFF_DIAL = 0.04
 
 
 def calibrate(
@@ -49,9 +66,9 @@ def calibrate(
                 )
     correction, logs = _solve(tones, stated, white, linear=linear)
     if stated is None and not linear:
-        steps = steps_under_a_standard_curve(tones, white)
+        steps = _steps_under_a_standard_curve(tones, white)
         guessed = steps is None
-        steps = nearest_camera_steps(np.diff(logs)) if steps is None else steps
+        steps = _nearest_camera_steps(np.diff(logs)) if steps is None else steps
         correction, logs = _solve(tones, np.cumsum([0, *steps]), white, linear=False)
     gain = np.exp(np.interp(_position(np.abs(LEVELS) / white), np.arange(_KNOTS), correction))
     light = LIGHT * gain
@@ -145,3 +162,40 @@ def _position(level: Floats) -> Floats:
         spread(_HIGHEST) - spread(_LOWEST)
     )
     return share * (_KNOTS - 1)
+
+
+def _steps_under_a_standard_curve(tones: Sequence[Tones], white: float) -> Floats | None:
+    """The log ratio of each pair of exposures, or None unless a well-known curve fits them all."""
+    if np.ptp(np.concatenate([[pair.darker, pair.brighter] for pair in tones], 1)) < _LEAST_RANGE:
+        return None
+    fits = []
+    curves = [transfer.srgb, transfer.power(2.2), transfer.rec709]
+    for curve in (*curves, *map(_with_contrast, np.linspace(0.05, 1, 20))):
+        steps, misses = np.zeros((2, len(tones)))
+        for index, pair in enumerate(tones):
+            each = pair.steps(curve, white)
+            steps[index] = pair.mean(each)
+            misses[index] = pair.mean(np.abs(each - steps[index]))
+        fits.append((misses.sum() / max(steps.sum(), 1e-9), steps))
+    misfit, steps = min(fits, key=lambda fit: fit[0])
+    return steps if misfit < _STANDARD_MISFIT else None
+
+
+def _nearest_camera_steps(steps: Floats) -> Floats:
+    """The steps, drawn toward those on a camera's dial. Between two, they hardly move."""
+    stops = float(np.median(steps) / np.log(2))
+    if stops < min(_DIAL_STEPS) / 2:
+        return steps
+    powers, chances = [1.0], [_OFF_DIAL]
+    for unit, share in _DIAL_STEPS.items():
+        for count in (max(stops // unit, 1), max(stops // unit, 1) + 1):
+            powers.append(power := count * unit / stops)
+            chances.append(share * unit * np.exp(-0.5 * (np.log(power) / _CONTRAST_ERROR) ** 2))
+    return steps * np.average(powers, weights=chances)
+
+
+def _with_contrast(amount: float) -> Callable[[Floats], Floats]:
+    """Undoes sRGB under an editor's contrast curve, which keeps black, white and the middle."""
+    plain = np.linspace(0, 1, 1025)
+    steeper = plain + amount * (smoothstep(plain, 0, 1) - plain)
+    return lambda level: transfer.srgb(np.interp(level, steeper, plain))

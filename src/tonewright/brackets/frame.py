@@ -1,15 +1,16 @@
-"""One exposure, held compactly: as 16-bit sRGB codes, and as a small preview."""
+"""One exposure, held compactly as 16-bit sRGB codes, and the levels of its black and white."""
 
 import math
-from dataclasses import dataclass
+import mmap
+import tempfile
+import weakref
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes
-from tonewright.brackets.code_file import CodeFile
-from tonewright.brackets.padding import clear_padding
-from tonewright.errors import InputError
+from tonewright.arrays import Floats, Pixels, Planes, smoothstep
+from tonewright.errors import FileError, InputError
 from tonewright.image.kernels.loop import run
 from tonewright.image.rgb import srgb_to_linear
 from tonewright.image.rows import Image
@@ -30,6 +31,31 @@ _LONGEST_SIDE = 32766
 FADE_START, _FADE_END = 0.86, 0.97
 # A sensor may saturate at 75 % of its nominal white. What a RAW reader gives above that is a guess.
 _SENSOR_WHITE = 0.88
+# Quantiles. Borders from an earlier alignment lie under the first.
+_SHADOWS, _ALL_TONES = np.array([0.08, 0.12, 0.16]), 1 - np.geomspace(0.9, 0.001, 64)
+# The black levels that are removed. A lower one is left to the response curve.
+_LOWEST_BLACK, _HIGHEST_BLACK = 3 / 255, 0.2
+_LEAST_GAIN = 1.3
+
+
+class CodeFile:
+    """An array of uint16 in a nameless temporary file, so that more frames need no more memory."""
+
+    def __init__(self, codes: Pixels) -> None:
+        self.shape = codes.shape
+        try:
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+            self._file.write(np.ascontiguousarray(codes).data)
+            self._file.flush()
+        except OSError as error:
+            cause = f"cannot hold the frames ({error.strerror}); set TMPDIR to another folder"
+            raise FileError(tempfile.gettempdir(), cause) from error
+
+    def __array__(self, dtype: None = None, copy: bool | None = None) -> Pixels:
+        """Only the parts that are read take memory, and only while the array lives."""
+        mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        return np.frombuffer(mapped, np.uint16).reshape(self.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +84,7 @@ class Frame:
         alpha: Floats | None = None,
         linear: bool = False,
     ) -> "Frame":
+        """A frame from the linear light that a reader gives."""
         height, width = rgb.shape[:2]
         if max(height, width) > _LONGEST_SIDE:
             raise InputError(f"{name}: a frame's sides are limited to {_LONGEST_SIDE} pixels")
@@ -75,8 +102,18 @@ class Frame:
                 raise InputError(f"{name}: is transparent all over, and only opaque parts merge")
         lowest = min(int(codes.min()), ZERO_CODE)
         preview = codes if factor == 1 else cv2.resize(codes, size, interpolation=cv2.INTER_AREA)
-        clear_padding(opaque, preview, LEVELS)
         return cls(name, codes, preview, opaque, lowest, exposure, linear)
+
+    def turned(self, quarters: int) -> "Frame":
+        """The frame after so many quarter turns to the left."""
+        if not quarters:
+            return self
+        codes, preview, opaque = (
+            np.ascontiguousarray(np.rot90(np.asarray(each), quarters))
+            for each in (self.codes, self.preview, self.opaque)
+        )
+        kept = CodeFile(codes) if isinstance(self.codes, CodeFile) else codes
+        return replace(self, codes=kept, preview=preview, opaque=opaque)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,13 +176,35 @@ def clipping_level(longest: Frame) -> float:
 
 def unclipped(level: Floats) -> Floats:
     """1 for a fraction of white that can be believed, fading to 0 just under white."""
-    return smooth_step(level, _FADE_END, FADE_START)
+    return smoothstep(level, _FADE_END, FADE_START)
 
 
-def smooth_step(value: Floats, start: float, end: float) -> Floats:
-    """0 at `start` and 1 at `end`."""
-    share = np.clip((value - start) * (1 / (end - start)), 0, 1)
-    return share * share * (3 - 2 * share)
+def black_level(darkest: Frame, brighter: Frame) -> Floats:
+    """Each channel's level for no light, as raised by film's fog, video's range or a matte style.
+
+    It is the level that a longer exposure would leave unchanged.
+    """
+    samples = [levels(frame.preview[::2, ::2]).reshape(-1, 3) for frame in (darkest, brighter)]
+    low, high = (np.quantile(each[:, 1], _ALL_TONES) for each in samples)
+    midtones = (low > 0) & (high > 0.3) & (high < 0.9)
+    if darkest.linear or not midtones.any():
+        return np.zeros(3)
+    # Shadows gain at least as much as midtones, so this errs toward a lower black.
+    gain = np.max(high[midtones] / low[midtones])
+    if gain < _LEAST_GAIN:
+        return np.zeros(3)
+    low, high = (np.quantile(each, _SHADOWS, axis=0) for each in samples)
+    black = np.median(low - np.abs(high - low) / (gain - 1), axis=0).clip(0)
+    return black if _LOWEST_BLACK < black.mean() < _HIGHEST_BLACK else np.zeros(3)
+
+
+def without_black(codes: Pixels, black: Floats) -> Pixels:
+    """The codes stretched so that `black` becomes 0 and white stays."""
+    if not black.any():
+        return codes
+    gain = 1 / (1 - black)
+    offset = ZERO_CODE - gain * (ZERO_CODE + black * CODES_PER_UNIT)
+    return np.maximum(cv2.transform(codes, np.column_stack([np.diag(gain), offset])), ZERO_CODE)
 
 
 def sampling_step(image: Pixels, across: int) -> int:

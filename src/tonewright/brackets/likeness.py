@@ -1,10 +1,14 @@
-"""How alike two frames look, whatever their exposures."""
+"""Compare frames whatever their exposures: do they show one view, and which way up?"""
+
+from collections import Counter
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
 
 from tonewright.arrays import Floats, Pixels
-from tonewright.brackets.frame import LEVELS, View
+from tonewright.brackets.frame import LEVELS, Frame, View
+from tonewright.errors import FileError
 
 _QUANTILES = np.linspace(0, 1, 513)
 _SIDE, _BLOCK = 384, 24  # pixels
@@ -36,6 +40,7 @@ def equalised(first: Pixels, second: Pixels, white: float) -> list[Pixels]:
 
 
 def detail(grey: Pixels) -> Floats:
+    """The image without its noise and its broad shading."""
     plane = grey.astype(np.float32)
     return cv2.GaussianBlur(plane, (0, 0), 0.8) - cv2.GaussianBlur(plane, (25, 25), 5)
 
@@ -45,7 +50,7 @@ def agreement(first: Floats, second: Floats) -> float:
     return float(np.vdot(first, second) / max(cv2.norm(first) * cv2.norm(second), 1e-9))
 
 
-def shrunk(image: Pixels) -> Pixels:
+def _shrunk(image: Pixels) -> Pixels:
     scale = min(_SIDE / max(image.shape[:2]), 1)
     size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
@@ -53,10 +58,10 @@ def shrunk(image: Pixels) -> Pixels:
 
 def show_one_view(first: View, second: View, white: float) -> bool:
     """False if the frames differ nearly everywhere, and not only where something moved."""
-    seen = shrunk((first.covered & second.covered) * np.uint8(255)) == 255
+    seen = _shrunk((first.covered & second.covered) * np.uint8(255)) == 255
     if not seen.any():
         return False
-    greys = equalised(shrunk(first.codes), shrunk(second.codes), white)
+    greys = equalised(_shrunk(first.codes), _shrunk(second.codes), white)
     matches = _block_correlations(greys, seen)
     if (matches > _CLOSE_MATCH).sum() >= _FEWEST_CLOSE_MATCHES:
         return True
@@ -87,3 +92,34 @@ def _block_correlations(greys: list[Pixels], seen: Pixels) -> Floats:
         textured &= np.minimum(*powers) > _LEAST_TEXTURE**2
         correlations.append(mean(one * other) / np.sqrt(np.maximum(powers[0] * powers[1], 1e-9)))
     return np.minimum(*correlations)[textured]
+
+
+def quarter_turns(tags: Mapping[Frame, float | None], reference: Frame | None) -> dict[Frame, int]:
+    """How often to turn each frame left, so that it lies like `reference`, or else like most.
+
+    A camera that points up or down may tag each frame differently. `tags` gives their EXIF
+    orientations, darkest first.
+    """
+    frames = list(tags)
+    layouts = {frame: (frame.codes.shape, tags[frame]) for frame in frames}
+    votes = Counter(layouts.values())
+    from_middle = sorted(frames, key=lambda frame: abs(frames.index(frame) - len(frames) // 2))
+    anchor = reference or max(from_middle, key=lambda frame: votes[layouts[frame]])
+    turns = {frame: 0 for frame in frames if layouts[frame] == layouts[anchor]}
+    for frame in (each for each in from_middle if each not in turns):
+        nearest = min(turns, key=lambda other: abs(frames.index(other) - frames.index(frame)))
+        wanted = np.ascontiguousarray(np.rot90(_shrunk(nearest.preview), turns[nearest]))
+        small, scores = _shrunk(frame.preview), {}
+        for count in range(4):
+            if frame.codes.shape[:2][:: -1 if count % 2 else 1] == anchor.codes.shape[:2]:
+                greys = equalised(wanted, np.ascontiguousarray(np.rot90(small, count)), 1)
+                # So coarse that the frames need not be aligned.
+                coarse = (
+                    cv2.resize(grey, (32, 32), interpolation=cv2.INTER_AREA) for grey in greys
+                )
+                scores[count] = agreement(*map(detail, coarse))
+        if not scores:
+            size, expected = ("{1}x{0}".format(*each.codes.shape) for each in (frame, anchor))
+            raise FileError(frame.name, f"is {size}, but {anchor.name} is {expected}")
+        turns[frame] = max(scores, key=scores.__getitem__)
+    return turns

@@ -11,12 +11,11 @@ from typing import BinaryIO, NamedTuple, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonewright.brackets.code_file import CodeFile
-from tonewright.brackets.frame import Frame
+from tonewright.brackets.frame import CodeFile, Frame
+from tonewright.brackets.grouping import Shot
+from tonewright.brackets.likeness import quarter_turns
 from tonewright.brackets.settings import MOST_FRAMES, Merging
-from tonewright.brackets.shot import Shot
 from tonewright.brackets.stack import Merged, darkest_first, merge_frames
-from tonewright.brackets.turning import quarter_turns, turned
 from tonewright.errors import FileError, InputError
 from tonewright.image.conversion import as_array, as_scene
 from tonewright.image.rgb import srgb_to_linear
@@ -213,7 +212,7 @@ def _turned_one_way(loaded: Sequence[_Loaded], reference: int | None) -> list[_L
 
     def turn(source: Source, frame: Frame, details: Scene) -> _Loaded:
         alpha = None if details.alpha is None else np.rot90(details.alpha, turns[frame])
-        return _Loaded(source, turned(frame, turns[frame]), replace(details, alpha=alpha))
+        return _Loaded(source, frame.turned(turns[frame]), replace(details, alpha=alpha))
 
     return [turn(*each) for each in loaded]
 

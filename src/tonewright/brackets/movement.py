@@ -1,12 +1,17 @@
-"""Where two frames differ by more than clipping, noise, flare and sharpening explain."""
+"""Find the things that moved between two frames, and the frame that shows each of them best.
 
+A difference counts if clipping, noise and sharpening do not explain it, and if it has an outline.
+Drifting cloud, haze and flare have none, and so are left to blend.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes
-from tonewright.brackets.frame import View, highest, highest_channel, lowest, smooth_step
+from tonewright.arrays import Floats, Pixels, Planes, smoothstep
+from tonewright.brackets.frame import View, highest, highest_channel, lowest
 from tonewright.brackets.response import Calibration
 from tonewright.image.kernels.loop import run
 
@@ -21,18 +26,26 @@ _VIVID_ERROR, _CLIPPING_ERROR = 0.08, 0.15
 _SHOULDER, _NEAR_WHITE = (0.3, 0.9), (0.6, 0.95)
 # The share of an edge's step that sharpening and a slight misalignment can change.
 _EDGE_ERROR = 0.4
-# Flare and changing daylight are smooth over this share of the long side.
-_FLARE_SCALE = 1 / 25
-# The share of a clear difference that must be abrupt.
-_OUTLINE_SHARE = 0.6
+# An outline is a step of this share of a clear difference. It runs along this share of a rim.
+_OUTLINE_STEP, _OUTLINED_RIM = 0.6, 0.45
 _DIM = 4  # times the noise
 _SMALLEST_PATCH = 6  # preview pixels
 _FEWEST_SAMPLES = 30
 
+# A thing is lost once this share of its patch is out of the leading frame's range.
+_LOST_SHARE = 0.5
+# One thing's patches in two frames differ in area by less than this ratio.
+_AREA_RATIO = 2.0
+_SMALLEST_THING = 60  # preview pixels
+_BLACK_SHARE = 0.5  # of the noise floor
+_SAME_LIGHT = 1.4  # a ratio
+_LEAST_LOSS = 0.1  # a share of what moved
+_MARGIN, _SURROUNDINGS = (np.ones((side, side), np.uint8) for side in (7, 21))
+
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """Radiance at preview size, and the range within which it was measured."""
+    """A frame's radiance at preview size, with each pixel's noise floor and clipping ceiling."""
 
     radiance: Floats
     floor: Floats
@@ -67,74 +80,87 @@ class Reading:
         return Reading(*(plane.copy() for plane in vars(self).values()))
 
     def take(self, other: "Reading", where: Pixels) -> None:
+        """Replace the masked pixels by those of `other`."""
         for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             cv2.copyTo(theirs, where.view(np.uint8), mine)
 
 
 def moved_between(first: Reading, second: Reading, strength: float) -> Pixels:
-    """A mask. At a `strength` of 2, differences half as large count."""
+    """A mask of the things that moved. At a `strength` of 2, differences half as large count."""
     ceiling, floor = (
         np.minimum(first.ceiling, second.ceiling),
         np.maximum(first.floor, second.floor),
     )
     one, other = (
-        cv2.GaussianBlur(run(_held, _planes(floor, 4), each.radiance, floor, ceiling), (5, 5), 1)
+        cv2.GaussianBlur(run(_clamp, _planes(floor, 4), each.radiance, floor, ceiling), (5, 5), 1)
         for each in (first, second)
     )
-    steps = np.minimum(*(_edge_steps(each) for each in (one, other)))
-    measured = run(_difference, _planes(floor, 4), one, other, steps, floor, ceiling)
-    difference, excess, stops, signed = cv2.split(measured)
-    usual = _usual(difference, stops, unclipped=one[..., 3] < 0.9 * ceiling)
+    edges = np.minimum(_edge_steps(one), _edge_steps(other)), _edge_steps(one - other)
+    measured = run(_difference, _planes(floor, 4), one, other, *edges, floor, ceiling)
+    difference, excess, outline, stops = cv2.split(measured)
+    usual = _usual_difference(difference, stops, unclipped=one[..., 3] < 0.9 * ceiling)
     clear = (_TIMES_USUAL * usual).clip(*_CLEAR) / strength
+    outlined = outline > _OUTLINE_STEP * clear
+    certain = outlined & (excess > clear)
+    things = _outlined_patches(excess > _FAINT_SHARE * clear, outlined, certain)
+    # A bird lies in one patch with the cloud behind it, but its own outline still counts.
+    return things | _outlined_patches(certain, outlined, certain)
 
-    light = np.maximum(one[..., 3], other[..., 3]) + floor
-    faint = excess > _FAINT_SHARE * clear
-    # Whatever moves has an outline, which flare has not.
-    outlined = (excess > clear) & (_outline(signed, light) > _OUTLINE_SHARE * clear)
-    count, patches = cv2.connectedComponents(faint.view(np.uint8))
-    is_clear = np.bincount(patches[outlined], minlength=count) >= _SMALLEST_PATCH
-    return is_clear.take(np.asarray(patches, np.int32))
+
+def _outlined_patches(mask: Pixels, outlined: Pixels, certain: Pixels) -> Pixels:
+    """The patches of `mask` that hold a few `certain` pixels, and whose rim is `outlined`."""
+    count, patches = cv2.connectedComponents(mask.view(np.uint8))
+    rim = mask & ~cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    core, length, sharp = (
+        np.bincount(patches[each], minlength=count)
+        for each in (mask & certain, rim, rim & outlined)
+    )
+    is_thing = (core >= _SMALLEST_PATCH) & (sharp >= _OUTLINED_RIM * length)
+    return is_thing.take(np.asarray(patches, np.int32))
 
 
 def _planes(like: Floats, count: int) -> Floats:
     return np.empty((*like.shape, count), np.float32)
 
 
-def _held(radiance: Planes, floor: Floats, ceiling: Floats) -> Planes:
+def _clamp(radiance: Planes, floor: Floats, ceiling: Floats) -> Planes:
     """The channels and their highest, within the range that both frames can show."""
     held = [np.minimum(np.maximum(plane, floor), ceiling) for plane in radiance]
     return [*held, highest(held)]
 
 
-def _edge_steps(held: Floats) -> Floats:
-    steps = cv2.morphologyEx(held, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+def _edge_steps(image: Floats) -> Floats:
+    """The range of each pixel's 3x3 neighbourhood, in the channel where it is largest."""
+    steps = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     return highest_channel(steps)
 
 
 def _difference(
-    one: Planes, other: Planes, steps: Floats, floor: Floats, ceiling: Floats
+    one: Planes,
+    other: Planes,
+    shared_edges: Floats,
+    new_edges: Floats,
+    floor: Floats,
+    ceiling: Floats,
 ) -> Planes:
-    """As shares of the light: the difference, and what is not forgiven of it. Then the stops over
-    the floor, and the difference with its sign."""
+    """The difference, its unexplained part and its outline, as shares of the light; and the light,
+    in stops over the floor."""
     peak = np.maximum(one[3], other[3])
     # As one channel nears clipping, a camera may do anything with the other two.
-    shoulder, clipping = (smooth_step(peak / ceiling, *each) for each in (_SHOULDER, _NEAR_WHITE))
-    gaps = [(a - b) * (1 - shoulder) for a, b in zip(one[:3], other[:3], strict=True)]
-    rise, fall = (
-        np.maximum(highest(gaps), one[3] - other[3]),
-        np.minimum(lowest(gaps), one[3] - other[3]),
-    )
+    shoulder, clipping = (smoothstep(peak / ceiling, *each) for each in (_SHOULDER, _NEAR_WHITE))
+    gaps = [np.abs(a - b) for a, b in zip(one, other, strict=True)]
     scale = 1 / (peak + floor)
-    signed = np.where(rise + fall > 0, rise, fall) * scale
+    difference = np.maximum(highest(gaps) * (1 - shoulder), gaps[3]) * scale
     vivid = np.minimum(one[3] - lowest(one), other[3] - lowest(other))
-    forgiven = (_EDGE_ERROR * steps + _VIVID_ERROR * vivid) * scale
-    crushed = smooth_step(np.minimum(one[3], other[3]) / floor, 2, 1)
-    forgiven = forgiven + _CLIPPING_ERROR * np.maximum(clipping, crushed)
-    stops = np.log(1 + peak / floor) * (1 / np.log(2))
-    return [np.abs(signed), np.abs(signed) - forgiven, stops, signed]
+    crushed = smoothstep(np.minimum(one[3], other[3]) / floor, 2, 1)
+    explained = (_EDGE_ERROR * shared_edges + _VIVID_ERROR * vivid) * scale
+    explained = explained + _CLIPPING_ERROR * np.maximum(clipping, crushed)
+    # Cloud also ends sharply at a roof, but there both frames have the edge.
+    outline = (new_edges - _EDGE_ERROR * shared_edges) * scale
+    return [difference, difference - explained, outline, np.log(1 + peak / floor) * (1 / np.log(2))]
 
 
-def _usual(difference: Floats, stops: Floats, unclipped: Pixels) -> Floats:
+def _usual_difference(difference: Floats, stops: Floats, unclipped: Pixels) -> Floats:
     """The median difference among pixels of like brightness."""
     bins = (2 * stops).astype(np.uint8)
     grid = np.s_[::3, ::3]
@@ -146,8 +172,75 @@ def _usual(difference: Floats, stops: Floats, unclipped: Pixels) -> Floats:
     return cv2.LUT(bins, np.interp(np.arange(256), filled, medians).astype(np.float32))
 
 
-def _outline(signed: Floats, light: Floats) -> Floats:
-    """How far each difference stands out from a smooth gain, or a smooth veil, around it."""
-    side = 1 + 2 * max(round(max(signed.shape) * _FLARE_SCALE / 2), 3)
-    gain, veil = (cv2.blur(each, (side, side)) for each in (signed, signed * light))
-    return np.minimum(np.abs(signed - gain), np.abs(signed - veil / light))
+def choose_leaders(
+    reading: Callable[[int], Reading], views: Sequence[View], reference: int, strength: float
+) -> tuple[Pixels, Reading]:
+    """For each pixel, the index of the frame whose moment it shows, and what those frames show.
+
+    That is the reference, but for a moving thing that it burnt out or left black. Such a thing is
+    taken whole from a frame that exposes it better: out of its old place, and into its new one.
+    """
+    leaders, guide = np.full(views[0].covered.shape, reference, np.uint8), reading(reference)
+    for step in (-1, 1):
+        index = reference + step
+        # Only a third frame can tell a thing from the background that it hides.
+        while 0 <= index < len(views) and 0 <= index - 2 * step < len(views):
+            frame, third = reading(index), reading(index - 2 * step)
+            theirs = (leaders == index - step) & views[index].covered
+            taken = _better_in(frame, guide, third, theirs, strength, shorter=step < 0)
+            if not taken.any():
+                break
+            taken = cv2.dilate(taken.view(np.uint8), _MARGIN).view(bool) & views[index].covered
+            leaders[taken] = index
+            guide.take(frame, taken)
+            index += step
+    return leaders, guide
+
+
+def other_shows_movers_better(
+    views: Sequence[View], reference: int, calibration: Calibration, strength: float
+) -> bool:
+    """Whether, of two frames, the one that is not the reference better exposes what moved."""
+    shorter, longer = (Reading.of(view, index, calibration) for index, view in enumerate(views))
+    seen = views[0].covered & views[1].covered
+    moved = moved_between(shorter, longer, strength) & seen
+    around = cv2.dilate(moved.view(np.uint8), _SURROUNDINGS).view(bool) & seen & ~moved
+    if min(moved.sum(), around.sum()) < _SMALLEST_THING:
+        return False
+    # A frame that lost only the background has lost it around what moved as well.
+    losses = [lost[moved].mean() - lost[around].mean() for lost in (shorter.dim, longer.burnt)]
+    return bool(losses[reference] > max(losses[1 - reference], _LEAST_LOSS))
+
+
+def _better_in(
+    frame: Reading, guide: Reading, third: Reading, within: Pixels, strength: float, shorter: bool
+) -> Pixels:
+    """A mask of both places of each thing that is out of range in `guide`, but not in `frame`."""
+    here, there, behind = guide.peak, frame.peak, third.peak
+    if shorter:
+        lost, would_be_lost = here >= guide.ceiling, there >= guide.ceiling
+    else:
+        lost, would_be_lost = (each < _BLACK_SHARE * guide.floor for each in (here, there))
+    within = within & (behind < third.ceiling) & (behind > third.floor)
+
+    def is_background(peak: Pixels) -> Pixels:
+        return within & (peak < _SAME_LIGHT * behind) & (behind < _SAME_LIGHT * peak)
+
+    left = lost & ~would_be_lost & is_background(there)
+    arrived = would_be_lost & ~lost & is_background(here)
+    if min(left.sum(), arrived.sum()) < _LOST_SHARE * _SMALLEST_THING:
+        return np.zeros_like(left)
+
+    moved = moved_between(guide, frame, strength)
+    count, patches, statistics, centres = cv2.connectedComponentsWithStats(moved.view(np.uint8))
+    areas = statistics[:, cv2.CC_STAT_AREA]
+    old, new = (np.bincount(patches[each & moved], minlength=count) for each in (left, arrived))
+    whole = (areas >= _SMALLEST_THING) & (old + new > _LOST_SHARE * areas)
+    # A thing that moved only a little has both of its places in one patch.
+    taken = whole & (np.maximum(old, new) < _AREA_RATIO * np.minimum(old, new))
+    for patch in np.flatnonzero(whole & ~taken & (old > new)):
+        alike = (new < _AREA_RATIO * old[patch]) & (old[patch] < _AREA_RATIO * new)
+        if (matches := np.flatnonzero(whole & ~taken & (new > old) & alike)).size:
+            distances = np.linalg.norm(centres[matches] - centres[patch], axis=1)
+            taken[[patch, matches[distances.argmin()]]] = True
+    return taken.take(np.asarray(patches, np.int32))

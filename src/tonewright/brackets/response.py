@@ -1,17 +1,22 @@
-"""From a frame's codes to the light that made them."""
+"""Turn a frame's codes into the light that made them, in the same colours for every frame."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes
+from tonewright.arrays import Floats, Pixels, Planes, smoothstep
 from tonewright.brackets.frame import (
     CODES_PER_UNIT,
     LIGHT,
     ZERO_CODE,
+    View,
     highest,
+    highest_channel,
+    levels,
     lowest,
-    smooth_step,
+    sampling_step,
 )
 from tonewright.image.kernels.loop import run
 
@@ -35,9 +40,21 @@ _TO_OKLAB = np.array([
 ])  # fmt: skip
 _FROM_CONES, _FROM_OKLAB = np.linalg.inv(_TO_CONES), np.linalg.inv(_TO_OKLAB)
 
+_HELD_SHARES = np.linspace(1, 0, 11)
+_SAMPLES_ACROSS = 96
+# Fractions of white, for a pixel's highest channel in both frames.
+_WELL_EXPOSED = 0.2, 0.9
+# In radians. A larger difference is movement, and counts no more for being larger.
+_MOST_DISAGREEMENT = 0.3
+# The share by which the frames must agree better before the hue that they show is given up.
+_LEAST_GAIN = 0.08
+_FEWEST_GREY_PIXELS = 100
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """The camera's response and the exposures of one bracket."""
+
     light: Floats
     """The light behind each code, in a frame whose exposure is 1."""
     exposures: Floats
@@ -52,14 +69,13 @@ class Calibration:
     """Neither EXIF, the user nor the shape of the tone curve gave the frames' exposures."""
     hue_held: float = 1.0
     """From 0 for a curve on each channel, to 1 for a camera that keeps hue in its curve's toe."""
-    hue_bends: tuple[float, ...] = (0.0,) * 6
-    """For each `sextant`, how far the merged colours are to be `bent`."""
 
     def light_at(self, share: float | Floats) -> Floats:
         """The light behind a fraction of the white level, in a frame whose exposure is 1."""
         return self.light[np.round(share * self.white * CODES_PER_UNIT + ZERO_CODE).astype(int)]
 
     def radiance(self, codes: Pixels, index: int) -> Floats:
+        """The light behind the codes of the frame at `index`, in the reference frame's unit."""
         out, gains = np.empty(codes.shape, np.float32), 1 / self.exposures[None, None, index]
         if self.linear:
             return run(_scaled_light, out, codes, self.light, gains)
@@ -82,14 +98,14 @@ def _undo_curve(
     Midtones show the hue well, the toe only as far as the camera `held` it, and the shoulder never.
     """
     undone = [light.take(code) for code in codes]
-    lightness, *opponents = to_oklab(undone)
-    _, *shown = to_oklab([plain.take(code) for code in codes])
+    lightness, *opponents = _to_oklab(undone)
+    _, *shown = _to_oklab([plain.take(code) for code in codes])
     ratio = _length(opponents) / _length(shown)
     luma = share_of_white(0.3 * codes[0] + 0.59 * codes[1] + 0.11 * codes[2], white)
-    muted = smooth_step(lowest(undone) / np.maximum(highest(undone), 1e-9), *_VIVID)
-    past_toe = np.maximum(muted * smooth_step(luma, *_TOE), smooth_step(luma, *_VIVID_TOE))
+    muted = smoothstep(lowest(undone) / np.maximum(highest(undone), 1e-9), *_VIVID)
+    past_toe = np.maximum(muted * smoothstep(luma, *_TOE), smoothstep(luma, *_VIVID_TOE))
     held = held + (1 - held) * past_toe
-    held = held * (1 - smooth_step(share_of_white(highest(codes), white), *_SHOULDER))
+    held = held * (1 - smoothstep(share_of_white(highest(codes), white), *_SHOULDER))
     turned = [a + held * (b * ratio - a) for a, b in zip(opponents, shown, strict=True)]
     cones = [each * each * each for each in _product(_FROM_OKLAB, [lightness, *turned])]
     return [
@@ -98,21 +114,69 @@ def _undo_curve(
     ]
 
 
-def sextant(light: Planes) -> Floats:
-    """From 0 to 5: the order of the three channels."""
-    red, green, blue = light
-    order = np.where(red > green, 1, 0) + np.where(green > blue, 2, 0) + np.where(blue > red, 4, 0)
-    return np.maximum(order - 1, 0)
+def fit_hue_held(calibration: Calibration, views: Sequence[View]) -> Calibration:
+    """Set `hue_held` to the value under which the frames agree best.
+
+    A curve on each channel turns a dark orange toward red and a bright one toward yellow. Some
+    cameras and raw converters correct that, and some do not.
+    """
+    misses = sum(_hue_differences(calibration, *pair) for pair in pairwise(views))
+    best = np.argmin(misses * (1 - _LEAST_GAIN * _HELD_SHARES))
+    return replace(calibration, hue_held=float(_HELD_SHARES[best]))
 
 
-def bent(light: Planes, bend: Floats) -> Planes:
-    """With the middle channel moved toward the highest. Primaries and secondaries stay."""
-    low, high = lowest(light), highest(light)
-    scale = bend / np.maximum(high - low, 1e-20)
-    return [plane + (plane - low) * scale * (high - plane) for plane in light]
+def _hue_differences(calibration: Calibration, darker: View, brighter: View) -> Floats:
+    """For each share, the two frames' differences in hue, summed where the share matters."""
+    step = sampling_step(darker.covered, _SAMPLES_ACROSS)
+    codes = np.stack([darker.codes[::step, ::step], brighter.codes[::step, ::step]])
+    peaks = levels(np.stack([highest_channel(each) for each in codes])) / calibration.white
+    fit = (peaks[0] > _WELL_EXPOSED[0]) & (peaks[1] < _WELL_EXPOSED[1])
+    fit &= (darker.covered & brighter.covered)[::step, ::step]
+    if not fit.any():
+        return np.zeros_like(_HELD_SHARES)
+
+    def colours(share: float) -> Floats:
+        """Oklab's a and b over its L, as complex numbers."""
+        light = replace(calibration, hue_held=share).radiance(codes[:, fit], 0)
+        lightness, a, b = _to_oklab([*np.moveaxis(light, 2, 0)])
+        return (a + 1j * b) / lightness
+
+    free, held = colours(0.0), colours(1.0)
+    first, second = np.moveaxis(free + _HELD_SHARES[:, None, None] * (held - free), 1, 0)
+    angles = np.minimum(np.abs(np.angle(first * second.conj())), _MOST_DISAGREEMENT)
+    return angles @ np.abs(held - free).max(axis=0)
 
 
-def to_oklab(light: Planes) -> Planes:
+def match_white_balance(
+    calibration: Calibration, views: Sequence[View], reference: int
+) -> Calibration:
+    """Give RAW frames the reference's white balance, which drifts on a camera set to auto.
+
+    A developed frame keeps its own: its vivid colours were cut to the gamut, so gains turn them.
+    """
+    drifts = [
+        _balance_drift(calibration, *views[index : index + 2]) for index in range(len(views) - 1)
+    ]
+    tints = np.cumsum([np.zeros(3), *drifts], axis=0)
+    exposures = calibration.exposures * np.exp(tints - tints[reference])
+    return replace(calibration, exposures=exposures.astype(np.float32))
+
+
+def _balance_drift(calibration: Calibration, darker: View, brighter: View) -> Floats:
+    """Each channel's log gain over the others', on pixels that are well exposed and nearly grey."""
+    codes = np.stack([darker.codes[::3, ::3], brighter.codes[::3, ::3]])
+    level = levels(codes) / calibration.white
+    least, most = level.min(axis=3), level.max(axis=3)
+    fit = ((least > 0.12) & (most < 0.85) & (least > 0.6 * most)).all(axis=0)
+    fit &= (darker.covered & brighter.covered)[::3, ::3]
+    if fit.sum() < _FEWEST_GREY_PIXELS:
+        return np.zeros(3)
+    logs = np.log(calibration.light_at(level[:, fit]))
+    gains = logs[1] - logs[0]
+    return np.median(gains - gains.mean(axis=1, keepdims=True), axis=0)
+
+
+def _to_oklab(light: Planes) -> Planes:
     cones = (np.maximum(each, 1e-18) for each in _product(_TO_CONES, light))
     return _product(_TO_OKLAB, [np.exp(np.log(each) * (1 / 3)) for each in cones])
 

@@ -9,17 +9,21 @@ import numpy as np
 
 from tonewright.arrays import Floats
 from tonewright.brackets.alignment import STILL, find_warps, view_of
-from tonewright.brackets.balance import balance
-from tonewright.brackets.black import black_level, without_black
 from tonewright.brackets.blend import blend
 from tonewright.brackets.calibration import calibrate
-from tonewright.brackets.frame import Frame, clipping_level, grey_levels, highest_channel, levels
-from tonewright.brackets.hue import fit_hue_held
-from tonewright.brackets.hue_match import fit_hue_bends
-from tonewright.brackets.leaders import other_shows_movers_better
+from tonewright.brackets.deghosting import find_masks
+from tonewright.brackets.frame import (
+    Frame,
+    black_level,
+    clipping_level,
+    grey_levels,
+    highest_channel,
+    levels,
+    without_black,
+)
 from tonewright.brackets.likeness import show_one_view
-from tonewright.brackets.masks import find_masks
-from tonewright.brackets.response import Calibration
+from tonewright.brackets.movement import other_shows_movers_better
+from tonewright.brackets.response import Calibration, fit_hue_held, match_white_balance
 from tonewright.brackets.tones import match_tones
 from tonewright.errors import InputError
 
@@ -42,7 +46,7 @@ def merge_frames(
     reference: Frame | None = None,
     stops: float | None = None,
 ) -> Merged:
-    """`deghost` is a strength. All that moved is taken from a `reference` that is given."""
+    """Take frames, in any order, through every step of a merge. `deghost` is a strength."""
     originals = darkest_first(frames)
     black = black_level(originals[0], originals[len(originals) // 2])
     frames = [replace(each, preview=without_black(each.preview, black)) for each in originals]
@@ -60,7 +64,7 @@ def merge_frames(
     tones = [match_tones(*pair, white) for pair in pairwise(views)]
     calibration = calibrate(frames, tones, leader, white, stops)
     if calibration.linear:
-        calibration = balance(calibration, views, leader)
+        calibration = match_white_balance(calibration, views, leader)
     else:
         calibration = fit_hue_held(calibration, views)
     # Two frames have no middle one, so what moved decides between them.
@@ -71,15 +75,13 @@ def merge_frames(
             originals, align=align, deghost=deghost, reference=originals[1 - leader], stops=stops
         )
     masks = find_masks(views, leader, calibration, float(deghost), pinned=reference is not None)
-    if not calibration.linear:
-        calibration = fit_hue_bends(calibration, frames, views, masks, black)
     del views
     radiance = blend(frames, warps, masks, calibration, black)
     return Merged(radiance, originals[leader], calibration, metered)
 
 
 def darkest_first(frames: Sequence[Frame]) -> list[Frame]:
-    """By EXIF where the pixels bear it out, since it can also order nearly black frames."""
+    """Sort by EXIF, which can order even nearly black frames, unless the pixels contradict it."""
     brightness = {frame: _brightness(frame) for frame in frames}
     by_pixels = sorted(frames, key=brightness.__getitem__)
     if any(frame.exposure is None for frame in frames):
@@ -90,7 +92,7 @@ def darkest_first(frames: Sequence[Frame]) -> list[Frame]:
 
 
 def _brightness(frame: Frame) -> float:
-    """Highlights count most, as the rest may be fog. An earlier alignment may have left borders."""
+    """The RMS level, in which fog counts little, without the margins, which may be padding."""
     down, across = (side // 20 for side in frame.opaque.shape)
     inner = frame.preview[down : -down or None : 2, across : -across or None : 2]
     return float(np.mean(grey_levels(inner) ** 2) ** 0.5)

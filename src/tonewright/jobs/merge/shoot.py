@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tonewright.brackets.grouping import group
+from tonewright.brackets.grouping import Shot, group
 from tonewright.brackets.merge import as_bracket, find_frame, in_name_order
-from tonewright.brackets.shot import Shot
 from tonewright.errors import FileError, InputError
-from tonewright.io.read.header import read_exif
-from tonewright.io.read.reader import RAW_SUFFIXES
+from tonewright.io.read.reader import RAW_SUFFIXES, read_exif
 from tonewright.jobs.edits import SavedEdits
 from tonewright.jobs.plan import gather
 from tonewright.jobs.record import Record
