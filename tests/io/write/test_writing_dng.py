@@ -63,6 +63,18 @@ def test_darktable_gives_the_colours(tmp_path):
     assert_allclose(colours / colours.max(), COLOURS, atol=0.01)
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("darktable-cli"), reason="darktable is not installed")
+@pytest.mark.parametrize("lamp", [8, 5000])
+def test_darktable_opens_mid_grey_as_mid_grey_beside_a_lamp(tmp_path, lamp):
+    light = np.full((96, 128, 3), 0.18, np.float32)
+    light[:8, :8] = lamp
+    write(tmp_path / "a.dng", Scene(light, exposure=StatedExposure("render")))
+    command = "darktable-cli a.dng a.tif --core --configdir . --cachedir ."
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    assert 105 < np.median(tifffile.imread(tmp_path / "a.tif")) < 165
+
+
 def test_baseline_exposure_brings_white_to_the_white_level(tmp_path):
     write(tmp_path / "a.dng", Scene(swatches(8, 8) * 40, exposure=StatedExposure("camera", 5)))
     with tifffile.TiffFile(tmp_path / "a.dng") as file:

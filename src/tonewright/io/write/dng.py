@@ -18,6 +18,7 @@ from tonewright.io.metadata import dng_private, exif, xmp
 from tonewright.io.metadata.ifd import (
     BYTE,
     CLASSIC,
+    EXIF_POINTER,
     LONG,
     RATIONAL,
     SHORT,
@@ -38,9 +39,12 @@ _LONGEST_DIRECTORY = 1 << 20
 _LARGEST_TILE, _TILE_STEP = 256, 16
 _DEFLATE_LEVEL = 1
 # The highest that LibRaw takes without rescaling. It also leaves half floats 29 stops below it.
-_WHITE_LEVEL = 32767
-# Of the white level. Nearer to it, darktable would take the brightest pixels for clipped ones.
+_TOP_SAMPLE = 32767
+# Of the top sample. Nearer to it, darktable would take the brightest pixels for clipped ones.
 _PEAK = 0.9
+# darktable ignores BaselineExposure, but makes up for an ExposureBiasValue of up to 5 stops.
+_MOST_HEADROOM = 2.0**5
+_EXPOSURE_BIAS = 0x9204
 _DENOMINATOR = 1_000_000
 _MID_GREY = 0.18
 _FROM_XYZ = np.linalg.inv(primaries.to_xyz(primaries.REC2020))
@@ -53,12 +57,16 @@ def write(
 ) -> None:
     """Deflated tiles of half floats, from finite HxWx1 or HxWx3 Rec. 709 light.
 
-    Developers clip at the white level, so the brightest value is put just under it, and
-    BaselineExposure says how far to brighten the picture again.
+    Most developers clip at the white level, so that lies above the brightest value, or at most
+    five stops above the picture's white. Two tags say how far to brighten the picture again.
     """
     height, width = light.shape[:2]
     peak = max(per_strip(light, lambda rows: float(np.abs(_channels(rows)).max())))
-    unit = min(peak / _PEAK, FLOAT_MAX) or 1.0
+    top = min(peak / _PEAK, FLOAT_MAX) or 1.0
+    white = (_metered_white(light) if exposure is None else exposure.white) or top
+    white_level = max(1, int(_TOP_SAMPLE * min(_MOST_HEADROOM * white / top, 1)))
+    unit = top * white_level / _TOP_SAMPLE
+    stops = math.log2(unit / white)
     # LibRaw cannot read a tile that is larger than the image.
     side = int(
         np.clip(min(height, width) // (2 * _TILE_STEP) * _TILE_STEP, _TILE_STEP, _LARGEST_TILE)
@@ -69,7 +77,7 @@ def write(
 
     def encode(strip: slice) -> list[bytes]:
         band = np.zeros((side, -(-width // side) * side, 3), np.float16)
-        band[: strip.stop - strip.start, :width] = _channels(light[strip]) / unit * _WHITE_LEVEL
+        band[: strip.stop - strip.start, :width] = _channels(light[strip]) / top * _TOP_SAMPLE
         tiles = (np.ascontiguousarray(band[:, part]) for part in split(band.shape[1], side))
         predicted = (imagecodecs.floatpred_encode(tile, axis=-2).tobytes() for tile in tiles)
         return [bytes(imagecodecs.deflate_encode(each, _DEFLATE_LEVEL)) for each in predicted]
@@ -81,13 +89,15 @@ def write(
 
     in_order(split(height, side), encode, store)
     file.write(bytes(file.tell() % 2))
-    white = _metered_white(light) if exposure is None else exposure.white
+    shot = exif.fields(metadata.exif, EXIF_POINTER)
     tags = _tags(height, width, metadata.with_record(metadata.record, _RECORD)) | {
         322: Field.of(LONG, side),
         323: Field.of(LONG, side),
         324: Field.of(LONG, *offsets),
         325: Field.of(LONG, *lengths),
-        50730: _fractions(SIGNED_RATIONAL, math.log2(unit / (white or unit))),  # BaselineExposure
+        50730: _fractions(SIGNED_RATIONAL, stops),  # BaselineExposure
+        50717: Field.of(LONG, *[white_level] * 3),
+        EXIF_POINTER: {**shot, _EXPOSURE_BIAS: _fractions(SIGNED_RATIONAL, -round(stops, 2))},
         dng_private.TAG: Field(BYTE, dng_private.to_note(unit, exposure)),
     }
     position = file.tell()
@@ -145,7 +155,6 @@ def _tags(height: int, width: int, metadata: Metadata) -> Directory:
         50707: Field.of(BYTE, 1, 4, 0, 0),  # DNGBackwardVersion
         # Not the camera's name, or a developer would apply that camera's profile.
         50708: Field.of_text("Tonewright linear Rec. 2020"),  # UniqueCameraModel
-        50717: Field.of(LONG, *[_WHITE_LEVEL] * 3),
         50721: _fractions(SIGNED_RATIONAL, *_FROM_XYZ.ravel()),  # ColorMatrix1
         50728: _fractions(RATIONAL, 1, 1, 1),  # AsShotNeutral
         50778: Field.of(SHORT, 21),  # CalibrationIlluminant1 is D65
