@@ -50,9 +50,8 @@ def frame_of(light, curve, full_range):
     rgb = signal_of(np.float64(light), curve)
     luma = rgb @ [red, 1 - red - blue, blue]
     chroma = [(rgb[..., 2] - luma) / (2 - 2 * blue), (rgb[..., 0] - luma) / (2 - 2 * red)]
-    chroma = [
-        cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for each in chroma
-    ]
+    # Sited on the left column, between the two rows.
+    chroma = [(each[::2, ::2] + each[1::2, ::2]) / 2 for each in chroma]
     codes = [1023 * luma if full_range else 64 + 876 * luma]
     codes += [512 + (1023 if full_range else 896) * each for each in chroma]
     frame = av.VideoFrame(*luma.shape[::-1], "yuv420p10le")
@@ -75,12 +74,16 @@ def write_clip(
     turn=None,
     aspect=1,
     sound=None,
+    layout="mono",
+    sound_start=0,
     subtitles=None,
+    caption="Hyvää päivää",
+    timecode=None,
     chapters=(),
     tags=None,
     muxing=None,
 ):
-    """`times` are in milliseconds. The sound is silence, with a beep from 0.2 s on."""
+    """`times` are in milliseconds. The sound's last channel beeps from 0.2 s on."""
     times = times or range(0, 40 * len(lights), 40)
     with av.open(str(path), "w", container_options=muxing) as file:
         video = file.add_stream(codec, 25, LOSSLESS[codec] | (options or {}), time_base=MILLISECOND)
@@ -90,9 +93,11 @@ def write_clip(
         context.sample_aspect_ratio = Fraction(aspect)
         if tagged:
             context.color_primaries, context.color_trc, context.colorspace = TAGS[curve]
+        if timecode:
+            video.metadata["timecode"] = timecode
         if turn:
             video.set_display_rotation(*turn)
-        audio = sound and file.add_stream(sound, 48000, layout="mono")
+        audio = sound and file.add_stream(sound, 48000, layout=layout)
         text = subtitles and file.add_stream(subtitles, time_base=MILLISECOND)
         for track in filter(None, (audio, text)):
             track.metadata["language"] = "fin"
@@ -115,11 +120,17 @@ def write_clip(
         if audio:
             seconds = np.arange(19200) / 48000
             wave = np.float32(0.5 * np.sin(6000 * seconds) * (seconds >= 0.2))
-            samples = av.AudioFrame.from_ndarray(wave[None], "fltp", "mono")
-            samples.pts, samples.sample_rate, samples.time_base = 0, 48000, Fraction(1, 48000)
+            waves = np.zeros((av.AudioLayout(layout).nb_channels, len(wave)), np.float32)
+            waves[-1] = wave
+            samples = av.AudioFrame.from_ndarray(waves, "fltp", layout)
+            samples.pts, samples.sample_rate, samples.time_base = (
+                48 * sound_start,
+                48000,
+                Fraction(1, 48000),
+            )
             file.mux([*audio.encode(samples), *audio.encode(None)])
         if text:
-            line = SubtitleSet.create("0,0,Default,,0,0,0,,Hyvää päivää".encode(), 0, 150, 100)
+            line = SubtitleSet.create(f"0,0,Default,,0,0,0,,{caption}".encode(), 0, 150, 100)
             packet = text.codec_context.encode_subtitle(line)
             packet.stream, packet.time_base = text, MILLISECOND
             file.mux(packet)
@@ -140,3 +151,17 @@ def pictures_in(path):
         green = luma - 0.18732 * blue - 0.46812 * red
         pictures.append(255 * np.dstack([luma + 1.5748 * red, green, luma + 1.8556 * blue]))
     return np.array(pictures)
+
+
+def with_box(path, kind, content):
+    """A box for the video's description takes the place of its colour tags."""
+    data = bytearray(path.read_bytes())
+    box, index = (8 + len(content)).to_bytes(4) + kind + content, data.rindex(b"moov")
+    start = data.index(b"colr", index) - 4
+    old = int.from_bytes(data[start : start + 4])
+    data[start : start + old] = box
+    for parent in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        at = data.index(parent, index) - 4
+        data[at : at + 4] = (int.from_bytes(data[at : at + 4]) + len(box) - old).to_bytes(4)
+    path.write_bytes(data)
+    return path

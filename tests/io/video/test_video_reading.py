@@ -3,10 +3,11 @@ import os
 import av
 import numpy as np
 import pytest
-from clip_files import signal_of, smooth_light, write_clip
+from clip_files import signal_of, smooth_light, with_box, write_clip
 
 import tonewright
 from tonewright import FileError
+from tonewright.io.video.reader import planes_of
 
 LIGHT = smooth_light()
 
@@ -88,10 +89,139 @@ def test_dolby_vision_8_is_read_through_its_base_layer(tmp_path):
     assert error_of(first_scene(as_dolby_vision(path, 8, 4))) < 0.015
 
 
-def test_dolby_vision_5_is_refused_by_name(tmp_path):
-    path = as_dolby_vision(write_clip(tmp_path / "a.mp4", [LIGHT], codec="libx265"), 5, 0)
+def test_a_dolby_vision_5_record_is_believed_only_of_a_stream_without_tags(tmp_path):
+    muxing = {"movflags": "write_colr"}
+    path = write_clip(tmp_path / "a.mp4", [LIGHT], tagged=False, muxing=muxing)
     with pytest.raises(FileError, match="Dolby Vision profile 5"):
-        tonewright.read_video(path)
+        tonewright.read_video(as_dolby_vision(path, 5, 0))
+    stale = as_dolby_vision(write_clip(tmp_path / "b.mp4", [LIGHT], codec="libx265"), 5, 0)
+    assert error_of(first_scene(stale)) < 0.015
+
+
+def test_dolby_vision_5_is_known_by_its_stream(data):
+    with pytest.raises(FileError, match="Dolby Vision profile 5"):
+        tonewright.read_video(data / "faults/dv5_no_record.mkv")
+    assert first_scene(data / "faults/sdr_stale_dv5.mkv").exposure.kind == "finished"
+
+
+@pytest.mark.parametrize(("across", "down"), [(0, 0), (3, -1)])
+def test_only_the_clean_aperture_shows(tmp_path, across, down):
+    path = write_clip(tmp_path / "a.mov", [LIGHT], turn=(90,))
+    aperture = np.array([80, 1, 48, 1, across, 1, down, 1], ">i4").tobytes()
+    shown = np.rot90(LIGHT[8 + down :, 8 + across :][:48, :80])
+    assert error_of(first_scene(with_box(path, b"clap", aperture)), shown) < 0.015
+
+
+def test_apple_log_is_known_by_its_box(tmp_path):
+    def tagged(curve):
+        return with_box(write_clip(tmp_path / "a.mov", [LIGHT]), b"logs", curve)
+
+    named = first_scene(write_clip(tmp_path / "plain.mov", [LIGHT]), colorspace="apple-log")
+    assert np.array_equal(first_scene(tagged(b"com.apple.rec2020.apple-log")).rgb, named.rgb)
+    wider = first_scene(tagged(b"com.apple.apple-wide-gamut.apple-log"))
+    assert np.ptp(wider.rgb, axis=2).mean() > 1.05 * np.ptp(named.rgb, axis=2).mean()
+    with pytest.raises(FileError, match="--colorspace"):
+        first_scene(tagged(b"com.example.log"))
+
+
+def write_codes(path, planes, pixel_format, transfer, *, full_range=False, siting="left"):
+    """One frame of exactly these code values, in BT.2020."""
+    frame = av.VideoFrame(*planes[0].shape[::-1], pixel_format)
+    for target, plane in zip(planes_of(frame), planes, strict=True):
+        target[:] = plane
+    with av.open(path, "w") as file:
+        video = file.add_stream("ffv1", 25, {"chroma_sample_location": siting})
+        context = video.codec_context
+        context.width, context.height, context.pix_fmt = frame.width, frame.height, pixel_format
+        context.color_primaries, context.color_trc, context.colorspace = 9, transfer, 9
+        context.color_range = 1 + full_range
+        file.mux([*video.encode(frame), *video.encode(None)])
+    return path
+
+
+@pytest.mark.parametrize("pixel_format", ["yuv444p10le", "gray10le"])
+@pytest.mark.parametrize(
+    ("transfer", "full_range", "colorspace", "lights"),
+    [
+        (18, False, None, {721: 1, 940: 1000 / 203, 1019: 1811 / 203}),
+        (16, False, None, {64: 0, 573: 1, 940: 10000 / 203, 1019: 10000 / 203}),
+        (16, True, None, {0: 0, 594: 1}),
+        (2, False, "S-Log3", {95: 0, 420: 0.18, 598: 0.9, 1000: 31.4}),
+        (2, False, "v-log", {128: 0, 433: 0.18}),
+        (2, False, "logc", {407: 0.18}),
+    ],
+)
+def test_code_values_give_the_light_that_their_standards_state(
+    tmp_path, pixel_format, transfer, full_range, colorspace, lights
+):
+    luma = np.tile(np.repeat(list(lights), 8), (8, 1))
+    planes = [luma] if "gray" in pixel_format else [luma, 512, 512]
+    path = write_codes(tmp_path / "a.mkv", planes, pixel_format, transfer, full_range=full_range)
+    found = first_scene(path, colorspace=colorspace).rgb[0, ::8, 1]
+    assert found == pytest.approx(list(lights.values()), rel=0.01, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("siting", "x", "y"), [("left", 0, 0.5), ("center", 0.5, 0.5), ("topleft", 0, 0)]
+)
+def test_chroma_lies_where_it_is_tagged(tmp_path, siting, x, y):
+    def light(pixel_format, rows, columns):
+        chroma = np.broadcast_arrays(350 + 12 * columns, 350 + 12 * rows[:, None])
+        planes = [np.full((32, 32), 500), *chroma]
+        path = write_codes(tmp_path / "a.mkv", planes, pixel_format, 8, siting=siting)
+        return first_scene(path).rgb[4:-4, 4:-4]
+
+    every = np.arange(32)
+    subsampled = light("yuv420p10le", every[::2] + y, every[::2] + x)
+    assert np.abs(subsampled - light("yuv444p10le", every, every)).max() < 0.002
+
+
+def test_packed_yuv_is_read_as_planar_is(tmp_path):
+    planar = av.VideoFrame.from_ndarray(np.full((720, 64, 3), (200, 40, 90), np.uint8))
+    scenes = []
+    for codec, pixel_format in ("rawvideo", "uyvy422"), ("v210", "yuv422p10le"):
+        with av.open(tmp_path / "a.mov", "w") as file:
+            video = file.add_stream(codec, 25, width=64, height=720, pix_fmt=pixel_format)
+            file.mux([*video.encode(planar.reformat(format=pixel_format)), *video.encode(None)])
+        scenes.append(first_scene(tmp_path / "a.mov").rgb)
+    assert np.abs(scenes[0] - scenes[1]).max() < 0.005
+
+
+@pytest.mark.parametrize(("name", "cut"), [("a.ts", 0), ("a.m2ts", 0), ("a.ts", 1000)])
+def test_a_transport_stream_is_read_from_its_first_whole_frame(tmp_path, name, cut):
+    lights, times = [smooth_light(seed) for seed in range(6)], range(9000, 9240, 40)
+    path = write_clip(tmp_path / name, lights, times=times, options={"g": "3"})
+    path.write_bytes(path.read_bytes()[cut:])
+    clip, kept = tonewright.read_video(path), lights[3:] if cut else lights
+    assert [frame.time * clip.timing.tick * 25 for frame in clip.frames()] == [*range(len(kept))]
+    assert max(map(error_of, clip, kept)) < 0.015
+
+
+def test_a_broadcast_whose_clock_jumps_is_refused(tmp_path):
+    path = write_clip(tmp_path / "a.ts", [LIGHT] * 6, times=[0, 40, 80, 120, 60_000, 60_040])
+    with pytest.raises(FileError, match="timestamps that jump"):
+        list(tonewright.read_video(path))
+
+
+@pytest.mark.parametrize("blank", [slice(0.5, 1), slice(0.4, 0.8)])
+@pytest.mark.parametrize(
+    ("name", "codec", "muxing"),
+    [
+        ("a.mkv", "libx264", None),
+        ("a.mkv", "libx264", {"live": "1"}),
+        ("a.webm", "libsvtav1", None),
+        ("a.mp4", "libx264", {"movflags": "frag_every_frame+empty_moov"}),
+        ("a.mp4", "libsvtav1", {"movflags": "faststart"}),
+    ],
+)
+def test_a_clip_that_is_partly_zeros_is_refused(tmp_path, name, codec, muxing, blank):
+    lights = [smooth_light(seed) for seed in range(12)]
+    path = write_clip(tmp_path / name, lights, codec=codec, muxing=muxing)
+    data = np.fromfile(path, np.uint8)
+    data[int(blank.start * len(data)) : int(blank.stop * len(data))] = 0
+    data.tofile(path)
+    with pytest.raises(FileError, match="damaged"):
+        list(tonewright.read_video(path))
 
 
 @pytest.mark.parametrize("mirrored", [False, True])

@@ -26,7 +26,7 @@ PICTURE = np.float32(signal_of(smooth_light(brightest=0.9), "sdr"))
         ("a.mov", "hevc", "hevc"),
         ("a.webm", None, "av1"),
         ("a.mov", "prores", "prores"),
-        ("a.mkv", "hevc", "hevc"),
+        ("a.mkv", "H.265", "hevc"),
     ],
 )
 def test_each_codec_holds_the_picture_as_tagged_bt709(tmp_path, name, codec, expected):
@@ -63,11 +63,12 @@ def test_black_white_and_grey_are_exact(tmp_path):
     assert (planes[64:] == 128).all()
 
 
-def test_a_sky_has_no_flat_bands(tmp_path):
-    rows = np.linspace(0, 1, 128, dtype=np.float32)[:, None, None]
-    sky = np.broadcast_to(np.float32([0.3, 0.36, 0.52]) + 0.02 * rows, (128, 128, 3))
+@pytest.mark.parametrize("side", [128, 800])
+def test_a_sky_has_no_flat_bands(tmp_path, side):
+    rows = np.linspace(0, 1, side, dtype=np.float32)[:, None, None]
+    sky = np.broadcast_to(np.float32([0.3, 0.36, 0.52]) + 0.02 * rows, (side, side, 3))
     tonewright.write_video(tmp_path / "a.mp4", [sky] * 8, fps=24)
-    luma = decoded(tmp_path / "a.mp4")[-1].to_ndarray()[:128]
+    luma = decoded(tmp_path / "a.mp4")[-1].to_ndarray()[:side]
     square = np.ones((8, 8))
     assert (cv2.dilate(luma, square) == cv2.erode(luma, square)).mean() < 0.05
     # Plain rounding leaves 0.29.
@@ -102,8 +103,20 @@ def test_a_frame_too_small_for_its_encoder_is_refused(tmp_path):
         tonewright.write_video(tmp_path / "a.webm", [PICTURE[:2, :2]], fps=24)
 
 
+def test_av1_keeps_a_rate_beyond_its_encoders_limit(tmp_path):
+    tonewright.write_video(tmp_path / "a.mp4", [PICTURE] * 3, fps=480, codec="av1")
+    assert [480 * frame.time for frame in decoded(tmp_path / "a.mp4")] == pytest.approx([0, 1, 2])
+
+
+def test_chroma_is_written_on_the_left_column():
+    ramp = np.broadcast_to(np.linspace(0, 1, 32)[:, None], (32, 32, 3)) * [0, 0, 1]
+    planes = [np.empty(shape, np.uint16) for shape in [(32, 32), (16, 16), (16, 16)]]
+    store_bt709(np.float32(ramp), planes, 10)
+    assert planes[1].mean(axis=0)[1:] == pytest.approx(512 + 448 * ramp[0, 2::2, 2], abs=0.5)
+
+
 def test_frame_rates_are_exact():
-    rates = ["23.976", "23.98", 59.94, "30000/1001", 25, 12.5]
+    rates = ["23.976", "23.98", "59,94", "30000/1001", 25, 12.5]
     ntsc = [Fraction(each, 1001) for each in (24000, 24000, 60000, 30000)]
     assert list(map(frame_rate, rates)) == [*ntsc, 25, Fraction(25, 2)]
 

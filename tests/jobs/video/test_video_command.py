@@ -6,7 +6,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from clip_files import decoded, pictures_in, signal_of, smooth_light, write_clip
+from clip_files import decoded, pictures_in, signal_of, smooth_light, with_box, write_clip
 
 import tonewright
 from tonewright.io.video.tags import read_additions
@@ -96,7 +96,7 @@ def test_hdr_side_data_is_left_behind(run, tmp_path):
     display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,1)"
     options = {"x265-params": f"log-level=none:master-display={display}:max-cll=1000,400"}
     path = write_clip(tmp_path / "a.mp4", [LIGHT], codec="libx265", options=options)
-    run("a.mp4", "-o", "b.mp4", "--codec", "hevc")
+    run("a.mp4", "-o", "b.mp4", "--codec", "H265")
     before, after = (
         {kind.name for kind in decoded(each)[0].side_data} - {"SEI_UNREGISTERED"}
         for each in (path, tmp_path / "b.mp4")
@@ -183,6 +183,84 @@ def test_date_and_position_carry_over_unless_stripped(run, tmp_path, output):
     assert not any(
         word in (tmp_path / output).read_bytes() for word in (b"+10.5", b"holiday", b"loci")
     )
+
+
+@pytest.mark.parametrize("output", ["b.mp4", "b.webm"])
+@pytest.mark.parametrize(
+    ("layout", "speaker"), [("3.0", "FC"), ("quad", "BR"), ("2.1", "LFE"), ("5.1(side)", "BR")]
+)
+def test_sound_that_is_encoded_anew_keeps_its_speakers(run, tmp_path, layout, speaker, output):
+    write_clip(tmp_path / "a.mov", [LIGHT] * 2, sound="pcm_s16le", layout=layout)
+    run("a.mov", "-o", output)
+    with av.open(tmp_path / output) as file:
+        frames = list(file.decode(audio=0))
+    to_planes = av.AudioResampler("fltp")
+    waves = np.hstack([each.to_ndarray() for frame in frames for each in to_planes.resample(frame)])
+    assert frames[0].layout.channels[waves.std(axis=1).argmax()].name == speaker
+
+
+@pytest.mark.parametrize("output", ["b.mp4", "b.mkv", "b.webm"])
+def test_a_broadcast_starts_at_zero_with_its_sound_in_sync(run, tmp_path, output):
+    times = range(9000, 9400, 40)
+    write_clip(tmp_path / "a.ts", [LIGHT] * 10, times=times, sound="aac", sound_start=8850)
+    run("a.ts", "-o", output)
+    assert decoded(tmp_path / output)[0].time == 0
+    assert beep_after_first_frame(tmp_path / output) == pytest.approx(0.05, abs=0.003)
+
+
+@pytest.mark.parametrize("output", ["b.mp4", "b.mkv"])
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "[iso: 100] [latitude: 48.850000] [longitude: 2.350000]",
+        "F/2.8, GPS (2.35, 48.85, 19), D 5.2m",
+        "$GPRMC,123519,A,4807.0380,N,01131.0000,E",
+        "N 48°51'00 E 2°21'00",
+    ],
+)
+def test_a_drones_position_is_stripped_from_captions_too(run, tmp_path, output, caption):
+    tags = {"title": "Holiday", "location": PLACE}
+    write_clip(
+        tmp_path / "a.mp4", [LIGHT] * 10, subtitles="mov_text", caption=caption, tags=tags,
+        chapters=["At home", caption],
+    )  # fmt: skip
+
+    def found(*options):
+        said = run("a.mp4", "-o", output, "--overwrite", *options).stderr
+        assert ("left out subtitle track" in said) == bool(options)
+        content = (tmp_path / output).read_bytes()
+        return [text.encode() in content for text in (caption, PLACE, "At home", "Holiday")]
+
+    assert found() == [True] * 4
+    assert found("--strip-location") == [False, False, True, True]
+    assert found("--strip-metadata") == [False] * 4
+
+
+def test_stripping_the_location_keeps_dialogue_and_the_date(run, tmp_path):
+    tags = {"creation_time": "2023-05-09T11:48:30.000000Z"}
+    write_clip(tmp_path / "a.mkv", [LIGHT] * 10, subtitles="srt", tags=tags)
+    run("a.mkv", "--strip-location", "--copyright", "Me")
+    assert "Hyvää".encode() in (tmp_path / "a_toned.mp4").read_bytes()
+    tags |= {"copyright": "Me", "software": f"Tonewright {tonewright.__version__}"}
+    assert tags.items() <= tags_in(tmp_path / "a_toned.mp4").items()
+
+
+@pytest.mark.parametrize("output", ["b.mov", "b.mp4", "b.mkv"])
+def test_timecode_carries_over(run, tmp_path, output):
+    write_clip(tmp_path / "a.mov", [LIGHT] * 3, timecode="10:20:30:12")
+    run("a.mov", "-o", output)
+    with av.open(tmp_path / output) as file:
+        assert "10:20:30:12" in file.streams.video[0].metadata.values()
+    assert "already done" in run("a.mov", "-o", output).stderr
+
+
+def test_360_degree_tags_are_named(run, tmp_path):
+    def box(kind, content):
+        return (8 + len(content)).to_bytes(4) + kind + content
+
+    projection = box(b"proj", box(b"prhd", bytes(16)) + box(b"equi", bytes(20)))
+    with_box(write_clip(tmp_path / "a.mp4", [LIGHT]), b"sv3d", box(b"svhd", bytes(5)) + projection)
+    assert "left out its 360° tags" in run("a.mp4").stderr
 
 
 def test_a_tag_stored_twice_or_not_in_utf8_carries_over_once(run, tmp_path):
@@ -415,6 +493,19 @@ def test_a_clip_becomes_frames_and_resumes(run, clip, tmp_path, arguments, secon
     run("clip.mov", *arguments)
     assert frame.read_bytes() == before
     assert "already done" in run("clip.mov", *arguments).stderr
+
+
+def test_a_pattern_replaces_only_untouched_frames_and_clears_the_old_tail(run, tmp_path):
+    write_clip(tmp_path / "long.mov", [LIGHT] * 6)
+    write_clip(tmp_path / "short.mov", [LIGHT / 4] * 3)
+    run("long.mov", "-o", "fr/c.#.png")
+    for number in (2, 6):
+        cv2.imwrite(tmp_path / f"fr/c.{number}.png", np.zeros((8, 8), np.uint8))
+    before = {path.name: path.read_bytes() for path in tmp_path.glob("fr/*")}
+    said = run("short.mov", "-o", "fr/c.#.png", "--overwrite", status=1).stderr
+    kept = {path.name: path.read_bytes() == before[path.name] for path in tmp_path.glob("fr/*")}
+    assert kept == {"c.1.png": False, "c.2.png": True, "c.3.png": False, "c.6.png": True}
+    assert all(words in said for words in ("removed 2 old", "c.6.png: lies beyond", "c.2.png: "))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
 import itertools
+import sys
+import tempfile
+from functools import partial
 
 import numpy as np
 import pytest
@@ -57,7 +60,21 @@ def test_the_first_frame_with_light_sets_the_white_balance_of_all():
     assert later[..., 2].mean() > later[..., 0].mean() + 20
 
 
-@pytest.mark.parametrize("options", [{"colour": 1}, {"look_ahead": 0}, {"exposure": 9}])
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a device that is always full")
+def test_a_full_temporary_folder_is_named(monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", partial(open, "/dev/full", "wb"))
+    with pytest.raises(tonewright.FileError, match="temporary folder"):
+        next(tonewright.tonemap_frames(iter([LIGHT]), "curve"))
+
+
+def test_a_preset_applies_as_to_a_still():
+    (picture,) = tonewright.tonemap_frames([LIGHT], preset="night")
+    assert np.abs(picture - np.float32(tonewright.tonemap(LIGHT, preset="night"))).mean() < 0.5
+
+
+@pytest.mark.parametrize(
+    "options", [{"colour": 1}, {"look_ahead": 0}, {"exposure": 9}, {"preset": "x"}]
+)
 def test_bad_settings_are_refused_before_any_frame_is_taken(options):
     with pytest.raises(InputError):
         tonewright.tonemap_frames(iter(()), **options)

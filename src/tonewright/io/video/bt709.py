@@ -33,10 +33,11 @@ def store_bt709(picture: Image | BlockPicture, planes: Sequence[Pixels], bits: i
         if np.any(missing):
             rgb = np.pad(rgb, missing, "edge")
         run(formulas.luma, luma[strip], rgb, _grain(width, 2, strip))
-        colour = np.empty((len(rgb) // down, width, 2), np.float32)
-        run(formulas.colour, colour, rgb[::down], rgb[down - 1 :: down])
+        colour = np.empty((len(rgb) // down, 1 + width, 2), np.float32)
+        run(formulas.colour, colour[:, 1:], rgb[::down], rgb[down - 1 :: down])
+        colour[:, 0] = colour[:, 1]
         halved = np.empty((len(colour), width // 2, 2), np.float32)
-        return run(_mean, halved, colour[:, ::2], colour[:, 1::2])
+        return run(_left_sited, halved, colour[:, :-1:2], colour[:, 1::2], colour[:, 2::2])
 
     def store_blocks(strip: slice, picture: BlockPicture) -> Floats:
         rgb, codes = picture.ends[strip], picture.blocks.ends[strip]
@@ -67,8 +68,9 @@ def store_bt709(picture: Image | BlockPicture, planes: Sequence[Pixels], bits: i
     in_order(split(height, 2 * -(-height // (2 * count))), store)
 
 
-def _mean(left: Planes, right: Planes) -> list[Floats]:
-    return [(a + b) * 0.5 for a, b in zip(left, right, strict=True)]
+def _left_sited(before: Planes, own: Planes, after: Planes) -> list[Floats]:
+    """Players take a chroma sample to lie on the left one of its two columns."""
+    return [(a + c) * 0.25 + b * 0.5 for a, b, c in zip(before, own, after, strict=True)]
 
 
 def _grain(width: int, cell: int, rows: slice, every: int = 1) -> Picked:

@@ -1,14 +1,19 @@
 """What a clip's tags say about its colours. The codes are those of ITU-T H.273."""
 
+import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, Self
 
+import numpy as np
 from av.video import VideoFrame
 from av.video.codeccontext import VideoCodecContext
 
 from tonewright.image.scene import StatedExposure
 from tonewright.io.colorspace import transfer
 from tonewright.io.colorspace.encoding import CICP_HDR_TRANSFERS, Encoding, from_cicp
+from tonewright.io.colorspace.names import from_name
+from tonewright.io.colorspace.primaries import D65, to_rec709
 from tonewright.io.refusals import Unreadable, Unsupported
 from tonewright.io.video.container import DolbyVision
 from tonewright.io.video.ycbcr import BT601, BT709, BT2020, Coding
@@ -20,6 +25,8 @@ _WEIGHTS = {1: BT709, 4: (0.30, 0.11), 5: BT601, 6: BT601, 7: (0.212, 0.087), 9:
 _SDR_TRANSFERS = (0, 1, 2, 3, 4, 5, 6, 7, 11, 12, 14, 15)
 _BASE_LAYER_TRANSFERS = {1: _PQ, 4: _HLG, 6: _PQ}
 _STANDARD_DEFINITION = (1024, 576)
+_RPU_PROFILE_OFFSET = 4
+_APPLE_WIDE_GAMUT = (0.725, 0.301, 0.221, 0.814, 0.068, -0.076, *D65)
 
 
 class Tags(NamedTuple):
@@ -42,18 +49,41 @@ class Tags(NamedTuple):
         return Tags(primaries, curve, matrix, self.full_range or other.full_range)
 
 
-def container_tags(decoder: VideoCodecContext, dolby: DolbyVision | None) -> Tags:
-    """Ask before decoding, which replaces them with the stream's, even if it has none."""
-    tags = Tags.of(decoder)
-    if dolby is None:
+def with_dolby_vision(tags: Tags, first: VideoFrame, record: DolbyVision | None) -> Tags:
+    """The container's tags, completed by its Dolby Vision record. Refuses what only Dolby can show.
+
+    Tools that copy or convert a clip lose the record, or keep a stale one, so the stream decides.
+    """
+    if first.format.components[0].bits <= 8:
         return tags
-    if dolby.profile == 5 or dolby.base_layer == 0:
+    if (metadata := first.side_data.get("DOVI_METADATA")) is not None:
+        # FFmpeg's AVDOVIMetadata starts with the offset of its AVDOVIRpuDataHeader.
+        header = bytes(metadata)[int(np.frombuffer(metadata, np.uintp, 1)[0]) :]
+        has_base_layer = header[_RPU_PROFILE_OFFSET] != 0
+    else:
+        names_its_matrix = Tags.of(first).matrix in _WEIGHTS
+        has_base_layer = record is None or record.base_layer != 0 or names_its_matrix
+    if not has_base_layer:
         raise Unreadable(
-            f"Dolby Vision profile {dolby.profile} has no HDR10 or HLG base layer, and only "
-            "Dolby's decoder can show its colours; export it as HDR10, HLG or profile 8"
+            "Dolby Vision profile 5 has no HDR10 or HLG base layer, and only Dolby's decoder can "
+            "show its colours; export it as HDR10, HLG or profile 8"
         )
-    curve = _BASE_LAYER_TRANSFERS.get(dolby.base_layer, _UNSPECIFIED)
+    curve = _BASE_LAYER_TRANSFERS.get(record.base_layer if record else 0, _UNSPECIFIED)
     return tags.over(Tags(_UNSPECIFIED, curve, _UNSPECIFIED, False))
+
+
+def is_always_full_range(colorspace: str) -> bool:
+    """Sony, Panasonic, Canon and Fujifilm define their logs in code values, whatever is tagged."""
+    return bool(re.search(r"(?<![a-z])(s|v|c|canon|f)[-_ ]?log", colorspace.lower()))
+
+
+def apple_log(curve: str) -> Encoding:
+    """From the name in a `logs` box. Apple Log 2 is the same curve in a wider gamut."""
+    if curve == "com.apple.rec2020.apple-log":
+        return from_name("apple-log")
+    if curve == "com.apple.apple-wide-gamut.apple-log":
+        return replace(from_name("apple-log"), matrix=to_rec709(_APPLE_WIDE_GAMUT))
+    raise Unsupported(f"the log curve {curve!r}; name its colour space with --colorspace")
 
 
 @lru_cache(8)

@@ -1,27 +1,32 @@
-"""Open a video file, and tell whether it is whole."""
+"""Open a video file, tell whether it is whole, and find what PyAV has no attribute for."""
 
 import re
 import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
-from av.video import VideoStream
+from av.video import VideoFrame, VideoStream
 
 from tonewright.io.refusals import Damaged, Unreadable, Unsupported, naming
 
+TRANSPORT_STREAM = "mpegts"
 # By content, since FFmpeg would also follow a playlist to other files and to the network.
-_DEMUXERS = {"matroska": rb"\x1aE\xdf\xa3", "mov": rb"....(ftyp|moov|mdat|wide|free|skip|pnot)"}
-_SEGMENT, _BEYOND_ANY_FILE = b"\x18S\x80g", 1 << 40
+_DEMUXERS = {
+    "matroska": rb"\x1aE\xdf\xa3",
+    "mov": rb"....(ftyp|moov|mdat|wide|free|skip|pnot)",
+    # Packets of 188 bytes; of 192 in M2TS; of 204 with error correction. The first may be cut.
+    TRANSPORT_STREAM: rb".{0,203}?((G.{187}){4}|(G.{191}){4}|(G.{203}){4})",
+}
+_SEGMENT, _CLUSTER, _BEYOND_ANY_FILE = b"\x18S\x80g", b"\x1fC\xb6u", 1 << 40
 _CUT_SHORT = "the file ends before the video does"
-_DOLBY_RECORD = re.compile(
-    r"^ +DOVI configuration .* profile: (\d+),.* compatibility id: (\d+)", re.M
-)
+BLANK_PART = "part of the file is blank, as after an interrupted copy"
 _LOGGING = threading.Lock()
 # PyAV 18 refuses tags that are not UTF-8 unless told otherwise. Later releases lack the option.
 _LENIENT_TAGS: dict[str, Any] = (
@@ -33,6 +38,16 @@ class DolbyVision(NamedTuple):
     profile: int
     base_layer: int
     """0 if nothing but Dolby Vision can show it; 1 and 6 for HDR10, 2 for SDR and 4 for HLG."""
+
+
+class SideData(NamedTuple):
+    """What the container says of a video track, beside its codec."""
+
+    dolby_vision: DolbyVision | None
+    margins: tuple[int, ...]
+    """The pixels that players hide at the left, right, top and bottom."""
+    is_spherical: bool
+    is_stereoscopic: bool
 
 
 @contextmanager
@@ -50,10 +65,7 @@ def reading(path: Path) -> Iterator[None]:
 @contextmanager
 def opened(path: Path) -> Iterator[InputContainer]:
     with reading(path):
-        # Opening a pipe would wait for ever.
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise Unreadable("not a regular file")
-        with path.open("rb") as file:
+        with _regular_file(path) as file:
             demuxer = _demuxer(file)
         container = av.open(f"file:{path}", "r", demuxer, **_LENIENT_TAGS)
     with container:
@@ -61,30 +73,47 @@ def opened(path: Path) -> Iterator[InputContainer]:
 
 
 def _demuxer(file: BinaryIO) -> str:
-    start = file.read(8)
+    start = file.read(1024)
     name = next((name for name, mark in _DEMUXERS.items() if re.match(mark, start, re.S)), None)
     if name is None:
-        raise Unreadable("not an MP4, MOV, MKV or WebM video" if start else "the file is empty")
-    # FFmpeg takes the early end of a file for the end of the video.
-    end = _matroska_end(file) if name == "matroska" else _mp4_end(file)
-    if end > file.seek(0, 2):
-        raise Damaged(_CUT_SHORT)
+        raise Unreadable(
+            "not an MP4, MOV, MKV, WebM or MPEG-TS video" if start else "the file is empty"
+        )
     return name
 
 
+def check_whole(path: Path) -> None:
+    """Refuse a file that ends early or turns to zeros, which FFmpeg takes for the video's end."""
+    with reading(path), _regular_file(path) as file:
+        find_end = {"matroska": _matroska_end, "mov": _mp4_end}.get(_demuxer(file))
+        if find_end is not None and find_end(file) > file.seek(0, 2):
+            raise Damaged(_CUT_SHORT)
+
+
+def _regular_file(path: Path) -> BinaryIO:
+    # Opening a pipe would wait for ever.
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise Unreadable("not a regular file")
+    return path.open("rb")
+
+
 def _matroska_end(file: BinaryIO) -> int:
-    """Where the segment ends. A live recording does not say, but each thing inside it does."""
-    end = file.seek(0)
-    while (head := file.read(12)) and head[0] >= 0x10:
+    """Step through the segment's frames to its end, which a live recording does not state."""
+    position, stated_end = file.seek(0), None
+    while position < (stated_end or _BEYOND_ANY_FILE) and (head := file.read(12)):
+        if head[0] < 0x10:
+            raise Damaged(BLANK_PART if head[0] == 0 else "its frames cannot all be found")
         start = _number_length(head)
         length = _number_length(head[start:])
         unknown = (1 << 7 * length) - 1
         size = int.from_bytes(head[start : start + length]) & unknown
-        end += start + length + (0 if size == unknown else size)
-        if size != unknown and head.startswith(_SEGMENT):
-            break
-        file.seek(min(end, _BEYOND_ANY_FILE))
-    return end
+        position += start + length
+        if head.startswith(_SEGMENT):
+            stated_end = None if size == unknown else position + size
+        elif not head.startswith(_CLUSTER):
+            position += size
+        file.seek(min(position, _BEYOND_ANY_FILE))
+    return stated_end or position
 
 
 def _number_length(data: bytes) -> int:
@@ -95,7 +124,12 @@ def _number_length(data: bytes) -> int:
 def _mp4_end(file: BinaryIO) -> int:
     """Where the last box with media or its index ends. Phones append data of their own."""
     position = end = file.seek(0)
+    may_have_more_fragments = False
     while len(head := file.read(16)) >= 8:
+        if may_have_more_fragments and not any(head[4:8]):
+            raise Damaged(BLANK_PART)
+        if head[4:8] in (b"moof", b"mfra"):
+            may_have_more_fragments = head[4:8] == b"moof"
         size = int.from_bytes(head[:4])
         size = int.from_bytes(head[8:]) if size == 1 else size
         if size < 8 or not head[4:8].isalnum():
@@ -122,13 +156,41 @@ def main_video(container: InputContainer) -> VideoStream:
     return stream
 
 
-def dolby_vision(container: InputContainer) -> DolbyVision | None:
-    """PyAV gives this record only in FFmpeg's summary, which it takes from the log."""
+def side_data(container: InputContainer, stream: VideoStream) -> SideData:
+    """PyAV gives this only in FFmpeg's printed summary of the file."""
+    with _logging():
+        summary = container.dumps_format()  # type: ignore[attr-defined]
+    track = re.split(r"(?m)^ {2,4}Stream #0:(?=\d)", summary)
+    own = next((each for each in track[1:] if re.match(rf"{stream.index}\D", each)), "")
+    text = own.partition("\n    Side data:\n")[2]
+    dolby = re.search(r"DOVI configuration .* profile: (\d+),.* compatibility id: (\d+)", text)
+    margins = re.search(r"Frame Cropping: (\d+)/(\d+)/(\d+)/(\d+)", text)
+    return SideData(
+        DolbyVision(int(dolby[1]), int(dolby[2])) if dolby else None,
+        tuple(map(int, margins.groups())) if margins else (0, 0, 0, 0),
+        bool(re.search("equirectangular|cubemap|fisheye", text)),
+        bool(re.search("side by side|top and bottom", text)),
+    )
+
+
+def chroma_location(frame: VideoFrame) -> str:
+    """FFmpeg's name for where the chroma samples lie. PyAV 18 has it only in a filter's log."""
+    graph = av.filter.Graph()
+    source = graph.add_buffer(None, frame.width, frame.height, frame.format, time_base=Fraction(1))
+    graph.link_nodes(source, graph.add("showinfo", "checksum=0"), graph.add("buffersink"))
+    with _logging(), av.logging.Capture() as lines:
+        graph.vpush(frame)
+        graph.vpull()
+    found = re.search(r" cl:(\w+)", "".join(text for _, _, text in lines))
+    return found[1] if found else "unspecified"
+
+
+@contextmanager
+def _logging() -> Iterator[None]:
     with _LOGGING:
         level = av.logging.get_level()
         av.logging.set_level(av.logging.INFO)
         try:
-            found = _DOLBY_RECORD.search(container.dumps_format())  # type: ignore[attr-defined]
+            yield
         finally:
             av.logging.set_level(level)
-    return DolbyVision(int(found[1]), int(found[2])) if found else None

@@ -1,9 +1,21 @@
 """The containers and codecs of video files."""
 
+import re
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import NamedTuple
 
 from tonewright.errors import InputError
+from tonewright.options import parse_number
+
+
+class Timing(NamedTuple):
+    tick: Fraction
+    """The unit of timestamps, in seconds."""
+    rate: Fraction
+    """The average frames a second."""
+    start: int = 0
+    """The source's timestamp that becomes 0. A broadcast's clock starts anywhere."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +28,7 @@ class Codec:
     tag: str | None = None
     """Its code in MP4 and MOV, where FFmpeg's own choice does not play everywhere."""
     shortest_side: int = 2
+    highest_rate: int = 1000
     when_large: dict[str, str] = field(default_factory=dict)
     """Options that hold few frames in memory, at the cost of a larger file."""
 
@@ -23,14 +36,14 @@ class Codec:
 # Spend bits on flat, dark areas, which band first.
 _KEEPS_GRAIN = "aq-mode=3:aq-strength=1.2:deadzone-intra=0"
 # At this quality, a finer search for motion doubles the time and saves a small part of the bytes.
-_QUICK_SEARCH = "subme=1:me=dia:partitions=none:bframes=0"
+_QUICK_SEARCH = "subme=1:me=dia:partitions=none:b-adapt=0"
 
 CODECS = {
     "h264": Codec(
         "libx264",
         "yuv420p",
         {"preset": "veryfast", "x264-params": f"{_KEEPS_GRAIN}:{_QUICK_SEARCH}"},
-        (45, 18, 10),
+        (45, 20, 10),
     ),
     "hevc": Codec(
         "libx265",
@@ -47,10 +60,12 @@ CODECS = {
         {"preset": "10"},
         (63, 24, 10),
         shortest_side=64,
+        highest_rate=240,
         when_large={"svtav1-params": "pred-struct=1:lp=4"},
     ),
     "prores": Codec("prores_ks", "yuv422p10le", {"profile": "hq", "vendor": "apl0"}),
 }
+_ALIASES = {"avc": "h264", "x264": "h264", "h265": "hevc", "x265": "hevc"}
 
 
 @dataclass(frozen=True)
@@ -80,6 +95,17 @@ CONTAINERS = {
     ),
 }
 VIDEO_SUFFIXES = frozenset(CONTAINERS)
+"""Of the videos that can be written."""
+CLIP_SUFFIXES = VIDEO_SUFFIXES | {".ts", ".m2ts", ".mts", ".m2t"}
+"""Of those that can be read."""
+
+
+def codec_named(typed: object) -> str:
+    """The name in `CODECS` for one as people type it, such as H.265 or ProRes."""
+    name = re.sub("[-. ]", "", str(typed).lower())
+    if (name := _ALIASES.get(name, name)) not in CODECS:
+        raise InputError(f"unknown codec {typed!r}; choose from {', '.join(CODECS)}")
+    return name
 
 
 def default_suffix(codec: str | None) -> str:
@@ -95,9 +121,7 @@ def choose_codec(suffix: str, codec: str | None) -> str:
         raise InputError(f"cannot write {suffix!r} videos; choose from {', '.join(CONTAINERS)}")
     if codec is None:
         return CONTAINERS[suffix].codecs[0]
-    if codec not in CODECS:
-        raise InputError(f"unknown codec {codec!r}; choose from {', '.join(CODECS)}")
-    if codec not in CONTAINERS[suffix].codecs:
+    if (codec := codec_named(codec)) not in CONTAINERS[suffix].codecs:
         raise InputError(f"a {suffix} file cannot hold {codec}; write {default_suffix(codec)}")
     return codec
 
@@ -105,7 +129,7 @@ def choose_codec(suffix: str, codec: str | None) -> str:
 def frame_rate(fps: object) -> Fraction:
     """From a number, or a text such as 30000/1001. 23.976 and 29.97 are NTSC's exact rates."""
     try:
-        value = float(Fraction(str(fps))) if "/" in str(fps) else float(str(fps))
+        value = float(Fraction(str(fps))) if "/" in str(fps) else parse_number(fps)
     except (ValueError, ZeroDivisionError, OverflowError):
         value = 0
     if not 0.01 <= value <= 1000:

@@ -8,13 +8,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import cast
 
-from tonewright.io.read.boxes import Box
+from tonewright.io.containers.boxes import Box
 
 _XMP_UUID = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 # A track's header ends with its matrix, whose first five numbers these are, and then its size.
 _UPRIGHT, _MATRIX_FROM_END = struct.pack(">5i", 1 << 16, 0, 0, 0, 1 << 16), 44
 _WINDOWS_TAGS = b"Xtra"
 _SECONDS_FROM_1904_TO_1970 = 2_082_844_800
+_VIDEO_DESCRIPTION_BYTES = 78
 _TEXT = (1).to_bytes(4)
 
 
@@ -30,6 +31,18 @@ def read_xmp(path: Path) -> bytes:
         extensions = (box.rest() for box in _within(file, b"uuid"))
         packet = next((each[16:] for each in extensions if each[:16] == _XMP_UUID), b"")
         return next((box.rest() for box in _within(file, b"moov", b"udta", b"XMP_")), packet)
+
+
+def read_log_curve(path: Path) -> str:
+    """Apple's name for a video track's log curve. Empty if it has none."""
+    with _boxes(path) as file:
+        for table in _within(file, b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd"):
+            table.position += 8
+            for description in table.children():
+                description.position += _VIDEO_DESCRIPTION_BYTES
+                if (curve := description.find(b"logs")) is not None:
+                    return curve.rest().rstrip(b"\0").decode(errors="replace")
+    return ""
 
 
 def append_xmp(path: Path, packet: bytes) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from os import PathLike
 from pathlib import Path
 
 import av
@@ -16,21 +17,51 @@ from av.stream import Discard
 from av.video import VideoFrame, VideoStream
 from av.video.codeccontext import VideoCodecContext
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Floats, Pixels
 from tonewright.image.rows import whole_pair
 from tonewright.image.scene import Scene, StreamedScene
 from tonewright.image.strips import thread_count
-from tonewright.io.colorspace.encoding import Encoding
+from tonewright.io.colorspace.names import from_name
 from tonewright.io.orientation import upright
-from tonewright.io.refusals import Damaged, Unreadable
+from tonewright.io.refusals import Damaged, Unreadable, Unsupported
 from tonewright.io.video.blocks import Blocks
-from tonewright.io.video.colour import Tags, coding_of, container_tags, exposure_of
-from tonewright.io.video.container import dolby_vision, main_video, opened, reading
+from tonewright.io.video.colour import (
+    Tags,
+    apple_log,
+    coding_of,
+    exposure_of,
+    is_always_full_range,
+    with_dolby_vision,
+)
+from tonewright.io.video.container import (
+    BLANK_PART,
+    TRANSPORT_STREAM,
+    check_whole,
+    chroma_location,
+    main_video,
+    opened,
+    reading,
+    side_data,
+)
+from tonewright.io.video.formats import Timing
+from tonewright.io.video.quicktime import read_log_curve
 from tonewright.io.video.ycbcr import Coding
 
-_PLANAR = re.compile(r"(yuv[aj]?4[0-4]{2}|gbra?)p(\d+le)?")
+Siting = tuple[float, float]
+"""How many pixels a chroma sample lies to the right of, and below, the middle of its block."""
+
+_SITINGS: dict[str, Siting] = {
+    "center": (0, 0),
+    "left": (-0.5, 0),
+    "top": (0, -0.5),
+    "topleft": (-0.5, -0.5),
+    "bottom": (0, 0.5),
+    "bottomleft": (-0.5, 0.5),
+}
+_PLANAR = re.compile(r"(yuv[aj]?4[0-4]{2}p|gbra?p|gray)(\d+le)?")
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 _USUAL_RATE = Fraction(25)
+_LONGEST_GAP_SECONDS = 10
 # A codec's threads hold frames of their own. This many pixels in all is four threads at 4K.
 _THREAD_PIXELS = 4 * 4096 * 2160
 # EXIF's orientation for the signs of a display matrix's a, b, c and d.
@@ -46,17 +77,10 @@ _ORIENTATIONS = {
 
 
 @dataclass(frozen=True)
-class Timing:
-    tick: Fraction
-    """The unit of timestamps, in seconds."""
-    rate: Fraction
-    """The average frames a second."""
-
-
-@dataclass(frozen=True)
 class Frame:
     planes: list[Pixels]
     coding: Coding
+    siting: Siting
     orientation: int
     shape: tuple[int, int]
     """The clip's, upright and in square pixels. A frame of another size is stretched to it."""
@@ -65,22 +89,26 @@ class Frame:
     """0 if unknown."""
 
     def streamed(self, shape: tuple[int, int] | None = None) -> StreamedScene:
-        """At its own size, or resized to `shape`."""
+        """Its light at its own size, or shrunk to `shape` for metering."""
         height, width = shape or self.shape
         size = (height, width) if self.orientation > 4 else (width, height)
-        planes = [_resized(plane, size) for plane in self.planes]
-        rgb, alpha = self.coding.light([_turned(plane, self.orientation) for plane in planes])
-        return StreamedScene(rgb, alpha, exposure=exposure_of(self.coding.encoding))
+        # Half a pixel is nothing to a frame that is shrunk.
+        planes = self.planes if shape else self._sited(_SITINGS["center"])
+        planes = [_turned(_resized(plane, size), self.orientation) for plane in planes]
+        return StreamedScene(*self.coding.light(planes), exposure=exposure_of(self.coding.encoding))
 
     def blocks(self) -> tuple[Blocks, StreamedScene] | None:
-        """Its blocks and the light of their ends, if it is opaque 4:2:0."""
+        """Its 2x2 blocks and the light of their darkest and brightest, if it is opaque 4:2:0."""
         luma, *chroma = (upright(plane, self.orientation).shape for plane in self.planes)
         if (
             luma != self.shape
             or [(2 * rows, 2 * columns) for rows, columns in chroma] != [luma] * 2
         ):
             return None
-        turned = [_turned(plane, self.orientation) for plane in self.planes]
+        # The chroma passes through in place, so it must lie where the written video has it.
+        left = upright(np.arange(9).reshape(3, 3), self.orientation)[1, 0]
+        planes = self._sited(((left % 3 - 1) / 2, (left // 3 - 1) / 2))
+        turned = [_turned(plane, self.orientation) for plane in planes]
         blocks = Blocks.of(turned[0])
         rgb, _ = self.coding.light([blocks.ends, *(each.repeat(2, axis=0) for each in turned[1:])])
         return blocks, StreamedScene(rgb, exposure=exposure_of(self.coding.encoding))
@@ -89,29 +117,58 @@ class Frame:
         streamed = self.streamed(shape)
         return Scene(*whole_pair(streamed.rgb, streamed.alpha), exposure=streamed.exposure)
 
+    def _sited(self, siting: Siting) -> list[Pixels]:
+        """The planes, with subsampled chroma interpolated at another siting."""
+        luma, blue, red, *alpha = self.planes
+        axes = zip(siting, self.siting, luma.shape[::-1], blue.shape[::-1], strict=True)
+        steps = [(new - old) / round(full / own) * (own < full) for new, old, full, own in axes]
+        if any(steps):
+            across, down = map(_cubic_weights, steps)
+            blue, red = (
+                cv2.sepFilter2D(plane, -1, across, down, borderType=cv2.BORDER_REPLICATE)
+                for plane in (blue, red)
+            )
+        return [luma, blue, red, *alpha]
+
 
 class Clip:
     """A video file, which is decoded anew for each pass over it."""
 
-    def __init__(self, path: Path, encoding: Encoding | None = None) -> None:
-        """`encoding` overrules the file's tags."""
-        self.path, self._encoding = path, encoding
+    def __init__(
+        self, path: Path, colorspace: str | None = None, ocio: str | PathLike[str] | None = None
+    ) -> None:
+        """`colorspace` overrules the file's tags."""
+        self.path = path
+        self._encoding = None if colorspace is None else from_name(colorspace, ocio)
+        check_whole(path)
         with opened(path) as container, reading(path):
             stream = main_video(container)
-            self._tags = container_tags(stream.codec_context, dolby_vision(container))
-            rate = Fraction(stream.average_rate or stream.guessed_rate or _USUAL_RATE)
-            self.timing = Timing(Fraction(stream.time_base or 1 / rate), rate)
-            self.expected_frames = stream.frames or round(rate * (container.duration or 0) / 1e6)
+            # Decoding replaces the container's tags with the stream's, even if it has none.
+            tags, stated = Tags.of(stream.codec_context), side_data(container, stream)
             stream.codec_context.thread_count = 1
-            first = next(_decoded(container, stream), None)
-            if first is None:
+            if (first := next(_decoded(container, stream), None)) is None:
                 raise Unreadable("its video has no frames")
-            self._orientation, self._is_interlaced = _orientation(first), first.interlaced_frame
-            sides = first.height, _square_width(first.width, stream.sample_aspect_ratio)
+            self._tags = with_dolby_vision(tags, first, stated.dolby_vision)
+            if colorspace is not None and is_always_full_range(colorspace):
+                self._tags = self._tags._replace(full_range=True)
+            if colorspace is None and (curve := read_log_curve(path)):
+                self._encoding = apple_log(curve)
+
+            rate = Fraction(stream.average_rate or stream.guessed_rate or _USUAL_RATE)
+            self._is_broadcast = container.format.name == TRANSPORT_STREAM
+            start = (first.pts or 0) if self._is_broadcast else 0
+            self.timing = Timing(Fraction(stream.time_base or 1 / rate), rate, start)
+            self.expected_frames = stream.frames or round(rate * (container.duration or 0) / 1e6)
+
+            self._margins, self._is_interlaced = stated.margins, first.interlaced_frame
+            self._siting = _SITINGS.get(chroma_location(first), _SITINGS["left"])
+            self._orientation = _orientation(first)
+            planes, coding, _ = self._unpacked(first)
+            height, width = planes[0].shape
+            sides = height, _square_width(width, stream.sample_aspect_ratio)
             self.shape = sides[::-1] if self._orientation > 4 else sides
-            frame = self._frame(first, 0, 0)
-        self.exposure = exposure_of(frame.coding.encoding)
-        self.frame_bytes = sum(plane.nbytes for plane in frame.planes)
+        self.exposure = exposure_of(coding.encoding)
+        self.frame_bytes = sum(plane.nbytes for plane in planes)
 
     @property
     def fps(self) -> Fraction:
@@ -121,28 +178,49 @@ class Clip:
         return (frame.scene() for frame in self.frames())
 
     def frames(self) -> Iterator[Frame]:
+        tick, rate, start = self.timing
         with opened(self.path) as container, reading(self.path):
             stream = main_video(container)
             context = stream.codec_context
             context.thread_type, context.thread_count = "AUTO", codec_threads(self.shape)
             decoded = _decoded(container, stream)
-            step, before = max(1, round(1 / (self.timing.rate * self.timing.tick))), None
+            step, before = max(1, round(1 / (rate * tick))), None
             for frame in _deinterlaced(decoded, stream) if self._is_interlaced else decoded:
-                time = (
-                    frame.pts if frame.pts is not None else 0 if before is None else before + step
-                )
+                expected = 0 if before is None else before + step
+                time = expected if frame.pts is None else frame.pts - start
+                if self._is_broadcast and not -1 < (time - expected) * tick < _LONGEST_GAP_SECONDS:
+                    raise Unsupported("timestamps that jump, as in recordings joined end to end")
                 # An encoder refuses a timestamp that repeats.
                 before = time if before is None else max(time, before + 1)
-                yield self._frame(frame, before, frame.duration)
+                yield Frame(
+                    *self._unpacked(frame), self._orientation, self.shape, before, frame.duration
+                )
 
-    def _frame(self, frame: VideoFrame, time: int, duration: int) -> Frame:
-        tags = Tags.of(frame).over(self._tags)
-        if not _PLANAR.fullmatch(frame.format.name):
-            has_alpha = any(each.is_alpha for each in frame.format.components)
-            frame = frame.reformat(format="gbrap16le" if has_alpha else "gbrp16le")
-        bits, size = frame.format.components[0].bits, (frame.width, frame.height)
+    def _unpacked(self, frame: VideoFrame) -> tuple[list[Pixels], Coding, Siting]:
+        """The part that players show, as three or four planes, and how to read them."""
+        tags, layout = Tags.of(frame).over(self._tags), frame.format
+        if not _PLANAR.fullmatch(layout.name):
+            kind = "gbr{}p16le" if layout.is_rgb or layout.has_palette else "yuv{}444p16le"
+            has_alpha = any(each.is_alpha for each in layout.components)
+            frame = frame.reformat(format=kind.format("a" * has_alpha))
+        planes, bits = planes_of(frame), frame.format.components[0].bits
+        if len(planes) == 1:
+            planes += [np.full_like(planes[0], 1 << bits - 1)] * 2
+            # Grey that states no range comes from picture formats, which use all of it.
+            tags = tags._replace(full_range=tags.full_range or not frame.color_range)
+        size = frame.width, frame.height
         coding = coding_of(tags, size, bits, frame.format.is_rgb, self._encoding)
-        return Frame(planes_of(frame), coding, self._orientation, self.shape, time, duration)
+        left, right, top, bottom = self._margins
+        if left + right >= frame.width or top + bottom >= frame.height:
+            return planes, coding, self._siting
+        planes = [
+            plane[
+                _inside(top, bottom, frame.height, len(plane)),
+                _inside(left, right, frame.width, plane.shape[1]),
+            ]
+            for plane in planes
+        ]
+        return planes, coding, (self._siting[0] - left % 2, self._siting[1] - top % 2)
 
 
 def codec_threads(shape: tuple[int, ...]) -> int:
@@ -162,8 +240,15 @@ def planes_of(frame: VideoFrame) -> list[Pixels]:
 def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
     for other in container.streams:
         other.discard = Discard.default if other is stream else Discard.all
-    decoder = _decoder(stream)
-    for packet in container.demux(stream):
+    decoder, packets = _decoder(stream), container.demux(stream)
+    if container.format.name == TRANSPORT_STREAM:
+        # A recording starts anywhere in a broadcast.
+        packets = itertools.dropwhile(lambda packet: not packet.is_keyframe, packets)
+    # Some decoders skip a frame of zeros in silence. Only uncompressed black is rightly one.
+    is_compressed = not decoder.codec.intra_only
+    for packet in packets:
+        if is_compressed and packet.size and not any(memoryview(packet)):
+            raise Damaged(BLANK_PART)
         if packet.is_corrupt:
             raise Damaged("a frame is incomplete")
         yield from decoder.decode(packet)
@@ -209,6 +294,19 @@ def _orientation(frame: VideoFrame) -> int:
     turn = np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]] / 1.0
     signs = np.where(np.abs(turn) > np.abs(turn).max() / 2, np.sign(turn), 0)
     return _ORIENTATIONS.get(tuple(signs.astype(int).tolist()), 1)
+
+
+def _inside(before: int, after: int, full: int, own: int) -> slice:
+    """The samples of a plane's side, `own` long, that lie inside margins given in luma samples."""
+    step = round(full / own)
+    return slice(before // step, before // step - (before + after - full) // step)
+
+
+def _cubic_weights(offset: float) -> Floats:
+    """The Catmull-Rom filter that interpolates this many samples further on."""
+    distance = np.abs(np.arange(-2, 3) - offset if offset else np.zeros(1))
+    near, far = np.polyval([1.5, -2.5, 0, 1], distance), np.polyval([-0.5, 2.5, -4, 2], distance)
+    return np.select([distance < 1, distance < 2], [near, far]).astype(np.float32)
 
 
 def _resized(plane: Pixels, size: tuple[int, int]) -> Pixels:

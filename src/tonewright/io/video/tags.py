@@ -5,18 +5,21 @@ import mmap
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from av.container import InputContainer
 
+from tonewright import __version__
 from tonewright.errors import FileError
 from tonewright.io.video import quicktime
 from tonewright.io.video.additions import VideoAdditions, fingerprints_of
 from tonewright.io.video.container import opened, reading
 
 DATE = "creation_time"
-_SOFTWARE, _SEAL, _FINGERPRINTS = "software", "tonewright_seal", "tonewright_tags"
+_SOFTWARE, _RECORD = "software", "tonewright_record"
+_SEAL, _FINGERPRINTS = "tonewright_seal", "tonewright_tags"
 _BLANK_SEAL = "unsealed".ljust(32, "-")
 _APPLE_LOCATION = "com.apple.quicktime.location.ISO6709"
 # These describe the old file's coding, or tie it to a Live Photo's picture. FFmpeg also repeats
@@ -27,19 +30,53 @@ _OUTDATED = re.compile(
     r"|.*(hdr|dolby|dovi|content\.identifier|live-photo|itunsmpb).*",
     re.I,
 )
+_PLACE_TAG = re.compile("location|gps|xyz|latitude|longitude|altitude|city|country", re.I)
+_POSITION = re.compile(
+    r"\d\.\d{4}\d*[^\d:]\D{0,20}\d{1,5}\.\d{4}"  # two precise numbers, as in ISO 6709 and NMEA
+    r"|\d ?° ?\d[\d.]* ?['\u2032]"  # degrees and minutes
+    r"|\b(gps|lat|latitude)\W{1,5}[NSEW]?\W{0,3}\d",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Privacy:
+    """What of a clip's tags, chapter titles and captions must stay out of its video."""
+
+    strip_metadata: bool = False
+    strip_location: bool = False
+
+    def __bool__(self) -> bool:
+        return self.strip_metadata or self.strip_location
+
+    def allowed(self, tags: Mapping[str, str]) -> dict[str, str]:
+        return {
+            name: text
+            for name, text in tags.items()
+            if not self.strip_metadata
+            and not (self.strip_location and (_PLACE_TAG.search(name) or has_position(text)))
+        }
+
+
+def has_position(text: str) -> bool:
+    return bool(_POSITION.search(text))
 
 
 def carried_tags(
-    source: Mapping[str, str], software: str, additions: VideoAdditions | None
+    source: Mapping[str, str], record: str, notice: str | None, additions: VideoAdditions | None
 ) -> dict[str, str]:
-    """The output's tags, with a blank for `seal` to fill."""
+    """The output's tags, with a blank for `seal` to fill. `notice` replaces the copyright."""
     tags = _descriptive(source)
     folded = {name.lower(): value for name, value in tags.items()}
     # Apple's programs read only their own tag for the position, and others only the plain one.
     if position := folded.get("location") or folded.get(_APPLE_LOCATION.lower()):
         missing = (name for name in ("location", _APPLE_LOCATION) if name.lower() not in folded)
         tags |= dict.fromkeys(missing, position)
-    own = {_SOFTWARE: software, _SEAL: _BLANK_SEAL, _FINGERPRINTS: fingerprints_of(tags)}
+    if notice:
+        tags = {name: text for name, text in tags.items() if "copyright" not in name.lower()}
+        tags["copyright"] = notice
+    own = {_SOFTWARE: f"Tonewright {__version__}", _RECORD: record, _SEAL: _BLANK_SEAL}
+    own[_FINGERPRINTS] = fingerprints_of(tags)
     return (tags if additions is None else additions.onto(tags)) | own
 
 
@@ -94,10 +131,12 @@ def seal(path: Path) -> None:
         content[place : place + len(digest)] = digest.encode()
 
 
-def read_software(path: Path) -> str:
-    """Empty for a file that is no video, or has no such tag."""
+def read_record(path: Path) -> str:
+    """The text of what Tonewright made the video from. Empty for any other file."""
     with suppress(FileError):
-        return _tag(read_tags(path), _SOFTWARE)
+        tags = read_tags(path)
+        # Release 0.1.0 kept it in the Software tag.
+        return _tag(tags, _RECORD) or _tag(tags, _SOFTWARE)
     return ""
 
 

@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
@@ -20,14 +20,15 @@ from tonewright.io.video.additions import VideoAdditions
 from tonewright.io.video.blocks import BlockPicture
 from tonewright.io.video.bt709 import store_bt709
 from tonewright.io.video.container import opened
-from tonewright.io.video.formats import CODECS, CONTAINERS, Codec, choose_codec
+from tonewright.io.video.formats import CODECS, CONTAINERS, Codec, Timing, choose_codec
 from tonewright.io.video.quicktime import append_xmp, write_date
-from tonewright.io.video.reader import Timing, codec_threads, planes_of
-from tonewright.io.video.tags import DATE, carried_tags, header_date, read_tags, seal
+from tonewright.io.video.reader import codec_threads, planes_of
+from tonewright.io.video.tags import DATE, Privacy, carried_tags, header_date, read_tags, seal
 from tonewright.io.video.tracks import Tracks
 
 _BT709, _LIMITED_RANGE = 1, 1
 _LONGEST_SIDE, _LARGE_PIXELS = 8192, 2048 * 1152
+_SMALL_PIXELS, _FINER_WHEN_SMALL = 1024 * 576, 3
 _MPEG_OPTIONS = {"movflags": "faststart+use_metadata_tags+write_colr"}
 _MUXER_OPTIONS = {"mp4": _MPEG_OPTIONS, "mov": _MPEG_OPTIONS}
 # A checksum would not follow the seal, and sound that starts early must not delay the frames.
@@ -49,14 +50,16 @@ class VideoSpec:
     quality: int = 95
     source: Path | None = None
     """The clip whose sound, subtitles, chapters and tags are carried over."""
-    strip_metadata: bool = False
-    software: str = "Tonewright"
+    privacy: Privacy = field(default_factory=Privacy)
+    copyright: str | None = None
+    record: str = ""
+    """What the video was made from, as `read_record` gives it back."""
     additions: VideoAdditions | None = None
     """From the video that this one replaces."""
 
 
 def encode(path: Path, pictures: Iterable[TimedPicture], spec: VideoSpec) -> list[str]:
-    """Write the file in place, and name the source's tracks that it could not take.
+    """Write the file in place, and say what of the source was left out.
 
     The suffix picks the container. Failure to write is an OSError.
     """
@@ -73,15 +76,16 @@ def encode(path: Path, pictures: Iterable[TimedPicture], spec: VideoSpec) -> lis
         output = av.open(f"file:{path}", "w", kind.muxer, container_options=options)
         try:
             video = _add_video(output, codec, shape, spec, tagged=kind.muxer in _MUXER_OPTIONS)
-            tags = {} if spec.source is None or spec.strip_metadata else read_tags(spec.source)
-            tags = carried_tags(tags, spec.software, spec.additions)
+            tags = {} if spec.source is None else spec.privacy.allowed(read_tags(spec.source))
+            tags = carried_tags(tags, spec.record, spec.copyright, spec.additions)
             # FFmpeg would write it both in the headers and as a key, and it would read back twice.
             if date := header_date(tags) if kind.muxer in _MUXER_OPTIONS else None:
                 del tags[DATE]
             output.metadata.update(tags)
             tracks = None
             if source is not None and spec.source is not None:
-                tracks = Tracks(spec.source, source, output, kind, spec.strip_metadata)
+                start = spec.timing.start * spec.timing.tick
+                tracks = Tracks(spec.source, source, video, kind, spec.privacy, start)
             _write_frames(output, video, pictures, shape, tracks)
             output.close()
         except av.FFmpegError as error:
@@ -109,10 +113,14 @@ def _add_video(
         )
     options = codec.options | (codec.when_large if height * width > _LARGE_PIXELS else {})
     if codec.rate_factors is not None:
-        options["crf"] = f"{np.interp(spec.quality, (1, 95, 100), codec.rate_factors):.0f}"
-    timing = spec.timing
+        # Players enlarge a small frame, and its faults with it.
+        finer = _FINER_WHEN_SMALL if height * width <= _SMALL_PIXELS else 0
+        options["crf"] = f"{np.interp(spec.quality, (1, 95, 100), codec.rate_factors) - finer:.0f}"
+    options["chroma_sample_location"] = "left"
+    # The rate only guides the encoder: the timestamps decide how a video plays.
+    rate = min(spec.timing.rate, Fraction(codec.highest_rate))
     video = output.add_stream(
-        codec.encoder, timing.rate, options, width=width, height=height, time_base=timing.tick
+        codec.encoder, rate, options, width=width, height=height, time_base=spec.timing.tick
     )
     assert isinstance(video, VideoStream)
     context = video.codec_context

@@ -19,6 +19,8 @@ Weights = tuple[float, float]
 BT601, BT709, BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)
 
 _TABLE_SIZE = 1 << 13
+# Limited range goes on above white, to code 1019 of 10 bits, and cameras use that.
+_SUPERWHITE = (1019 - 64) / 876
 
 
 def to_ycbcr(weights: Weights) -> Floats:
@@ -73,11 +75,16 @@ class Coding:
 
         return Rows((*shape, 3), single, make), Rows(shape, single, opacity) if planes[3:] else None
 
+    @property
+    def _peak_signal(self) -> float:
+        has_headroom = self.encoding.is_hdr_signal or self.encoding.is_log
+        return _SUPERWHITE if has_headroom and not self.full_range else 1
+
     @cached_property
     def _table(self) -> Floats | None:
         if self.encoding.mixes_channels:
             return None
-        values = self.encoding.transfer(np.linspace(0, 1, _TABLE_SIZE)[:, None])
+        values = self.encoding.transfer(np.linspace(0, self._peak_signal, _TABLE_SIZE)[:, None])
         return values[:, 0].astype(np.float32) if values.shape[1] == 1 else None
 
     @cached_property
@@ -90,23 +97,26 @@ class Coding:
             to_rgb = np.linalg.inv(to_ycbcr(self.weights)).round(9) / spans
         affine = np.column_stack([to_rgb, -to_rgb @ black])
         if self._table is not None:
-            affine = affine * (_TABLE_SIZE - 1) + [0, 0, 0, 0.5]
+            affine = affine * (_TABLE_SIZE - 1) / self._peak_signal + [0, 0, 0, 0.5]
         matrix = self.encoding.matrix
         return _decoder(
             tuple(map(tuple, affine)),
             None if matrix is None else tuple(map(tuple, matrix)),
             self.encoding.system_gamma,
+            self._peak_signal,
         )
 
 
 @cache
-def _decoder(to_signal: Any, to_rec709: Any, gamma: float) -> Callable[..., list[Floats]]:
+def _decoder(
+    to_signal: Any, to_rec709: Any, gamma: float, peak: float
+) -> Callable[..., list[Floats]]:
     """One function for each set of constants, so that its kernel is compiled once."""
 
     def decode(table: Any, *codes: Floats) -> list[Floats]:
         signal = mixed(to_signal, codes)
         if table is None:
-            return [np.clip(plane, 0, 1) for plane in signal]
+            return [np.clip(plane, 0, peak) for plane in signal]
         light = [table.take(plane) for plane in signal]
         if to_rec709 is not None:
             light = mixed(to_rec709, light)

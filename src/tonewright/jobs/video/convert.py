@@ -1,19 +1,19 @@
 """From a clip, or files of frames, to a finished video or its frames."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tonewright.errors import FileError, InputError, within_memory
-from tonewright.io.atomic import remove_leftovers
-from tonewright.io.colorspace.encoding import from_name
+from tonewright.io.atomic import is_read_only, remove_leftovers
 from tonewright.io.refusals import BASE_LAYER
 from tonewright.io.video.additions import VideoAdditions
 from tonewright.io.video.formats import CODECS, VIDEO_SUFFIXES, choose_codec
 from tonewright.io.video.reader import Clip
-from tonewright.io.video.tags import is_intact, read_additions, read_software
+from tonewright.io.video.tags import Privacy, is_intact, read_additions, read_record
 from tonewright.io.video.writer import TimedPicture, VideoSpec, encode
 from tonewright.jobs.batch.edited import with_saved_edits
 from tonewright.jobs.batch.mapper import Lock, Mapper
@@ -23,11 +23,12 @@ from tonewright.jobs.convert import backdrop
 from tonewright.jobs.digest import digest
 from tonewright.jobs.notices import notice
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import Output, Record
+from tonewright.jobs.record import Output, Record, inspect_image
+from tonewright.jobs.replacement import Outdated
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.video.frames import FrameMapper
 from tonewright.jobs.video.patterns import Pattern, before_gap
-from tonewright.jobs.video.plan import VideoJob, VideoOptions, VideoPlan, video_settings
+from tonewright.jobs.video.plan import VideoOptions, VideoPlan, video_settings
 from tonewright.jobs.video.sources import Source
 
 
@@ -50,7 +51,7 @@ def map_videos(
             yield job, next(workers(_map_video, [(job, plan.options, match)]))
 
 
-def _map_video(mapper: Mapper, job: VideoJob, options: VideoOptions, match: Lock | None) -> bool:
+def _map_video(mapper: Mapper, job: Job, options: VideoOptions, match: Lock | None) -> bool:
     """Write the job's target. False if that was already done."""
     try:
         with within_memory(job.source):
@@ -63,12 +64,12 @@ def _map_video(mapper: Mapper, job: VideoJob, options: VideoOptions, match: Lock
 
 def inspect_video(path: Path) -> Output | None:
     """None for a file with no record."""
-    if (record := Record.parse(read_software(path))) is None:
+    if (record := Record.parse(read_record(path))) is None:
         return None
     return Output(record, "intact" if is_intact(path) else "changed", read_additions(path))
 
 
-def _to_video(mapper: Mapper, job: VideoJob, options: VideoOptions, match: Lock | None) -> bool:
+def _to_video(mapper: Mapper, job: Job, options: VideoOptions, match: Lock | None) -> bool:
     settings = video_settings(job.settings or mapper.settings)
     codec = choose_codec(job.target.suffix.lower(), options.codec)
     recorded = {"codec": codec} | (match.recorded if match else {})
@@ -77,9 +78,7 @@ def _to_video(mapper: Mapper, job: VideoJob, options: VideoOptions, match: Lock 
         recorded["fps"] = str(options.fps)
     else:
         source = _clip(job.source, settings)
-    record = mapper.record_for(
-        job.source, digest(job.frames or [job.source]), settings, Lock(recorded)
-    )
+    record = mapper.record_for(job.source, digest(job.files), settings, Lock(recorded))
     claim = mapper.replacement.claim(job.target, record, named=job.named, inspect=inspect_video)
     if claim is None:
         return False
@@ -96,18 +95,26 @@ def _to_video(mapper: Mapper, job: VideoJob, options: VideoOptions, match: Lock 
 
     carried = None if job.frames else job.source
     added = claim.additions if isinstance(claim.additions, VideoAdditions) else None
+    privacy = Privacy(settings.strip_metadata, settings.strip_location)
     spec = VideoSpec(
-        source.timing, codec, settings.quality, carried, settings.strip_metadata, str(record), added
+        source.timing,
+        codec,
+        settings.quality,
+        carried,
+        privacy,
+        settings.copyright,
+        str(record),
+        added,
     )
     with claim.part_file() as partial:
-        for track in encode(partial, pictures(), spec):
-            notice(f"{job.source}: left out {track}, which a {job.target.suffix} file cannot take")
+        for part in encode(partial, pictures(), spec):
+            notice(f"{job.source}: left out {part}")
     if (frame := before_gap(job.frames)) is not None:
         notice(f"{job.target}: frames are missing after {frame.name}, and the video skips them")
     return claim.written
 
 
-def _to_frames(mapper: Mapper, job: VideoJob, match: Lock | None) -> bool:
+def _to_frames(mapper: Mapper, job: Job, match: Lock | None) -> bool:
     """Frames that are already there are skipped, so an interrupted run goes on."""
     settings, pattern = mapper.settings, Pattern.of(job.target)
     assert pattern is not None
@@ -116,24 +123,54 @@ def _to_frames(mapper: Mapper, job: VideoJob, match: Lock | None) -> bool:
         mapper.operator_for(settings), settings, backdrop(job.target.suffix, settings)
     )
     steadied, written = source.steadied(frames, match and match.metering), False
+    refusals: list[FileError] = []
     for number, ((seen, _), metering) in enumerate(steadied, 1):
         lock = Lock({"frame": str(number)} | (match.recorded if match else {}))
         record = mapper.record_for(job.source, source_digest, settings, lock)
-        if claim := mapper.replacement.claim(pattern.frame(number), record, named=job.named):
+        try:
+            claim = mapper.replacement.claim(pattern.frame(number), record, named=False)
+        except Outdated:
+            raise
+        except FileError as refusal:
+            refusals.append(refusal)
+            continue
+        if claim is not None:
             picture, scene = frames.render(seen, metering, f"uint{settings.depth}")
-            written |= claim.write(
-                picture,
-                quality=settings.quality,
-                source=scene,
-                gain_map=settings.gain_map,
-                gamut=settings.gamut,
-            )
+            written |= claim.write(picture, source=scene, **settings.write_options())
     remove_leftovers(map(pattern.frame, range(1, source.count + 1)))
+    _clear_tail(pattern, source.count, overwrite=mapper.replacement.overwrite)
+    if refusals:
+        # The usual advice, to name the file with -o, does not fit one frame of a clip.
+        frame, cause = refusals[0].args
+        others = f", as are {len(refusals) - 1} more" if refusals[1:] else ""
+        raise FileError(frame, f"{cause.partition(';')[0]}; it is kept{others}, until moved away")
     return written
+
+
+def _clear_tail(pattern: Pattern, count: int, *, overwrite: bool) -> None:
+    """Deal with frames beyond a clip's last, which would play as part of it.
+
+    `overwrite` removes the untouched ones that a longer clip left. Any others are named.
+    """
+    tail = {number: path for number, path in pattern.existing().items() if number > count}
+    removed = 0
+    for number, path in list(tail.items()) if overwrite else []:
+        output = inspect_image(path)
+        if output is None or output.condition != "intact" or output.additions:
+            continue
+        if output.record.settings.get("frame") == str(number) and not is_read_only(path):
+            with suppress(OSError):
+                path.unlink()
+                del tail[number]
+                removed += 1
+    if removed:
+        notice(f"{pattern.folder}: removed {removed} old frames beyond this clip's {count}")
+    if tail:
+        first, more = tail[min(tail)], f", with {len(tail) - 1} more" if len(tail) > 1 else ""
+        notice(f"{first}: lies beyond this clip's {count} frames{more}, and is left alone")
 
 
 def _clip(path: Path, settings: Settings) -> Source:
     if settings.layer not in (None, BASE_LAYER):
         raise FileError(path, f"a clip has no layer {settings.layer!r}")
-    named = None if settings.colorspace is None else from_name(settings.colorspace, settings.ocio)
-    return Source.of_clip(Clip(path, named))
+    return Source.of_clip(Clip(path, settings.colorspace, settings.ocio))

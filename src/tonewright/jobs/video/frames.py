@@ -93,6 +93,7 @@ class FrameMapper:
         """A float picture for a 4:2:0 video. It is made by blocks if the pixels stay in place."""
         settings = self._settings
         moves = settings.size or settings.geometry != Geometry() or settings.development.denoise
+        moves = moves or settings.controls.sharpen
         if moves or isinstance(seen.frame, Scene) or (found := seen.frame.blocks()) is None:
             return self.render(seen, metering, np.float32)[0]
         blocks, ends = found

@@ -14,24 +14,26 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tonewright.arrays import Floats, Pixels
-from tonewright.errors import InputError
+from tonewright.errors import FileError, InputError
 from tonewright.extras import needs_extra
 from tonewright.image.backdrop import Colour
 from tonewright.image.conversion import as_array, as_scene
+from tonewright.image.geometry import Geometry
 from tonewright.image.picture import Finish, finish_of, marked
 from tonewright.image.rows import whole
 from tonewright.image.scene import Scene
 from tonewright.io.atomic import atomic_path
-from tonewright.io.colorspace.encoding import from_name
-from tonewright.io.video.formats import choose_codec, frame_rate
+from tonewright.io.video.formats import Timing, choose_codec, frame_rate
 from tonewright.io.write.background import parse_colour
 from tonewright.io.write.pixels import as_image, as_levels, white_of
 from tonewright.jobs.sequence.lookahead import steadied_ahead
 from tonewright.jobs.sequence.timeline import Timeline
-from tonewright.jobs.settings import GROUPS, Settings
+from tonewright.jobs.settings import Settings
 from tonewright.jobs.video.frames import FrameMapper, Seen
 from tonewright.operators.registry import load_operator
-from tonewright.options import options_of
+from tonewright.options import Size, options_of
+from tonewright.tone.controls import Controls
+from tonewright.tone.development import Development
 from tonewright.tone.metering import Metering
 
 if TYPE_CHECKING:
@@ -49,7 +51,7 @@ def read_video(
     """A clip, with its `fps`. Each loop over it decodes it, and gives scenes as `read` does."""
     with needs_extra("video"):
         from tonewright.io.video.reader import Clip
-    return Clip(_as_path(path), None if colorspace is None else from_name(colorspace, ocio))
+    return Clip(_as_path(path), colorspace, ocio)
 
 
 def tonemap_frames(
@@ -58,7 +60,8 @@ def tonemap_frames(
     *,
     model: str | PathLike[str] | None = None,
     metering: str = "auto",
-    size: int | None = None,
+    preset: str | None = None,
+    size: Size | None = None,
     panorama: bool | None = None,
     look_ahead: int = 72,
     device: str = "auto",
@@ -71,12 +74,14 @@ def tonemap_frames(
     `look_ahead` frames wait in temporary files.
     """
     _check_iterable(frames)
-    known = {name for group in GROUPS.values() for name in options_of(group)}
+    known = {name for group in (Controls, Development, Geometry) for name in options_of(group)}
     if unknown := adjustments.keys() - known:
         raise InputError(f"unknown setting {min(unknown)!r}")
     if look_ahead < 1:
         raise InputError(f"look_ahead must be at least 1, not {look_ahead}")
-    settings = Settings.of(metering=metering, size=size, panorama=panorama, **adjustments)
+    settings = Settings.of(
+        metering=metering, preset=preset, size=size, panorama=panorama, **adjustments
+    )
     mapper = FrameMapper(load_operator(operator, model, device=device), settings, None)
 
     def pictures() -> Iterator[Pixels]:
@@ -104,7 +109,6 @@ def write_video(
     CSS colour behind any alpha.
     """
     with needs_extra("video"):
-        from tonewright.io.video.reader import Timing
         from tonewright.io.video.writer import TimedPicture, VideoSpec, encode
     _check_iterable(pictures)
     path, rate = _as_path(path), frame_rate(fps)
@@ -176,11 +180,19 @@ class _Waiting:
 
     def __init__(self, scene: Scene, channels: tuple[int, ...]) -> None:
         self.channels = channels
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
         self._has_alpha = scene.alpha is not None
-        for plane in (scene.rgb, scene.alpha)[: 1 + self._has_alpha]:
-            np.save(self._file, np.asarray(plane), allow_pickle=False)
+        try:
+            # Unbuffered, so that a full disk shows here and not when the file is closed.
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+            for plane in (scene.rgb, scene.alpha)[: 1 + self._has_alpha]:
+                np.save(self._file, np.asarray(plane), allow_pickle=False)
+        except OSError as error:
+            raise FileError(
+                Path(tempfile.tempdir or "TMPDIR"),
+                f"the temporary folder cannot hold the waiting frames ({error.strerror or 'full'});"
+                " lower look_ahead, or set TMPDIR to another",
+            ) from error
         self._rest = replace(scene, rgb=np.empty((0, 0, 3)), alpha=None)
 
     def take(self) -> Scene:

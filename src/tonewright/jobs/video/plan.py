@@ -9,7 +9,14 @@ from pathlib import Path
 from tonewright.errors import FileError, InputError
 from tonewright.extras import needs_extra
 from tonewright.io.read.reader import INPUT_SUFFIXES, find_images
-from tonewright.io.video.formats import VIDEO_SUFFIXES, choose_codec, default_suffix, frame_rate
+from tonewright.io.video.formats import (
+    CLIP_SUFFIXES,
+    VIDEO_SUFFIXES,
+    choose_codec,
+    codec_named,
+    default_suffix,
+    frame_rate,
+)
 from tonewright.jobs.batch.outcomes import frame_order
 from tonewright.jobs.plan import Job, gather, names_a_file, output_suffix, plan
 from tonewright.jobs.record import Record
@@ -26,15 +33,7 @@ class VideoOptions:
 
     @classmethod
     def of(cls, videos: bool, fps: str | None, codec: str | None) -> "VideoOptions":
-        return cls(videos, None if fps is None else frame_rate(fps), codec and codec.lower())
-
-
-@dataclass(frozen=True)
-class VideoJob(Job):
-    """A target that is no video is a pattern of frames."""
-
-    frames: tuple[Path, ...] = ()
-    """The pictures that make the video. With none, the source is a clip."""
+        return cls(videos, None if fps is None else frame_rate(fps), codec and codec_named(codec))
 
 
 @dataclass
@@ -44,13 +43,14 @@ class VideoPlan:
     """The inputs that are left to be mapped as pictures, with `output` and `extension`."""
     output: str | None
     extension: str | None
-    jobs: list[VideoJob] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+    """A target that is no video is a pattern of frames. A source with no frames is a clip."""
     left_out: list[Path] = field(default_factory=list)
     problems: list[FileError] = field(default_factory=list)
 
     @property
     def sources(self) -> list[Path]:
-        return [*self.left_out, *(path for job in self.jobs for path in job.frames or [job.source])]
+        return [*self.left_out, *(path for job in self.jobs for path in job.files)]
 
 
 def plan_videos(
@@ -77,7 +77,7 @@ def plan_videos(
     if options.fps is not None:
         if wanted and not wants_video:
             raise InputError(f"--fps makes a video, not {wanted} files")
-        _plan_frames(result, inputs, output, suffix, recursive=recursive)
+        _plan_frames(result, inputs, output, suffix, settings.name, recursive=recursive)
     else:
         clips = _sort_inputs(result, inputs, options, wants_video=wants_video, recursive=recursive)
         if wants_video and result.pictures and (named or not options.videos):
@@ -87,16 +87,16 @@ def plan_videos(
         roots = inputs if recursive else ()
         if clips and wanted and not wants_video and (named or not options.videos):
             result.jobs = _to_frames(
-                clips, output, output_suffix(output, extension, settings.depth)
+                clips, output, output_suffix(output, extension, settings.depth), settings.name
             )
         else:
-            result.jobs = [_video_job(job) for job in plan(clips, output, suffix, roots=roots)]
+            result.jobs = plan(clips, output, suffix, roots=roots, name=settings.name)
 
     makes_video = any(job.target.suffix.lower() in VIDEO_SUFFIXES for job in result.jobs)
     if options.codec is not None and not (makes_video or options.videos or result.problems):
         raise InputError("--codec is for videos")
     if makes_video and not result.pictures and (other := _for_pictures_only(settings)):
-        raise InputError(f"--{other[0].replace('_', '-')} is for pictures; a video is plain BT.709")
+        raise InputError(f"--{other[0].replace('_', '-')} is for pictures, not videos")
     return result
 
 
@@ -109,11 +109,9 @@ def video_settings(settings: Settings) -> Settings:
 
 
 def _for_pictures_only(settings: Settings) -> list[str]:
-    return [name for name in ("depth", "gain_map", "gamut") if name in settings.changed()]
-
-
-def _video_job(job: Job, frames: Sequence[Path] = ()) -> VideoJob:
-    return VideoJob(job.source, job.target, job.named, frames=tuple(frames))
+    return [
+        name for name in ("depth", "gain_map", "gamut", "max_bytes") if name in settings.changed()
+    ]
 
 
 def _sort_inputs(
@@ -128,7 +126,7 @@ def _sort_inputs(
     clips: list[Path] = []
     for path in inputs:
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
-            found = _listed(path, VIDEO_SUFFIXES, recursive)
+            found = _listed(path, CLIP_SUFFIXES, recursive)
             if not found or _listed(path, INPUT_SUFFIXES, recursive):
                 result.pictures.append(path)
             elif not options.videos:
@@ -139,7 +137,7 @@ def _sort_inputs(
                 clips += [clip for clip in found if _source_name(clip) is None]
             else:
                 result.left_out += found
-        elif (suffix := path.suffix.lower()) in VIDEO_SUFFIXES or (
+        elif (suffix := path.suffix.lower()) in CLIP_SUFFIXES or (
             wants_video and suffix not in INPUT_SUFFIXES
         ):
             clips.append(path)
@@ -162,8 +160,8 @@ def _listed(folder: Path, suffixes: frozenset[str], recursive: bool) -> list[Pat
 def _source_name(clip: Path) -> str | None:
     """What Tonewright made the clip from. None if it is not Tonewright's."""
     with needs_extra("video"):
-        from tonewright.io.video.tags import read_software
-    record = Record.parse(read_software(clip))
+        from tonewright.io.video.tags import read_record
+    record = Record.parse(read_record(clip))
     return None if record is None else record.source_name
 
 
@@ -180,25 +178,31 @@ def _expanded(path: Path, problems: list[FileError]) -> list[Path]:
     return []
 
 
-def _to_frames(clips: list[Path], output: str | None, suffix: str) -> list[VideoJob]:
+def _to_frames(clips: list[Path], output: str | None, suffix: str, name: str | None) -> list[Job]:
     if output is not None and names_a_file(output):
         if Pattern.of(Path(output)) is None:
             example = Path(output).with_suffix(f".####{suffix}")
             raise InputError(f"a clip has many frames; number them, as in -o '{example}'")
-        return [VideoJob(clips[0], Path(output), named=True)]
-    jobs = plan(clips, output, suffix)
+        return [Job(clips[0], Path(output))]
+    jobs = plan(clips, output, suffix, name=name)
     # Thousands of frames do not belong beside the clip.
     folders = [
         job.target.parent / job.target.stem if output is None else job.target.parent for job in jobs
     ]
     return [
-        VideoJob(job.source, folder / f"{job.target.stem}.####{suffix}")
+        Job(job.source, folder / f"{job.target.stem}.####{suffix}")
         for job, folder in zip(jobs, folders, strict=True)
     ]
 
 
 def _plan_frames(
-    result: VideoPlan, inputs: Sequence[Path], output: str | None, suffix: str, *, recursive: bool
+    result: VideoPlan,
+    inputs: Sequence[Path],
+    output: str | None,
+    suffix: str,
+    name: str | None,
+    *,
+    recursive: bool,
 ) -> None:
     """A video for each folder and each series of names; or the one that `output` names."""
     shots: dict[Path, list[Path]] = {}
@@ -215,7 +219,7 @@ def _plan_frames(
                     frame.parent if frame.parent.name not in ("", "..") else frame.parent.resolve()
                 )
                 shots.setdefault(Path(f"{folder}{suffix}"), []).append(frame)
-        elif path.suffix.lower() in VIDEO_SUFFIXES:
+        elif path.suffix.lower() in CLIP_SUFFIXES:
             raise InputError(f"--fps is for frames; a clip such as {path} keeps its own timestamps")
         else:
             for frame in _expanded(path, result.problems):
@@ -223,11 +227,11 @@ def _plan_frames(
                 shots.setdefault(frame.with_name(stem + suffix), []).append(frame)
     if is_named and shots:
         shots = {next(iter(shots)): [frame for frames in shots.values() for frame in frames]}
-    for job in plan(list(shots), output, suffix, roots=inputs if recursive else ()):
+    for job in plan(list(shots), output, suffix, roots=inputs if recursive else (), name=name):
         frames = sorted(set(shots[job.source]), key=frame_order)
         if len(kinds := sorted({frame.suffix.lower() for frame in frames})) > 1:
             raise InputError(
                 f"the frames are {' and '.join(kinds)} files; "
                 f"name one kind, as in shot.####{kinds[0]}"
             )
-        result.jobs.append(_video_job(replace(job, source=frames[0]), frames))
+        result.jobs.append(replace(job, source=frames[0], frames=tuple(frames)))

@@ -12,7 +12,8 @@ from tonewright.errors import FileError
 from tonewright.image.scene import StatedExposure
 from tonewright.io.atomic import file_version
 from tonewright.io.read.reader import read
-from tonewright.io.video.reader import Clip, Timing
+from tonewright.io.video.formats import Timing
+from tonewright.io.video.reader import Clip
 from tonewright.jobs.sequence.lookahead import steadied_ahead
 from tonewright.jobs.sequence.timeline import Timeline
 from tonewright.jobs.settings import Settings
