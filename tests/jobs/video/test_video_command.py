@@ -301,6 +301,12 @@ def test_a_folders_clips_are_counted_unless_asked_for(run, clip, tmp_path):
     )
 
 
+def test_a_second_run_over_every_file_leaves_its_own_videos_out(run, clip, tmp_path):
+    for _ in range(2):
+        run(*sorted(path.name for path in tmp_path.iterdir()), "--strip-metadata")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["clip.mov", "clip_toned.mp4"]
+
+
 def test_no_ones_video_is_replaced_unasked(run, clip, tmp_path):
     assert "is an input" in run("clip.mov", "-o", "clip.mov", "--overwrite", status=1).stderr
     target = shutil.copy(clip, tmp_path / "clip_toned.mp4")

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from av.container import InputContainer
 
-from tonewright import __version__
 from tonewright.errors import FileError
+from tonewright.io.metadata.exif import PROGRAM
 from tonewright.io.video import quicktime
 from tonewright.io.video.additions import VideoAdditions, fingerprints_of
 from tonewright.io.video.container import opened, reading
@@ -75,7 +75,7 @@ def carried_tags(
     if notice:
         tags = {name: text for name, text in tags.items() if "copyright" not in name.lower()}
         tags["copyright"] = notice
-    own = {_SOFTWARE: f"Tonewright {__version__}", _RECORD: record, _SEAL: _BLANK_SEAL}
+    own = {_SOFTWARE: PROGRAM, _RECORD: record, _SEAL: _BLANK_SEAL}
     own[_FINGERPRINTS] = fingerprints_of(tags)
     return (tags if additions is None else additions.onto(tags)) | own
 

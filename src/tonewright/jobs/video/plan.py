@@ -18,6 +18,7 @@ from tonewright.io.video.formats import (
     frame_rate,
 )
 from tonewright.jobs.batch.outcomes import frame_order
+from tonewright.jobs.notices import notice
 from tonewright.jobs.plan import Job, gather, names_a_file, output_suffix, plan
 from tonewright.jobs.record import Record
 from tonewright.jobs.settings import Settings
@@ -133,8 +134,8 @@ def _sort_inputs(
                 result.problems.append(
                     FileError(path, "the folder holds only videos; add --videos")
                 )
-            if options.videos:
-                clips += [clip for clip in found if _source_name(clip) is None]
+            if options.videos and found:
+                clips += _without_outputs(found)
             else:
                 result.left_out += found
         elif (suffix := path.suffix.lower()) in CLIP_SUFFIXES or (
@@ -143,10 +144,10 @@ def _sort_inputs(
             clips.append(path)
         else:
             result.pictures += _expanded(path, result.problems)
-    if len(clips) > 1:
-        # A second `map *` also names what the first one wrote.
-        names = {path.name for path in clips}
-        clips = [clip for clip in clips if _source_name(clip) not in names - {clip.name}]
+    # A second `map *` also names what the first one wrote.
+    if len(clips) > 1 and (sources := _without_outputs(clips)) and sources != clips:
+        notice(f"left out {len(clips) - len(sources)} of the named videos, which Tonewright made")
+        clips = sources
     unique = {os.path.realpath(clip): clip for clip in clips}
     result.left_out = [path for path in result.left_out if os.path.realpath(path) not in unique]
     return list(unique.values())
@@ -157,12 +158,11 @@ def _listed(folder: Path, suffixes: frozenset[str], recursive: bool) -> list[Pat
     return find_images(folder, recursive=recursive, on_error=lambda _: None, suffixes=suffixes)
 
 
-def _source_name(clip: Path) -> str | None:
-    """What Tonewright made the clip from. None if it is not Tonewright's."""
+def _without_outputs(clips: list[Path]) -> list[Path]:
+    """The clips that Tonewright did not make."""
     with needs_extra("video"):
         from tonewright.io.video.tags import read_record
-    record = Record.parse(read_record(clip))
-    return None if record is None else record.source_name
+    return [clip for clip in clips if Record.parse(read_record(clip)) is None]
 
 
 def _expanded(path: Path, problems: list[FileError]) -> list[Path]:
