@@ -104,7 +104,7 @@ def moved_between(first: Reading, second: Reading, strength: float) -> Pixels:
     certain = outlined & (excess > clear)
     things = _outlined_patches(excess > _FAINT_SHARE * clear, outlined, certain)
     # A bird lies in one patch with the cloud behind it, but its own outline still counts.
-    return things | _outlined_patches(certain, outlined, certain)
+    return things | _outlined_patches(certain, outline > clear, certain)
 
 
 def _outlined_patches(mask: Pixels, outlined: Pixels, certain: Pixels) -> Pixels:
