@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -35,10 +37,27 @@ def test_a_crop_is_those_very_pixels():
     assert np.array_equal(cut, tonewright.tonemap(rgb[10:, 6:30].copy(), "curve"))
 
 
-@pytest.mark.parametrize("crop", ["", "0,0,1", "0.5,0,0.5,1", "0,0,640,480", "0,0,nan,1", 3])
+@pytest.mark.parametrize(
+    "crop",
+    ["", "4:0", "-4:-3", "4:3:2", "inf:1", "0,0,1", "0.5,0,0.5,1", "0,0,640,480", "0,0,nan,1", 3],
+)
 def test_a_bad_crop_is_refused_with_an_example(crop):
     with pytest.raises(InputError, match="such as"):
         Geometry(crop)
+
+
+@pytest.mark.parametrize(
+    ("crop", "kept"), [("4:3", np.s_[:, 10:90]), ("1:2", np.s_[:, 35:65]), ("2.5:1", np.s_[10:50])]
+)
+def test_a_shape_is_the_largest_that_fits_in_the_middle(crop, kept):
+    rgb = noise(60, 100, 3)
+    assert np.array_equal(reframe(Scene(rgb), Geometry(crop)).rgb, rgb[kept])
+
+
+def test_a_shape_holds_after_straightening():
+    for geometry in geometries(20):
+        height, width = placement((400, 700), replace(geometry, crop="4:3")).shape
+        assert abs(height - width * 3 / 4) <= 0.5
 
 
 def test_straightening_clockwise_levels_a_horizon_that_rises_to_the_right():

@@ -188,3 +188,17 @@ def test_bad_settings_are_named(setting, message):
 
 def test_equal_settings_have_one_spelling():
     assert Development(3200) == Development(" 3200K") == Development("3200.0")
+
+
+@pytest.mark.parametrize("text", ["5,600", "5600K", "5,600 K", "5 600", "5.600k", "5600 k"])
+def test_a_temperature_may_be_written_with_a_separator_and_its_unit(text):
+    assert Development(text).kelvin == 5600
+
+
+@pytest.mark.parametrize("spot", [(5, 600), "5,600.0", "5, 600"])
+def test_a_spot_that_looks_like_a_temperature_can_still_be_given_and_stored(spot):
+    assert Development(Development(spot).white_balance).spot == (5, 600)
+
+
+def test_a_pair_that_is_no_possible_temperature_is_a_spot():
+    assert [Development(text).spot for text in ("40,600", "640,480")] == [(40, 600), (640, 480)]

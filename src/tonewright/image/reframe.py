@@ -6,18 +6,27 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from tonewright.image.geometry import Geometry
+from tonewright.arrays import Floats, Planes
+from tonewright.image.geometry import AUTO, Geometry
+from tonewright.image.kernels.loop import as_float32
+from tonewright.image.lens import Profile, marked_corrected, profile_of
+from tonewright.image.perspective import SIDE, find_tilt
+from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.rows import Image, Rows, cropped, whole
-from tonewright.image.scene import SceneT
-from tonewright.image.warp import warped
+from tonewright.image.scene import AnyScene, SceneT
+from tonewright.image.shrink import area_average
+from tonewright.image.warp import Lookup, warped
 
 # The camera's upward tilt that a perspective of 1 undoes.
 _FULL_TILT = math.radians(35)
 # In image diagonals: a 28 mm lens. Another lens needs only another place on the slider.
 _FOCAL_LENGTH = 0.65
+# A smaller tilt is within the error of finding it, and not worth resampling for.
+_UNNOTICED = math.radians(0.15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,22 +37,87 @@ class Placement:
     to_source: NDArray[np.float64]
     """A homography on (x, y, 1), with (0, 0) at the outer corner of the first pixel."""
 
+    def locate(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """Where these places of the frame lie in the source, once its lens is corrected."""
+        across, down, depth = (a * x + b * y + c for a, b, c in self.to_source)
+        return across / depth, down / depth
+
 
 def reframe(scene: SceneT, geometry: Geometry) -> SceneT:
-    if geometry == Geometry():
+    """The scene with its lens corrected and in the wanted frame, in one resampling."""
+    geometry = levelled(scene, geometry)
+    lens = _lens_for(scene, geometry)
+    is_framed = geometry != Geometry(lens=geometry.lens)
+    if lens is None and not is_framed:
         return scene
-    placed = placement(scene.rgb.shape[:2], geometry)
+    shape = scene.rgb.shape[:2]
+    placed = placement(shape, geometry)
 
     def moved(image: Image) -> Image:
-        if geometry.straighten or geometry.perspective:
-            rows = warped(image, placed.to_source, placed.shape)
+        if lens or geometry.straighten or geometry.perspective:
+            rows = _resampled(image, placed, lens)
             return rows if isinstance(image, Rows) else whole(rows)
         (left, top), (height, width) = placed.to_source[:2, 2].astype(int), placed.shape
         return cropped(image, (slice(top, top + height), slice(left, left + width)))
 
+    scene = each_image(scene, moved)
+    if lens is not None:
+        scene = marked_corrected(scene, "distortion", "vignetting")
     # Tags that give places in the image no longer hold.
-    metadata = scene.metadata | {"reframed": True}
-    return replace(each_image(scene, moved), metadata=metadata, panorama=False)
+    notes = {"reframed": geometry} if is_framed else {}
+    return replace(scene, metadata=scene.metadata | notes, panorama=False)
+
+
+def levelled(scene: AnyScene, geometry: Geometry) -> Geometry:
+    """The geometry with numbers in place of `auto`. Its own turn is added to the one found."""
+    if geometry.perspective != AUTO:
+        return geometry
+    shape = len(scene.rgb), scene.rgb.shape[1]
+    height, width = (max(1, round(side * min(SIDE / max(shape), 1))) for side in shape)
+
+    def brightness(strip: slice) -> Planes:
+        return [cv2.transform(as_float32(scene.rgb[strip]), LUMINANCE_WEIGHTS[None] / 2)]
+
+    small = area_average(brightness, 1, shape, (height, width))[0]
+    if lens := _lens_for(scene, geometry):
+        small = whole(_resampled(small, placement(small.shape, Geometry()), lens))
+    roll, convergence = find_tilt(small) or (0, 0)
+    tilt = math.atan(convergence * _FOCAL_LENGTH)
+    if max(abs(roll), abs(tilt)) < _UNNOTICED:
+        return replace(geometry, perspective=0.0)
+    return replace(
+        geometry,
+        straighten=round(min(max(geometry.straighten + math.degrees(roll), -45), 45), 2),
+        perspective=round(min(max(tilt / _FULL_TILT, -1), 1), 3),
+    )
+
+
+def source_point(
+    scene: AnyScene, geometry: Geometry, point: tuple[float, float]
+) -> tuple[float, float]:
+    """From shares of the frame's width and height to shares of the picture as it was read."""
+    shape = scene.rgb.shape[:2]
+    placed = placement(shape, levelled(scene, geometry))
+    x, y = placed.locate(*np.multiply(point, placed.shape[::-1]))
+    if lens := _lens_for(scene, geometry):
+        x, y = lens.locate(x, y, shape)[:2]
+    return float(np.clip(x / shape[1], 0, 1)), float(np.clip(y / shape[0], 0, 1))
+
+
+def _lens_for(scene: AnyScene, geometry: Geometry) -> Profile | None:
+    """The profile, if it is wanted and has distortion or vignetting to correct."""
+    lens = profile_of(scene) if geometry.lens else None
+    return None if lens is None or (lens.distortion is None and lens.gain is None) else lens
+
+
+def _resampled(image: Image, placed: Placement, lens: Profile | None) -> Rows:
+    def locate(x: Floats, y: Floats) -> Lookup:
+        x, y = placed.locate(x, y)
+        lookup = Lookup(x, y) if lens is None else lens.locate(x, y, image.shape)
+        # Vignetting dims the light, and not its alpha.
+        return lookup if len(image.shape) == 3 else lookup._replace(gain=None)
+
+    return warped(image, placed.shape, locate)
 
 
 def each_image(scene: SceneT, move: Callable[[Any], Any]) -> SceneT:
@@ -56,12 +130,14 @@ def each_image(scene: SceneT, move: Callable[[Any], Any]) -> SceneT:
 
 
 def placement(shape: tuple[int, ...], geometry: Geometry) -> Placement:
+    """For a source of this height and width. The geometry must be `levelled`."""
     height, width = shape
     upright = _upright_to_source(math.hypot(width, height), geometry)
     share, middle = _largest_frame(upright, width, height)
     # The picture never gets more pixels than it had.
     size = [max(1, math.floor(side * min(share, 1) + 1e-6)) for side in (width, height)]
-    (left, right), (top, bottom) = map(_kept, size, (geometry.edges[::2], geometry.edges[1::2]))
+    edges = geometry.edges_in((size[1], size[0]))
+    (left, right), (top, bottom) = map(_kept, size, (edges[::2], edges[1::2]))
     step = max(share, 1)
     to_upright = np.array(
         [
@@ -81,7 +157,7 @@ def _kept(length: int, shares: tuple[float, ...]) -> tuple[int, int]:
 
 def _upright_to_source(diagonal: float, geometry: Geometry) -> NDArray[np.float64]:
     """About the image's centre: the camera's tilt, and then its roll."""
-    tilt, turn = geometry.perspective * _FULL_TILT, math.radians(geometry.straighten)
+    tilt, turn = float(geometry.perspective) * _FULL_TILT, math.radians(geometry.straighten)
     cos, sin = math.cos(turn), math.sin(turn)
     foreshortening = -math.sin(tilt) / (_FOCAL_LENGTH * diagonal)
     tilted = np.array([[1, 0, 0], [0, math.cos(tilt), 0], [0, foreshortening, 1]])

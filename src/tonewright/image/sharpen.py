@@ -12,17 +12,18 @@ import numpy as np
 
 from tonewright.arrays import Floats, Pixels, Planes
 from tonewright.image.kernels.loop import run
+from tonewright.image.pyramid import widened
 from tonewright.image.quantise import Quantiser, quantise
 from tonewright.image.rows import Image, Rows
 from tonewright.image.scene import AnyScene
-from tonewright.image.pyramid import widened
 
 RAW_AMOUNT = 1.0
 REACH = 4
 """A pixel depends on those that are up to this far from it."""
 _LUMA = np.array([[0.299, 0.587, 0.114, 0]], np.float32)
-_BLUR, _BLUR_SIGMA = (5, 5), 1.0  # pixels
-_GAIN = 1.2
+# The detail between these two blurs is strengthened. Anything finer is mostly grain.
+_BLURS = ((3, 3), 0.55), ((7, 7), 1.3)
+_GAIN = 1.6
 _WINDOW = np.full(7, 1 / 7, np.float32)
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 # Gradients, in white per pixel. Weaker ones never make an edge, and stronger ones are never noise.
@@ -59,7 +60,7 @@ def sharpened(
         planes = (
             pixels,
             luma,
-            cv2.GaussianBlur(luma, _BLUR, _BLUR_SIGMA),
+            np.subtract(*(cv2.GaussianBlur(luma, *blur) for blur in _BLURS)),
             cv2.erode(luma, _NEIGHBOURS),
             cv2.dilate(luma, _NEIGHBOURS),
             _structure_tensor(luma),
@@ -89,7 +90,7 @@ def _products(x: Any, y: Any) -> list[Any]:
 def _sharpen(
     pixel: Planes,
     luma: Any,
-    blurred: Any,
+    detail: Any,
     darkest: Any,
     brightest: Any,
     tensor: Planes,
@@ -101,6 +102,6 @@ def _sharpen(
     across, along = (xx + yy + spread) / 2, (xx + yy - spread) / 2
     noise = np.clip(along, _FAINTEST_EDGE**2, _STRONGEST_NOISE**2)
     share = np.clip((across / noise - _EDGE_FROM) / (_EDGE_AT - _EDGE_FROM), 0, 1)
-    wanted = (luma - blurred) * gain * share
+    wanted = detail * gain * share
     change = np.clip(wanted, darkest - luma - _MOST_RIM, brightest - luma + _MOST_RIM)
     return quantise(*rounding, *(each + change for each in pixel[:3]), *pixel[3:])

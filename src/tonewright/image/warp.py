@@ -1,103 +1,119 @@
-"""Resample an image through a homography, tile by tile."""
+"""Resample an image through a smooth mapping, tile by tile."""
 
-import mmap
-import tempfile
-import weakref
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from tonewright.arrays import FLOAT_MAX, Floats, Pixels
-from tonewright.errors import FileError
+from tonewright.image.kernels.loop import run
 from tonewright.image.rows import Image, Rows
-from tonewright.image.strips import in_order, split, strips_of, thread_count
+from tonewright.image.spill import Spilled
+from tonewright.image.strips import split, thread_count
 
 # The tiles are fixed, so that a pixel is the same whichever rows are asked for.
-_TILE_ROWS, _TILE_COLUMNS = 64, 512
+_TILE_ROWS, _TILE_COLUMNS = 96, 512
+# The mapping is worked out at every so many pixels, and is linear in between.
+_STEP = 8
 _CUBIC_REACH = 3
-# A cubic's sums must not overflow.
-_BRIGHTEST = FLOAT_MAX / 4
+# A cubic's sums, a change of basis and a gain must not overflow.
+_BRIGHTEST = FLOAT_MAX / 16
 _NEIGHBOURS = np.ones((2, 2), np.uint8)
 
-Reader = Callable[[slice, slice], Pixels]
+
+class Lookup(NamedTuple):
+    """Where some places of the result lie in the source. Pixels' centres lie at halves."""
+
+    x: Floats
+    y: Floats
+    gain: Floats | None = None
+    """What the values found there are multiplied by."""
 
 
-def warped(image: Image, to_source: NDArray[np.float64], shape: tuple[int, int]) -> Rows:
-    """`to_source` takes the result's (x, y, 1) to the image's. Pixels' centres lie at halves."""
-    read: Reader = _on_disk(image) if isinstance(image, Rows) else lambda *window: image[window]
+def warped(
+    image: Image, shape: tuple[int, int], locate: Callable[[Floats, Floats], Lookup]
+) -> Rows:
+    """An image of this `shape`, whose x and y `locate` finds in `image`."""
+    # A slanted row crosses more of a huge image than memory holds.
+    source = Spilled(image) if isinstance(image, Rows) else image
     height, width = shape
 
-    @lru_cache(2 * thread_count() + 2)
+    @lru_cache(thread_count() + 2)
     def band(top: int) -> Pixels:
         rows = slice(top, min(top + _TILE_ROWS, height))
+        lookup = locate(*np.meshgrid(_nodes(slice(0, width)), _nodes(rows)))
         pixels = np.empty((rows.stop - top, width, *image.shape[2:]), image.dtype)
         for columns in split(width, _TILE_COLUMNS):
-            pixels[:, columns] = _tile(read, image.shape, to_source, rows, columns)
+            part = np.s_[:, columns.start // _STEP : -(-columns.stop // _STEP) + 2]
+            places = np.dstack([lookup.x[part], lookup.y[part]])
+            gain = None if lookup.gain is None else lookup.gain[part]
+            _fill(pixels[:, columns], source, places, gain)
         return pixels
 
     def make(rows: slice) -> Pixels:
         tops = range(rows.start - rows.start % _TILE_ROWS, rows.stop, _TILE_ROWS)
-        return np.concatenate(
-            [band(top)[max(rows.start - top, 0) : rows.stop - top] for top in tops]
-        )
+        parts = [band(top)[max(rows.start - top, 0) : rows.stop - top] for top in tops]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     return Rows((height, width, *image.shape[2:]), image.dtype, make)
 
 
-def _tile(
-    read: Reader,
-    shape: tuple[int, ...],
-    to_source: NDArray[np.float64],
-    rows: slice,
-    columns: slice,
-) -> Floats:
-    corners = [(x, y, 1) for x in (columns.start, columns.stop) for y in (rows.start, rows.stop)]
-    reached = corners @ to_source.T
-    reached = reached[:, :2] / reached[:, 2:]
-    left, top = np.clip(
-        reached.min(axis=0).astype(int) - _CUBIC_REACH, 0, np.subtract(shape[1::-1], 1)
-    )
-    right, bottom = np.maximum(reached.max(axis=0).astype(int), 0) + _CUBIC_REACH
-    source = read(slice(top, bottom), slice(left, right)).astype(np.float32)
-    np.clip(source, -_BRIGHTEST, _BRIGHTEST, out=source)
-    size = columns.stop - columns.start, rows.stop - rows.start
-    local = (
-        shift(-left - 0.5, -top - 0.5) @ to_source @ shift(columns.start + 0.5, rows.start + 0.5)
-    )
-
-    def sample(pixels: Floats, matrix: NDArray[np.float64], method: int) -> Floats:
-        flags = method | cv2.WARP_INVERSE_MAP
-        return cv2.warpPerspective(pixels, matrix, size, None, flags, cv2.BORDER_REPLICATE)
-
-    # Held between its four neighbours, a sharp cubic leaves no dark ring around a lamp.
-    low, high = (
-        sample(extreme(source, _NEIGHBOURS), shift(0.5, 0.5) @ local, cv2.INTER_NEAREST)
-        for extreme in (cv2.erode, cv2.dilate)
-    )
-    return np.minimum(np.maximum(sample(source, local, cv2.INTER_CUBIC), low), high)
-
-
 def shift(x: float, y: float) -> NDArray[np.float64]:
+    """The homography that adds these to a place."""
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], np.float64)
 
 
-def _on_disk(image: Rows) -> Reader:
-    """A slanted row crosses more of a huge image than memory holds, so it goes to a file."""
-    try:
-        file = tempfile.TemporaryFile(prefix="tonewright-")  # noqa: SIM115 - closed with `read`
-        in_order(strips_of(*image.shape[:2]), lambda strip: image[strip].tobytes(), file.write)
-        file.flush()
-    except OSError as error:
-        cause = f"no room to straighten so large an image: {error.strerror}"
-        raise FileError(tempfile.gettempdir(), cause) from error
+def _nodes(pixels: slice) -> Floats:
+    """The middle of each step, with one more at each end."""
+    return np.arange(pixels.start - _STEP, pixels.stop + _STEP, _STEP) + _STEP / 2
 
-    def read(rows: slice, columns: slice) -> Pixels:
-        # Mapped anew each time, so that the pages do not add up in this process.
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-            return np.ndarray(image.shape, image.dtype, mapped)[rows, columns].copy()
 
-    weakref.finalize(read, file.close)
-    return read
+def _fill(tile: Pixels, image: Pixels | Spilled, places: Floats, gain: Floats | None) -> None:
+    """`places` and `gain` are those of the tile's nodes."""
+
+    def at_pixels(nodes: Floats) -> Floats:
+        dense = cv2.resize(nodes.astype(np.float32), None, fx=_STEP, fy=_STEP)
+        return dense[_STEP : _STEP + len(tile), _STEP : _STEP + tile.shape[1]]
+
+    (left, right), (top, bottom) = (
+        (min(max(int(at.min()) - _CUBIC_REACH, 0), side - 1), max(int(at.max()), 0) + _CUBIC_REACH)
+        for at, side in zip(np.moveaxis(places, -1, 0), image.shape[1::-1], strict=True)
+    )
+    result = interpolated(
+        bounded(image[top:bottom, left:right]), at_pixels(places - (left + 0.5, top + 0.5))
+    )
+    if gain is not None:
+        result = run(_scaled, np.empty_like(result), result, at_pixels(gain))
+    tile[:] = result
+
+
+def bounded(pixels: Pixels) -> Floats:
+    """As float32, and small enough to interpolate."""
+    return run(_bounded, np.empty(pixels.shape, np.float32), pixels)
+
+
+def interpolated(source: Floats, places: Floats) -> Floats:
+    """The values at these HxWx2 columns and rows, by a sharp cubic.
+
+    Each is held between its four neighbours, which leaves no dark ring around a lamp.
+    """
+    corners = places + np.float32(0.5)
+    low, high = (
+        cv2.remap(each, corners, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        for each in (cv2.erode(source, _NEIGHBOURS), cv2.dilate(source, _NEIGHBOURS))
+    )
+    cubic = cv2.remap(source, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return np.minimum(np.maximum(cubic, low, out=cubic), high, out=cubic)
+
+
+def _bounded(values: Any) -> Any:
+    if isinstance(values, list):
+        return [_bounded(plane) for plane in values]
+    return np.clip(values, -_BRIGHTEST, _BRIGHTEST)
+
+
+def _scaled(planes: Any, gain: Any) -> list[Any]:
+    return _bounded([plane * gain for plane in planes])

@@ -50,11 +50,17 @@ class Balance:
         def make(strip: slice) -> Floats:
             pixels = image[strip]
             levels = pixels if guide is image else guide[strip]
-            balanced = np.empty(pixels.shape, np.float32)
-            return run(_balanced, balanced, pixels, levels, clip, *self.matrix.ravel().tolist())
+            out = np.empty(pixels.shape, np.float32)
+            return run(_balanced, out, pixels, levels, clip, *self.matrix.ravel().tolist())
 
         rows = Rows(image.shape, np.dtype(np.float32), make)
         return rows if isinstance(image, Rows) else whole(rows)
+
+
+def balanced(scene: SceneT, development: Development) -> SceneT:
+    """The scene under the wanted white balance. Its own arrays are never changed."""
+    balance = WhiteBalancer(scene).resolve(development)
+    return scene if balance is None else balance.apply(scene)
 
 
 class WhiteBalancer:
