@@ -93,7 +93,7 @@ def measure_fringes(rgb: Image, basis: Floats) -> Floats | None:
     tops = np.linspace(0, height - side, min(_BANDS, height // _CELL)).astype(int)
     radius, *cells = np.hstack([_cells(rgb, slice(top, top + side), basis) for top in tops])
     reach = math.hypot(height, width) / 2
-    red, blue = (_fitted(radius / reach, *each, reach) for each in (cells[:2], cells[2:]))
+    red, blue = (_fitted(radius / reach, cells[at], cells[at + 1], reach) for at in (0, 2))
     if not (red.any() or blue.any()):
         return None
     return np.array([(b, 0, 1 + a) for a, b in (red, blue)])

@@ -71,7 +71,7 @@ def find_tilt(luminance: Floats) -> Tilt | None:
         return None
     floor = _DARKEST * float(np.median(lit))
     logs = np.log1p(np.maximum(luminance, 0, dtype=np.float64) / floor).astype(np.float32)
-    logs = cv2.GaussianBlur(logs, (0, 0), _EDGE_SIGMA)
+    cv2.GaussianBlur(logs, (0, 0), _EDGE_SIGMA, dst=logs)
     width = logs.shape[1] / math.hypot(*logs.shape)
     return _from_verticals(_lines(logs)) or _from_horizon(_lines(logs.T), width)
 
@@ -85,11 +85,11 @@ def _lines(logs: Floats) -> _Lines:
     rows, columns = np.nonzero(is_edge)
     left, own, right = (each[is_edge].astype(np.float64) for each in (left, own, right))
     # The peak of a parabola places the edge between pixels.
-    columns = columns + 1 + (left - right) / (left - 2 * own + right) / 2
+    peaks = columns + 1 + (left - right) / (left - 2 * own + right) / 2
     diagonal = math.hypot(*logs.shape)
-    x = (columns + (1 - logs.shape[1]) / 2) / diagonal
+    x = (peaks + (1 - logs.shape[1]) / 2) / diagonal
     y = (rows + (1 - logs.shape[0]) / 2) / diagonal
-    labels = cv2.connectedComponents(is_edge.astype(np.uint8))[1][is_edge]
+    labels: Floats = cv2.connectedComponents(is_edge.astype(np.uint8))[1][is_edge]
     found = []
     for _ in range(_MOST_SPLITS):
         is_long = np.bincount(labels)[labels] >= max(_SHORTEST_LINE * diagonal, 8)
@@ -155,7 +155,7 @@ def _from_horizon(lines: _Lines, width: float) -> Tilt | None:
     y = lines.middle + np.outer((-0.5, 0.5), lines.length)
     x = lines.place + lines.lean * y
     for longest in np.argsort(-lines.length)[:_PROPOSING_LINES]:
-        fit = lines.lean[longest], lines.place[longest]
+        fit = np.array([lines.lean[longest], lines.place[longest]])
         for _ in range(_REFITS):
             is_on = (np.abs(np.polyval(fit, y) - x) < _HORIZON_TOLERANCE).all(axis=0)
             is_on[longest] = True
