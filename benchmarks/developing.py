@@ -15,10 +15,10 @@ import rawpy
 import typer
 from PIL import Image
 from preference import Row, chroma, levels, picture
+from trials import delta_e, lab
 
 from tonewright import read, tonemap
 from tonewright.arrays import Pixels
-from tonewright.metrics.trials import delta_e, lab
 
 DAYLIGHT = (
     "hdr/test/MtTamWest.exr", "hdr/test/Tree.exr", "hdr/test/Ocean.hdr", "hdr/test/groveC.hdr",

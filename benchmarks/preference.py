@@ -15,17 +15,17 @@ from typing import NamedTuple
 import cv2
 import imagecodecs
 import numpy as np
+import trials
 import typer
 from PIL import Image
+from trials import SceneMapper, delta_e, lab
 
 from tonewright import Scene, merge, read, tonemap
 from tonewright.arrays import Floats, Pixels
 from tonewright.image.scene import StatedExposure
 from tonewright.io.read.reader import find_images
-from tonewright.metrics import trials
 from tonewright.metrics.guards import luma
 from tonewright.metrics.pictures import read_picture
-from tonewright.metrics.trials import SceneMapper, delta_e, lab
 
 START, END = "<!-- preference table: start -->", "<!-- preference table: end -->"
 REC709_TO_REC2020 = np.array(

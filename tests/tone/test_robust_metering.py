@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 import pytest
+import trials
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tonewright import Scene, tonemap
 from tonewright.image.rgb import srgb_to_linear
 from tonewright.image.scene import StatedExposure
-from tonewright.metrics import trials
 from tonewright.metrics.guards import luma, octave_noise
 from tonewright.tone.outliers import Ranks
 from tonewright.tone.quantisation import CodeSampler

@@ -5,11 +5,11 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
+import trials
 
 from tonewright import InputError, Scene, tonemap
 from tonewright.image.rgb import linear_to_srgb, luminance, srgb_to_linear
 from tonewright.image.scene import StatedExposure
-from tonewright.metrics import trials
 from tonewright.metrics.guards import horizon_scene, luma, measure_sky, octave_noise
 
 RENDER, DISPLAY = StatedExposure("render"), StatedExposure("display")

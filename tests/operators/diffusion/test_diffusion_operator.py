@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 import pytest
+from trials import measure_bars, measure_glint
 
 from tonewright import InputError, Scene, tonemap
 from tonewright.image.rgb import linear_to_srgb
 from tonewright.image.scene import StatedExposure
 from tonewright.metrics.guards import horizon_scene, luma, measure_sky, octave_noise
-from tonewright.metrics.trials import measure_bars, measure_glint
 from tonewright.pipeline import render
 from tonewright.progress import listening
 from tonewright.tone.controls import Controls
