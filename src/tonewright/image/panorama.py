@@ -16,16 +16,21 @@ _SAMPLES = 128
 _MIN_HEIGHT = 32
 # In natural-log units: less variation than this is a plain backdrop.
 _PLAIN = 0.02
+# What is blank differs from the corners by less than this share of what the picture does.
+_BLANK = 0.1
+# As a share of the height. A circle that touches the edge narrows by two thirds over these columns.
+_NARROWING = 0.15
 
 
 def looks_like_panorama(rgb: Image) -> bool:
-    """Exactly 2:1, with textured edges that match, and poles that converge."""
+    """Whether the image is exactly 2:1, with textured edges that match and poles that converge."""
     if not poles_converge(rgb):
         return False
     floor = _floor(rgb)
-    first, last, near_first, near_last = (
-        _profile(column, floor) for column in columns_of(rgb, telling_columns(rgb.shape[1]))
-    )
+    columns = columns_of(rgb, telling_columns(rgb.shape[1]))
+    if _has_blank_surround(columns):
+        return False
+    first, last, near_first, near_last = (_profile(column, floor) for column in columns)
     # A backdrop's falloff shifts whole columns; only texture changes their shape.
     texture = (_roughness(first - near_first) + _roughness(last - near_last)) / 2
     seam = float(np.abs(first - last).mean())
@@ -33,7 +38,7 @@ def looks_like_panorama(rgb: Image) -> bool:
 
 
 def poles_converge(rgb: Image) -> bool:
-    """The part of that test which needs only a few rows."""
+    """The part of `looks_like_panorama` that needs only a few rows."""
     height, width = rgb.shape[:2]
     if width != 2 * height or height < _MIN_HEIGHT:
         return False
@@ -51,14 +56,31 @@ def telling_columns(width: int) -> list[int]:
     return [0, -1, width // 16, -1 - width // 16]
 
 
+def _has_blank_surround(columns: list[Floats]) -> bool:
+    """Whether the picture narrows toward both edges, within blank corners, as two fisheyes do.
+
+    Such edges match and such poles are plain, but only because there is nothing there.
+    """
+    light = np.stack([_shrunk(_luminance(column)) for column in columns])
+    tenth = light.shape[1] // 10
+    corners = np.r_[:tenth, -tenth:0]
+    departure = np.abs(light - np.median(light[:, corners]))
+    is_blank = departure <= _BLANK * np.median(departure[2:, 3 * tenth : -3 * tenth])
+    narrowing = is_blank[:2].mean(axis=1) - is_blank[2:].mean(axis=1)
+    return bool(is_blank[:, corners].mean() > 0.9 and narrowing.min() > _NARROWING)
+
+
 def _floor(rgb: Image) -> float:
     middle = len(rgb) // 2
     return 1e-4 * float(_luminance(rgb[middle : middle + 1][0]).mean(dtype=np.float64)) + 1e-30
 
 
 def _profile(line: Floats, floor: float) -> Floats:
-    light = np.log(_luminance(line).astype(np.float64) + floor)
-    return cv2.resize(light, (min(_SAMPLES, len(line)), 1), interpolation=cv2.INTER_AREA)[0]
+    return _shrunk(np.log(_luminance(line).astype(np.float64) + floor))
+
+
+def _shrunk(row: Floats) -> Floats:
+    return cv2.resize(row, (min(_SAMPLES, row.size), 1), interpolation=cv2.INTER_AREA)[0]
 
 
 def _roughness(profile: Floats) -> float:

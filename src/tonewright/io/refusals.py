@@ -1,6 +1,8 @@
-"""Why a file is not read. `naming` adds the file's name to each cause."""
+"""Why a file is not read, and the guards that turn a decoder's failure into such a cause."""
 
 import logging
+import subprocess
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -68,7 +70,7 @@ def limiting_pixels(limit: int | None) -> Iterator[None]:
 
 @contextmanager
 def naming(path: Path | str) -> Iterator[None]:
-    """What goes wrong inside the block is this file's error."""
+    """Turn what goes wrong inside the block into a FileError that names this file."""
     try:
         yield
     except Unreadable as error:
@@ -101,3 +103,14 @@ def decoding() -> Iterator[None]:
     finally:
         for name in _DECODER_LOGS:
             logging.getLogger(name).removeFilter(is_from_elsewhere)
+
+
+def run_isolated(script: str, *arguments: object, stdin: bytes = b"") -> int:
+    """Run Python in a process of its own, for a library that may crash or print. 0 is success.
+
+    The script finds this process's packages, and its arguments in `sys.argv`.
+    """
+    paths = [each for each in sys.path if each]
+    command = [sys.executable, "-P", "-c", f"import sys\nsys.path += {paths!r}\n{script}"]
+    done = subprocess.run([*command, *map(str, arguments)], input=stdin, capture_output=True)
+    return done.returncode

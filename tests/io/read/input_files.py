@@ -37,6 +37,17 @@ def light(height=32, width=48, peak=40.0):
     return (colour * (peak * 2 ** (-5 * (1 - x) - 2 * y))[..., None]).astype(np.float32)
 
 
+def sphere():
+    """An equirectangular image: its edges meet, and its top and bottom rows are each one point."""
+    latitude, longitude = np.mgrid[0 : np.pi : 128j, 0 : 2 * np.pi : 256j]
+    across = np.sin(latitude)
+    directions = np.dstack(
+        [across * np.cos(longitude), across * np.sin(longitude), np.cos(latitude)]
+    )
+    waves = np.sin(directions @ np.random.default_rng(0).normal(0, 5, (3, 12)) + np.arange(12))
+    return np.exp(0.3 * waves.sum(axis=2, keepdims=True)).repeat(3, axis=2).astype(np.float32)
+
+
 def srgb(linear):
     return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
 

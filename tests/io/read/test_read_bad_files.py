@@ -48,6 +48,7 @@ SAMPLES = {
     "apple.jpg": lambda _: containers.apple_jpeg(CODES, GAIN, TAGS),
     "a.webp": lambda _: files.pillow(CODES, "WEBP", exif=TAGS),
     "a.jxl": lambda _: imagecodecs.jpegxl_encode(CODES),
+    "a.jxr": lambda _: imagecodecs.jpegxr_encode(np.dstack([LIGHT, GAIN / 255]).astype("f2")),
     "a.avif": lambda _: files.avif(CODES),
     "gain.avif": lambda _: containers.iso_heif(
         files.avif(CODES), files.avif(GAIN), containers.iso_block(2)
@@ -61,10 +62,11 @@ SAMPLES = {
 }
 
 
-# Each read of this one starts a process.
+# Each read of these starts a process.
 @pytest.fixture(
     params=[
-        pytest.param(name, marks=[pytest.mark.slow] * (name == "chroma.exr")) for name in SAMPLES
+        pytest.param(name, marks=[pytest.mark.slow] * (name in ("chroma.exr", "a.jxr")))
+        for name in SAMPLES
     ]
 )
 def sample(request, tmp_path):
@@ -246,6 +248,11 @@ def test_a_header_over_the_pixel_limit_is_refused_without_allocating(tmp_path, k
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "displayWindow"])
 def test_a_false_claim_under_the_limit_is_refused_too(tmp_path, kind):
     assert "damaged" in refusal(saved(tmp_path / "a", claiming(kind, 20000)))
+
+
+def test_an_avif_is_not_enlarged_to_a_false_size(tmp_path):
+    cause = refusal(saved(tmp_path / "a", claiming("avif", 16000)))
+    assert cause.endswith("claims 16000 x 16000 pixels, and the stream holds 64 x 64")
 
 
 def test_a_pixel_limit_holds_for_one_call(sample):

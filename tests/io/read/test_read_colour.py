@@ -56,7 +56,7 @@ def test_a_wrong_colorspace_lists_the_right_ones():
     for name in NAMES:
         check_colorspace(name)
     with pytest.raises(InputError, match=", ".join(NAMES)):
-        check_colorspace("aces-cg")
+        check_colorspace("aces-gc")
 
 
 @pytest.mark.parametrize(
@@ -109,6 +109,81 @@ def test_a_pq_profile(tmp_path):
     profile = profile_with(b"cicp", b"cicp\0\0\0\0" + bytes([9, 16, 0, 1]))
     data = files.tiff(codes(files.pq(LIGHT @ files.TO_REC2020.T), 16), iccprofile=profile)
     assert_allclose(read(saved(tmp_path / "a.tif", data)).rgb, LIGHT, rtol=2e-3)
+
+
+def curve_profile(chromaticities, curve, description="Camera"):
+    """A profile whose three curves are this table, with no `cicp` tag."""
+    profile = bytearray(files.icc(chromaticities))
+    name = description.encode("utf-16-be")
+    table = b"curv" + struct.pack(">4xI", len(curve)) + codes(curve, 16).astype(">u2").tobytes()
+    text = b"mluc" + struct.pack(">4xII4sII", 1, 12, b"enUS", len(name), 28) + name
+    for tag, content in {b"rTRC": table, b"gTRC": table, b"bTRC": table, b"desc": text}.items():
+        entry = profile.index(tag, 132)
+        profile[entry + 4 : entry + 12] = struct.pack(">II", len(profile), len(content))
+        profile += content + bytes(-len(content) % 4)
+    return len(profile).to_bytes(4) + bytes(profile[4:])
+
+
+RAMP = np.linspace(0, 1, 4096)
+REC2020 = primaries.REC2020[:6]
+
+
+@pytest.mark.parametrize("kind", ["tiff", "png"])
+@pytest.mark.parametrize(
+    ("gamut", "curve", "description", "encode"),
+    [
+        (REC2020, transfer.pq(RAMP) * 0.0203, "Peak is white", files.pq),
+        (files.P3, transfer.pq(RAMP).clip(0, 1), "Clipped at white", files.pq),
+        (REC2020, RAMP**1.5, "Rec. ITU-R BT.2100 PQ", files.pq),
+        (REC2020, transfer.hlg(RAMP) / transfer.hlg(RAMP).max(), "Scene light", files.hlg),
+        (REC2020, RAMP**2, "Rec.2100 HLG", files.hlg),
+    ],
+)
+def test_an_hdr_profile_is_known_by_its_curve_or_name(
+    tmp_path, kind, gamut, curve, description, encode
+):
+    profile, scene = curve_profile(gamut, curve, description), LIGHT / 12
+    values = codes(encode(scene @ (TO_P3 if gamut is files.P3 else files.TO_REC2020).T), 16)
+    packed = b"hdr\0\0" + zlib.compress(profile)
+    data = (
+        files.png(values, iCCP=packed) if kind == "png" else files.tiff(values, iccprofile=profile)
+    )
+    found = read(saved(tmp_path / "a", data))
+    assert_allclose(found.rgb, scene, rtol=2e-3)
+    assert found.exposure.kind == "display"
+
+
+@pytest.mark.parametrize("curve", [RAMP**2, RAMP**2.6, RAMP**4.5, (2 ** (10 * RAMP) - 1) / 1023])
+def test_other_steep_profiles_are_not_taken_for_hdr(tmp_path, curve):
+    data = files.tiff(codes(DIM, 16), iccprofile=curve_profile(REC2020, curve, "Rec. 2020"))
+    assert read(saved(tmp_path / "a", data)).exposure.kind == "finished"
+
+
+@pytest.mark.parametrize(
+    ("profile", "matrix", "name"),
+    [(imagecodecs.cms_profile("srgb"), np.eye(3), "linear"), (files.icc(), TO_P3, "linear-p3")],
+    ids=["srgb", "p3"],
+)
+def test_dim_floats_under_a_curved_profile_name_the_option(tmp_path, profile, matrix, name):
+    path = saved(tmp_path / "a", files.tiff((DIM @ matrix.T).astype("f4"), iccprofile=profile))
+    (notice,) = read(path).metadata["notices"]
+    assert notice.endswith(f"--colorspace {name}")
+    stated = read(path, colorspace=name)
+    assert "notices" not in stated.metadata
+    assert_allclose(stated.rgb, DIM, rtol=1e-3)
+    linear = files.tiff(DIM, iccprofile=files.icc(gamma=1))
+    assert "notices" not in read(saved(path, linear)).metadata
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [("Display P3", "display-p3"), ("ADOBE_RGB", "adobe-rgb"), (" PQ", "pq"), ("SLog3", "s-log3")],
+)
+def test_names_are_taken_as_people_type_them(tmp_path, typed, name):
+    path = saved(tmp_path / "a", files.png(codes(DIM)))
+    assert_array_equal(
+        read(path, colorspace=typed, layer="Base").rgb, read(path, colorspace=name).rgb
+    )
 
 
 def test_a_profile_that_is_a_lookup_table(tmp_path):

@@ -59,6 +59,14 @@ def test_a_named_colour_space_decides_too(tmp_path, name, kind):
         ({"software": "Pixar RenderMan 26.1"}, "render"),
         ({"Software": "Karma (xpu) 20.5"}, "render"),
         ({"husk:command": "husk a.usd"}, "render"),
+        ({"nuke/version": "15.0v1"}, "render"),
+        ({"writer": "ProEXR for After Effects"}, "render"),
+        ({"Filename": "C:/shot/beauty.0001.exr"}, "render"),
+        ({"Software": "Blackmagic Design Fusion 19"}, "render"),
+        ({"Software": "Houdini 20.5.278"}, "render"),
+        ({"unreal/build": "5.4.1"}, "render"),
+        ({"writer": "ProEXR for Photoshop"}, None),
+        ({"Software": "Exposure Fusion 2"}, None),
         ({"Software": "Blender 5.0.1", "colorInteropID": "data"}, None),
         ({"Software": "PTGui", "owner": "Arnold Smith"}, None),
         ({"Software": "Tonewright blender.jpg"}, None),
@@ -66,6 +74,53 @@ def test_a_named_colour_space_decides_too(tmp_path, name, kind):
 )
 def test_a_renderer_is_known_by_its_header(tmp_path, header, kind):
     assert kind_of(image(tmp_path / "a.exr", LIGHT, **header)) == kind
+
+
+def with_channels(path, rgb, extra, **header):
+    planes = np.ones((*rgb.shape[:2], len(extra)))
+    return image(path, np.dstack([rgb, planes]), [*"RGB", *extra], **header)
+
+
+@pytest.mark.parametrize(
+    ("extra", "kind"),
+    [
+        (["Z"], "render"),
+        (["depth.Z"], "render"),
+        (["N.X", "N.Y", "N.Z"], "render"),
+        (["VRaySpecular.R", "VRaySpecular.G", "VRaySpecular.B"], "render"),
+        (["ViewLayer.DiffCol.R"], "render"),
+        (["CryptoObject00.R"], "render"),
+        (["A"], None),
+        (["sky mask.Y", "right.R", "right.G", "right.B"], None),
+    ],
+)
+def test_render_passes_mark_a_render(tmp_path, extra, kind):
+    assert kind_of(with_channels(tmp_path / "a.exr", LIGHT, extra)) == kind
+
+
+@pytest.mark.parametrize("stream_above", [None, 0])
+@pytest.mark.parametrize(("extra", "kind"), [([], None), (["Z"], "render")])
+def test_a_panorama_is_a_render_only_with_passes(tmp_path, extra, kind, stream_above):
+    untagged = with_channels(tmp_path / "a.exr", files.sphere(), extra, Software="Blender 5.0.1")
+    tags = {"Software": "Blender 5.0.1", "textureformat": "LatLong Environment", "tile": 16}
+    for path in (untagged, with_channels(tmp_path / "b.exr", light(32, 64), extra, **tags)):
+        with opened_scene(path, None, None, stream_above=stream_above) as scene:
+            assert (scene.exposure and scene.exposure.kind) == kind
+
+
+@pytest.mark.parametrize(
+    ("header", "is_marked"),
+    [
+        ({}, True),
+        ({"nuke/version": "15.0v1"}, False),
+        ({"cameraMake": "Canon"}, False),
+        ({"Software": "Tonewright"}, False),
+        ({"colorInteropID": "pq_rec2020_display"}, False),
+    ],
+)
+def test_an_exr_that_tells_nothing_is_marked_as_a_possible_render(tmp_path, header, is_marked):
+    scene = read(image(tmp_path / "a.exr", DIM, **header))
+    assert ("maybe_render" in scene.metadata) == is_marked
 
 
 def test_a_renders_data_passes_state_nothing(tmp_path):

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import input_files as files
 import numpy as np
+import OpenImageIO as oiio
 import pytest
 from input_files import TO_ACESCG, TO_AP0, codes, image, light, saved
 from numpy.testing import assert_allclose
 
 from tonewright import InputError, read
+from tonewright.io.colorspace.opencolorio import BUILT_IN
 from tonewright.io.read.reader import colorspace_digest
 
 DIM = light(peak=1)
@@ -90,6 +92,47 @@ def test_a_camera_logs_gamut(tmp_path):
     scene = light(peak=20)
     signal = 0.241514 * np.log10(scene @ np.linalg.inv(to_rec709).T + 0.00873) + 0.598206
     assert_allclose(read(image(tmp_path / "a.exr", signal), colorspace="v-log").rgb, scene, 3e-3)
+
+
+def test_every_interop_id_of_the_built_in_config_is_read(tmp_path):
+    built_in, values = oiio.ColorConfig(BUILT_IN), 0.2 + 0.4 * light(4, 6, peak=1)
+    ids = {built_in.get_color_interop_id(name): name for name in built_in.getColorSpaceNames()}
+    assert "ocio:lin_awg4_scene" in ids
+    for interop_id, name in ids.items():
+        found = read(image(tmp_path / "a.exr", values, colorInteropID=interop_id)).rgb
+        if interop_id.endswith("_scene"):
+            expected = oiio.ImageBufAlgo.colorconvert(
+                oiio.ImageBuf(values), name, "lin_rec709_scene", False, colorconfig=BUILT_IN
+            ).get_pixels()
+        else:
+            expected = read(tmp_path / "a.exr", colorspace=name).rgb
+        assert_allclose(found, expected, atol=2e-3 * expected.max(), err_msg=name)
+
+
+@pytest.mark.parametrize("ocio", [None, "ocio://default"])
+@pytest.mark.parametrize(
+    ("theirs", "ours"), [("Rec.2100-PQ - Display", "pq"), ("st2084_p3d65_display", "pq_p3d65")]
+)
+def test_a_configs_pq_display_equals_pq(tmp_path, theirs, ours, ocio):
+    path = saved(tmp_path / "a.png", files.png(codes(DIM, 16)))
+    scene = read(path, colorspace=theirs, ocio=ocio)
+    assert_allclose(scene.rgb, read(path, colorspace=ours).rgb)
+    assert scene.exposure.kind == "display"
+
+
+def test_a_circle_of_transforms_is_refused(tmp_path, capfd):
+    path = config_at(tmp_path / "circle.ocio")
+    path.write_text(
+        path.read_text()
+        + "".join(
+            f"  - !<ColorSpace> {{name: {name}, "
+            f"to_scene_reference: !<ColorSpaceTransform> {{src: {other}, dst: master}}}}\n"
+            for name, other in (("hen", "egg"), ("egg", "hen"))
+        )
+    )
+    with pytest.raises(InputError, match=r"circle\.ocio.*hen"):
+        read("a.exr", colorspace="hen", ocio=path)
+    assert capfd.readouterr() == ("", "")
 
 
 def test_the_digest_follows_what_the_config_means(tmp_path, config):

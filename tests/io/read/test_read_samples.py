@@ -89,3 +89,21 @@ def test_dng_matches_libraws_own_linear_srgb(samples):
         settings = {"no_auto_bright": True, "adjust_maximum_thr": 0, "use_camera_wb": True}
         theirs = raw.postprocess(gamma=(1, 1), output_bps=16, **settings) / 65535
     assert np.median(np.abs(read(path).rgb - theirs)) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("name", "control"),
+    [
+        ("screenshot.jxr", "control_cicp.png"),
+        ("pq_icc_adobe.tif", "control_cicp.png"),
+        ("pq_icc_curve.tif", "control_cicp.png"),
+        ("sony_range.hif", "control_sony.hif"),
+        ("hdr_pq_preview.cr3", "control_preview.cr3"),
+        ("jxl10_white65535.dng", "jxl16stream_10tag.dng"),
+        ("int32_pred34892.dng", "int32_pred2.dng"),
+    ],
+)
+def test_an_odd_file_gives_the_light_of_its_plain_twin(data, name, control):
+    odd, plain = (read(data / "faults" / each) for each in (name, control))
+    assert_allclose(odd.rgb, plain.rgb, atol=1e-3 * plain.rgb.max())
+    assert odd.exposure.kind == plain.exposure.kind

@@ -260,3 +260,26 @@ def test_file_objects(tmp_path):
 def test_what_is_no_file_is_an_input_error(source):
     with pytest.raises(InputError, match="expected a path or a file"):
         read(source)
+
+
+def test_a_full_range_heif_stream_overrules_a_limited_container(scene_of):
+    data = files.heic(DEEP, matrix_coefficients=6, full_range_flag=1)
+    flag = data.index(b"nclx") + 10
+    assert data[flag] == 0x80
+    assert_allclose(scene_of(data[:flag] + b"\0" + data[flag + 1 :]).rgb, DIM, atol=5e-3)
+
+
+@pytest.mark.parametrize(("dtype", "channels"), [("f2", 4), ("f4", 4), ("f2", 3)])
+def test_a_jpeg_xr_of_floats_is_scrgb(scene_of, dtype, channels):
+    wide = LIGHT * np.float32([1, 1, -0.1])
+    values = np.dstack([wide * 203 / 80, np.ones((32, 48))])[..., :channels].astype(dtype)
+    scene = scene_of(imagecodecs.jpegxr_encode(values))
+    assert_allclose(scene.rgb, wide, rtol=2e-3)
+    assert (scene.exposure.kind, scene.alpha) == ("display", None)
+
+
+@pytest.mark.parametrize(("turn", "expected"), [(0, DIM), (1, DIM[::-1]), (4, np.rot90(DIM, -1))])
+def test_a_jpeg_xr_of_codes_is_srgb_and_upright(scene_of, turn, expected):
+    entry = struct.pack("<HHI", 0xBC02, 4, 1)
+    data = imagecodecs.jpegxr_encode(DEEP).replace(entry + b"\0", entry + bytes([turn]))
+    assert_allclose(scene_of(data).rgb, expected, atol=1e-3)

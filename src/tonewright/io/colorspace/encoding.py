@@ -18,7 +18,7 @@ class Encoding:
     mixes_channels: bool = False
     """`transfer` needs whole RGB pixels, so it cannot be tabulated."""
     is_hdr_signal: bool = False
-    """PQ or HLG, whose reference white `transfer` takes to 1."""
+    """PQ, HLG or scRGB, whose reference white `transfer` takes to 1."""
     is_log: bool = False
     """A camera's or a working space's curve, which no display shows as it is."""
     system_gamma: float = 1.0
@@ -29,6 +29,7 @@ class Encoding:
 
 LINEAR = Encoding(transfer.linear)
 SRGB = Encoding(transfer.srgb)
+SCRGB = Encoding(transfer.scrgb, is_hdr_signal=True)
 NAMES = {
     "linear": "lin_rec709",
     "linear-p3": "lin_p3d65",
@@ -43,6 +44,7 @@ NAMES = {
     "prophoto": "g18_prophoto",
     "pq": "pq_rec2020",
     "hlg": "hlg_rec2020",
+    "scrgb": "scrgb_rec709",
 }
 
 _ILLUMINANT_C = (0.310, 0.316)
@@ -87,6 +89,7 @@ def from_name(name: str, ocio: str | PathLike[str] | None = None) -> Encoding:
 
 
 def from_cicp(primaries_code: int, transfer_code: int, *, full_range: bool = True) -> Encoding:
+    """The encoding that these code points of ITU-T H.273 stand for."""
     if primaries_code not in _CICP_PRIMARIES or transfer_code not in _CICP_TRANSFERS:
         raise UnknownColorspace(f"unsupported: the CICP tag {primaries_code}/{transfer_code}")
     curve = _CICP_TRANSFERS[transfer_code]

@@ -1,5 +1,6 @@
 """ICC profiles, as Little CMS interprets them."""
 
+import re
 import struct
 from functools import lru_cache
 
@@ -7,15 +8,21 @@ import numpy as np
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.image.rgb import srgb_to_linear
+from tonewright.io.colorspace import primaries
 from tonewright.io.colorspace.encoding import CICP_HDR_TRANSFERS, Encoding, from_cicp
-from tonewright.io.colorspace.primaries import REC709
-from tonewright.io.colorspace.transfer import linear, srgb
+from tonewright.io.colorspace.transfer import HLG_SYSTEM_GAMMA, hlg, linear, pq, srgb
 from tonewright.io.refusals import UnusableProfile
 
 _RAMP = np.linspace(0, 1, 4096)
 # In linear light. The many sRGB profiles in circulation differ from the standard by less.
 _TOLERANCE = 2e-3
 _PERCEPTUAL, _RELATIVE_COLORIMETRIC = 0, 1
+_PQ, _HLG = CICP_HDR_TRANSFERS
+# Rec. 2020, Display P3 and Rec. 709, by their CICP codes.
+_HDR_GAMUTS = (9, 12, 1)
+_MIDTONES = np.linspace(0.25, 0.95, 15)
+# No power or logarithm stays this close to a multiple of PQ or HLG.
+_SAME_SHAPE = 1.06
 
 
 @lru_cache(maxsize=16)
@@ -54,15 +61,52 @@ def cmyk_to_srgb(inks: Pixels, profile: bytes) -> Pixels:
 
 
 def _hdr_signal(profile: bytes) -> Encoding | None:
-    """PQ and HLG profiles hold a tone-mapped stand-in; their `cicp` tag names the real signal."""
+    """PQ or HLG, if the profile is for one of them.
+
+    ICC has no way to say where their white is, so each maker scales or tone-maps them differently.
+    """
     (count,) = struct.unpack_from(">I", profile, 128)
-    for index in range(count):
-        name, offset = struct.unpack_from(">4sI", profile, 132 + 12 * index)
-        if name == b"cicp":
-            primaries, curve, _, full_range = struct.unpack_from("4B", profile, offset + 8)
-            if curve in CICP_HDR_TRANSFERS:
-                return from_cicp(primaries, curve, full_range=bool(full_range))
+    entries = (struct.unpack_from(">4sII", profile, 132 + 12 * index) for index in range(count))
+    tags = {name: slice(offset, offset + length) for name, offset, length in entries}
+    if b"cicp" in tags:
+        gamut, curve, _, full_range = struct.unpack_from("4B", profile[tags[b"cicp"]], 8)
+        if curve in CICP_HDR_TRANSFERS:
+            return from_cicp(gamut, curve, full_range=bool(full_range))
+    if profile[16:20] == b"GRAY":
+        greys, matrix = _convert(_MIDTONES[:, None], profile)[:, 1], np.eye(3)
+    else:
+        light = _convert(np.vstack([np.eye(3) * 0.5, np.tile(_MIDTONES[:, None], 3)]), profile)
+        greys, matrix = light[3:, 1], light[:3].T / max(light[:3, 1].sum(), 1e-9)
+    description = profile[tags.get(b"desc", slice(0))].replace(b"\0", b"")
+    if (curve := _curve_by_shape(greys) or _curve_by_name(description)) is None:
+        return None
+
+    def distance(encoding: Encoding) -> float:
+        return primaries.distance(matrix, encoding.matrix)
+
+    return min((from_cicp(gamut, curve) for gamut in _HDR_GAMUTS), key=distance)
+
+
+def _curve_by_shape(greys: Floats) -> int | None:
+    """The CICP code of the HDR curve that gives this light for `_MIDTONES`, in some unit."""
+    for code, light, fitted in (
+        # A PQ profile may run out of range just above SDR white.
+        (_PQ, pq(_MIDTONES), _MIDTONES < 0.6),
+        (_HLG, hlg(_MIDTONES), slice(None)),
+        (_HLG, hlg(_MIDTONES) ** HLG_SYSTEM_GAMMA, slice(None)),
+    ):
+        ratios = (greys / light)[fitted]
+        if 0 < ratios.max() < _SAME_SHAPE * ratios.min():
+            return code
     return None
+
+
+def _curve_by_name(description: bytes) -> int | None:
+    """The same for a profile that holds a tone-mapped stand-in, and names the real signal."""
+    if not re.search(rb"2100|2020|2084|P3", description):
+        return None
+    names = {_PQ: rb"(?<![A-Z])PQ|2084", _HLG: rb"HLG"}
+    return next((code for code, name in names.items() if re.search(name, description)), None)
 
 
 def _measure(profile: bytes) -> Encoding:
@@ -104,7 +148,7 @@ def _convert(signal: Floats, profile: bytes) -> Floats:
     if not is_grey:
         signal = np.broadcast_to(signal, (*signal.shape[:-1], 3))
     row = np.array(signal.reshape((1, -1) if is_grey else (1, -1, 3)), np.float32)
-    *chromaticities, white = ((x, y, 1.0) for x, y in np.reshape(REC709, (4, 2)))
+    *chromaticities, white = ((x, y, 1.0) for x, y in np.reshape(primaries.REC709, (4, 2)))
     target = imagecodecs.cms_profile(
         "rgb", whitepoint=white, primaries=np.ravel(chromaticities).tolist(), gamma=1.0
     )

@@ -4,6 +4,7 @@ import os
 import re
 from os import PathLike
 
+from tonewright.arrays import Floats
 from tonewright.errors import InputError
 from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import NAMES as NAMES
@@ -23,6 +24,7 @@ _CURVES = {
     "g26": transfer.power(2.6),
     "pq": transfer.pq,
     "hlg": transfer.hlg,
+    "scrgb": transfer.scrgb,
     "acescct": transfer.acescct,
 }
 _GAMUTS = {
@@ -37,29 +39,15 @@ _GAMUTS = {
 }
 
 
-def from_interop_id(interop_id: str) -> Encoding | None:
-    """None for an ID whose curve or gamut is unknown."""
-    name = interop_id.rpartition(":")[2].removesuffix("_scene").removesuffix("_display")
-    curve, _, gamut = name.partition("_")
-    if curve not in _CURVES or gamut not in _GAMUTS:
-        return None
-    return Encoding(
-        _CURVES[curve],
-        primaries.to_rec709(_GAMUTS[gamut]),
-        is_hdr_signal=curve in ("pq", "hlg"),
-        is_log=curve == "acescct",
-        system_gamma=transfer.HLG_SYSTEM_GAMMA if curve == "hlg" else 1,
-    )
-
-
 def from_name(name: str, ocio: str | PathLike[str] | None = None) -> Encoding:
-    """One of NAMES, a Color Interop ID, or an OpenColorIO colour space, in any letter case.
+    """One of NAMES, a Color Interop ID or an OpenColorIO colour space, however it is spelt.
 
     The config `ocio` is asked first. $OCIO and the built-in config are asked last.
     """
     if not isinstance(name, str):
         raise InputError(f"a colour space is named by text, not {type(name).__name__}")
-    own = from_interop_id(NAMES.get(name.lower(), name.lower()))
+    short = {_letters(each): interop_id for each, interop_id in NAMES.items()}
+    own = _from_tables(short.get(_letters(name), name))
     if own is not None and ocio is None:
         return own
     from tonewright.io.colorspace import opencolorio
@@ -68,13 +56,68 @@ def from_name(name: str, ocio: str | PathLike[str] | None = None) -> Encoding:
     if own is None:
         configs = [*(configs or filter(None, [os.environ.get("OCIO")])), opencolorio.BUILT_IN]
     for config in configs:
-        if encoding := opencolorio.find(name, config):
+        if encoding := _from_config(name, config):
             return encoding
     if own is not None:
         return own
     names = ", ".join([*NAMES, *opencolorio.CAMERA_LOGS])
-    theirs = "".join(f", or from {each}: {opencolorio.listing(each)}" for each in configs[:-1])
+    theirs = "".join(
+        f", or from {each}: {', '.join(dict.fromkeys(opencolorio.spaces(each).values()))}"
+        for each in configs[:-1]
+    )
     raise InputError(
         f"unknown colour space {name!r}; choose from {names}{theirs}, "
         "or give a Color Interop ID such as lin_ap1_scene"
     )
+
+
+def from_interop_id(interop_id: str) -> Encoding | None:
+    """The colour space of a Color Interop ID. None if the built-in config lacks it too."""
+    if own := _from_tables(interop_id):
+        return own
+    from tonewright.io.colorspace import opencolorio
+
+    return _from_config(interop_id.rpartition(":")[2], opencolorio.BUILT_IN)
+
+
+def linear_name(matrix: Floats | None) -> str:
+    """The name of the linear colour space whose matrix to Rec. 709 is nearest to this one."""
+    gamut = min(
+        _GAMUTS, key=lambda each: primaries.distance(matrix, primaries.to_rec709(_GAMUTS[each]))
+    )
+    interop_id = f"lin_{gamut}"
+    return next((name for name, each in NAMES.items() if each == interop_id), interop_id)
+
+
+def _from_tables(interop_id: str) -> Encoding | None:
+    name = interop_id.strip().lower().rpartition(":")[2]
+    curve, _, gamut = name.removesuffix("_scene").removesuffix("_display").partition("_")
+    if curve not in _CURVES or gamut not in _GAMUTS:
+        return None
+    return Encoding(
+        _CURVES[curve],
+        primaries.to_rec709(_GAMUTS[gamut]),
+        is_hdr_signal=curve in ("pq", "hlg", "scrgb"),
+        is_log=curve == "acescct",
+        system_gamma=transfer.HLG_SYSTEM_GAMMA if curve == "hlg" else 1,
+    )
+
+
+def _from_config(name: str, config: str) -> Encoding | None:
+    from tonewright.io.colorspace import opencolorio
+
+    spaces = opencolorio.spaces(config)
+    loose = {_letters(each.removeprefix("ocio:")): space for each, space in spaces.items()}
+    if config == opencolorio.BUILT_IN:
+        loose |= {_letters(each): spaces[log] for each, log in opencolorio.CAMERA_LOGS.items()}
+    if (space := spaces.get(name.lower()) or loose.get(_letters(name))) is None:
+        return None
+    # OpenColorIO puts the white of an HDR display at 100 cd/m2, and a file's own tags at 203.
+    known = (_from_tables(alias) for alias, each in spaces.items() if each == space)
+    hdr = next((each for each in known if each and each.is_hdr_signal), None)
+    return hdr or opencolorio.encoding_of(space, config)
+
+
+def _letters(name: str) -> str:
+    """The name without the case, blanks and punctuation in which people's spellings differ."""
+    return re.sub(r"[\W_]", "", name.lower())

@@ -13,6 +13,7 @@ from tonewright.arrays import Floats
 from tonewright.errors import InputError
 from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import LINEAR, Encoding
+from tonewright.io.refusals import run_isolated
 
 BUILT_IN = "ocio://studio-config-latest"
 # Short names for the built-in config's camera logs, each in its usual gamut.
@@ -45,25 +46,28 @@ _PROBES = np.random.default_rng(0).random((4096, 3))
 _TOLERANCE = 1e-3
 # A display's curve ends at white; a log goes stops further.
 _BRIGHTEST_DISPLAY_VALUE = 1.1
+# OpenColorIO follows a circle of transforms until the process dies.
+_TRY_CONVERSION = """
+import OpenImageIO as oiio
+pixel = oiio.ImageBuf(oiio.ImageSpec(1, 1, 3, "float"))
+oiio.ImageBufAlgo.colorconvert(pixel, *sys.argv[1:3], False, colorconfig=sys.argv[3])
+"""
 
 Conversion = Callable[[Floats], Floats]
 
 
-def find(name: str, config: str) -> Encoding | None:
-    """None if the config has no such name, alias or role."""
-    names = _names(config)
-    name = name.lower()
-    source = names.get(CAMERA_LOGS.get(name, name) if config == BUILT_IN else name)
-    if source is None:
-        return None
+def spaces(config: str) -> dict[str, str]:
+    """Each colour space of the config, by its lower-case name, aliases and roles."""
+    return _read_names(config, _version(config))
+
+
+def encoding_of(space: str, config: str) -> Encoding:
+    """How one of the config's `spaces` becomes linear Rec. 709."""
+    names = spaces(config)
     if (target := next((each for each in _TARGETS if each in names), None)) is None:
         raise InputError(f"{config} has no linear Rec. 709 or ACES space, and no scene_linear role")
     # Loading a config takes a while, so what is measured of it is kept until it is edited.
-    return _measured(config, _version(config), source, names[target], _TARGETS[target])
-
-
-def listing(config: str) -> str:
-    return ", ".join(dict.fromkeys(_names(config).values()))
+    return _measured(config, _version(config), space, names[target], _TARGETS[target])
 
 
 def _version(config: str) -> int:
@@ -73,22 +77,17 @@ def _version(config: str) -> int:
         return 0
 
 
-def _names(config: str) -> dict[str, str]:
-    return _read_names(config, _version(config))
-
-
 @lru_cache(maxsize=4)
 def _read_names(config: str, version: int) -> dict[str, str]:
-    """Each colour space, by its lower-case name, aliases and roles."""
     if not config.startswith("ocio://") and not Path(config).is_file():
         raise InputError(f"there is no OpenColorIO config at {config}")
     loaded = oiio.ColorConfig(config)
     if error := loaded.geterror():
         raise InputError(" ".join(error.split()))
-    spaces = loaded.getColorSpaceNames()
-    names = {alias.lower(): space for space in spaces for alias in loaded.getAliases(space)}
+    listed = loaded.getColorSpaceNames()
+    names = {alias.lower(): space for space in listed for alias in loaded.getAliases(space)}
     names |= {role.lower(): loaded.getColorSpaceNameByRole(role) for role in loaded.getRoles()}
-    return names | {space.lower(): space for space in spaces}
+    return names | {space.lower(): space for space in listed}
 
 
 @lru_cache(maxsize=16)
@@ -96,6 +95,10 @@ def _measured(
     config: str, version: int, source: str, target: str, chromaticities: tuple[float, ...]
 ) -> Encoding:
     """The conversion as curves and a matrix where it is no more than that, as camera logs are."""
+    if not config.startswith("ocio://") and run_isolated(_TRY_CONVERSION, source, target, config):
+        raise InputError(
+            f"{config} crashes OpenColorIO at {source}; does a transform there refer to itself?"
+        )
     if oiio.ColorConfig(config).isData(source):
         # OpenColorIO passes data through, so it does not arrive in the target's primaries.
         return LINEAR

@@ -49,6 +49,12 @@ def to_rec709(chromaticities: Sequence[float]) -> Floats | None:
     raise UnknownColorspace("its chromaticities describe no colour space")
 
 
+def distance(first: Floats | None, second: Floats | None) -> float:
+    """The largest difference between two matrices, where None is the one that changes nothing."""
+    first, second = (np.eye(3) if each is None else each for each in (first, second))
+    return float(np.abs(first - second).max())
+
+
 def adaptation(white: Floats) -> Floats:
     """The Bradford matrix that takes CIE XYZ seen under this white, itself in XYZ, to D65."""
     cones = (BRADFORD @ white) / (BRADFORD @ to_xyz(REC709).sum(axis=1))

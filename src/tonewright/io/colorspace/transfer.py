@@ -59,6 +59,11 @@ def hlg(signal: Floats) -> Floats:
     return light(np.maximum(signal, 0)) / float(light(np.array(_HLG_WHITE_SIGNAL)))
 
 
+def scrgb(signal: Floats) -> Floats:
+    """IEC 61966-2-2: linear light, in which 1 is 80 cd/m2."""
+    return signal * (80 / _PQ_WHITE_NITS)
+
+
 def acescct(signal: Floats) -> Floats:
     """The Academy's S-2016-001."""
     toe = (signal - 0.0729055341958355) / 10.5402377416545

@@ -1,7 +1,7 @@
 """ISO base media files: the boxes of JPEG XL, CR3 and MP4, and the items of HEIF and AVIF."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from tonewright.io.containers import Bytes
@@ -66,6 +66,8 @@ class Item:
     properties: list[tuple[bytes, bytes]] = field(default_factory=list)
     references: dict[bytes, list[int]] = field(default_factory=dict)
     extents: list[slice] = field(default_factory=list)
+    range_flag_at: int | None = None
+    """The place of the byte in its `nclx` colour box whose top bit stands for full range."""
 
     def find(self, kind: bytes, prefix: bytes = b"") -> bytes | None:
         """The first such property that starts with `prefix`, without it."""
@@ -110,6 +112,10 @@ class Container:
             return b""
         return b"".join(self.data[extent] for extent in item.extents)
 
+    def tiles(self, item: Item) -> list[Item]:
+        """The coded pictures that the item is made of: those of a grid, or only itself."""
+        return [self.item(number) for number in item.references.get(b"dimg", [])] or [item]
+
     def referring(self, reference: bytes, target: Item) -> list[Item]:
         """The items that have a reference of this kind to the target."""
         return [
@@ -118,15 +124,19 @@ class Container:
             if target.number in item.references.get(reference, [])
         ]
 
-    def showing(self, item: Item) -> bytes:
+    def showing(self, item: Item, full_range: Iterable[Item] = ()) -> bytes:
         """The file with `item` as its visible, primary picture: the one that a decoder decodes.
 
         Metadata is detached, since damage in it stops libavif and can crash pi-heif.
         So is an animation, all of whose frames imagecodecs would write into the room for one.
+        The items in `full_range` are tagged as such.
         """
         data, place = bytearray(self.data[:]), self._primary_at
         data[place] = item.number.to_bytes(place.stop - place.start)
         data[item.flags_at] = 0
+        for each in full_range:
+            if each.range_flag_at is not None:
+                data[each.range_flag_at] |= 0x80
         for position in self._metadata_links:
             data[position - 4 : position] = b"free"
         if self._movie is not None:
@@ -155,7 +165,7 @@ class Container:
 
     def _describe(self, iprp: Box) -> None:
         ipco = iprp.find(b"ipco")
-        properties = [(box.kind, box.rest()) for box in ipco.children()] if ipco else []
+        properties = [(box, box.rest()) for box in ipco.children()] if ipco else []
         for ipma in (box for box in iprp.children() if box.kind == b"ipma"):
             version, flags = ipma.version_and_flags()
             size, mask = (2, 0x7FFF) if flags & 1 else (1, 0x7F)
@@ -164,7 +174,10 @@ class Container:
                 for _ in range(ipma.number(1)):
                     index = ipma.number(size) & mask
                     if item is not None and 0 < index <= len(properties):
-                        item.properties.append(properties[index - 1])
+                        box, body = properties[index - 1]
+                        item.properties.append((box.kind, body))
+                        if box.kind == b"colr" and body.startswith(b"nclx") and len(body) > 10:
+                            item.range_flag_at = box.position + 10
 
     def _link(self, iref: Box) -> None:
         size = 4 if iref.version_and_flags()[0] else 2

@@ -1,7 +1,7 @@
 """What the headers of AV1, HEVC and JPEG XL streams say, and their decoders do not pass on."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tonewright.io.containers.boxes import Box
 from tonewright.io.refusals import Damaged
@@ -39,8 +39,20 @@ class Bits:
         return (1 << zeros) - 1 + self.take(zeros)
 
 
-def av1_colour(stream: bytes) -> Cicp | None:
-    """From the sequence header (AV1 specification, 5.5)."""
+class Av1Header(NamedTuple):
+    width: int
+    height: int
+    """No frame of the stream is larger."""
+    colour: Cicp | None
+
+
+class HevcHeader(NamedTuple):
+    colour: Cicp | None = None
+    is_full_range: bool = False
+
+
+def av1_header(stream: bytes) -> Av1Header:
+    """Parse the stream's sequence header (AV1 specification, 5.5)."""
     units = Box.whole(stream)
     while units.position < units.end:
         flags = units.number(1)
@@ -48,7 +60,7 @@ def av1_colour(stream: bytes) -> Cicp | None:
         body = units.take(_leb128(units) if flags & 2 else units.end - units.position)
         if flags >> 3 == _AV1_SEQUENCE_HEADER:
             return _av1_sequence(Bits(body))
-    return None
+    raise Damaged("the stream has no header")
 
 
 def _leb128(units: Box) -> int:
@@ -61,13 +73,14 @@ def _leb128(units: Box) -> int:
     return value
 
 
-def _av1_sequence(bits: Bits) -> Cicp | None:
+def _av1_sequence(bits: Bits) -> Av1Header:
     profile, _, is_reduced = bits.take(3), bits.take(), bits.take()
     if is_reduced:
         bits.take(5)
     else:
         _skip_operating_points(bits)
-    bits.take(bits.take(4) + bits.take(4) + 2)  # the largest frame
+    lengths = bits.take(4) + 1, bits.take(4) + 1
+    width, height = (bits.take(length) + 1 for length in lengths)
     if not is_reduced and bits.take():  # frame numbers
         bits.take(7)
     bits.take(3)
@@ -82,7 +95,7 @@ def _av1_sequence(bits: Bits) -> Cicp | None:
     if bits.take() and profile == 2:  # twelve bits
         bits.take()
     bits.take(profile != 1)  # monochrome
-    return (bits.take(8), bits.take(8)) if bits.take() else None
+    return Av1Header(width, height, (bits.take(8), bits.take(8)) if bits.take() else None)
 
 
 def _skip_operating_points(bits: Bits) -> None:
@@ -104,8 +117,8 @@ def _skip_operating_points(bits: Bits) -> None:
             bits.take(4)
 
 
-def hevc_colour(configuration: bytes) -> Cicp | None:
-    """From the sequence parameter set in an `hvcC` box (ITU-T H.265, 7.3.2.2 and E.2.1)."""
+def hevc_header(configuration: bytes) -> HevcHeader:
+    """Parse the sequence parameter set in an `hvcC` box (ITU-T H.265, 7.3.2.2 and E.2.1)."""
     record = Box.whole(configuration)
     record.take(22)
     for _ in range(record.number(1)):
@@ -114,10 +127,10 @@ def hevc_colour(configuration: bytes) -> Cicp | None:
             unit = record.take(record.number(2))
             if kind == _HEVC_SEQUENCE_PARAMETERS:
                 return _hevc_sequence(Bits(unit[2:].replace(b"\0\0\3", b"\0\0")))
-    return None
+    return HevcHeader()
 
 
-def _hevc_sequence(bits: Bits) -> Cicp | None:
+def _hevc_sequence(bits: Bits) -> HevcHeader:
     def skip_codes(count: int) -> None:
         for _ in range(count):
             bits.golomb()
@@ -147,14 +160,14 @@ def _hevc_sequence(bits: Bits) -> Cicp | None:
         bits.take(bits.golomb() * (order_bits + 1))
     bits.take(2)
     if not bits.take():  # video usability information
-        return None
+        return HevcHeader()
     if bits.take() and bits.take(8) == 255:  # pixel aspect
         bits.take(32)
     bits.take(bits.take())  # overscan
     if not bits.take():
-        return None
-    bits.take(4)
-    return (bits.take(8), bits.take(8)) if bits.take() else None
+        return HevcHeader()
+    is_full_range = bool(bits.take(4) & 1)
+    return HevcHeader((bits.take(8), bits.take(8)) if bits.take() else None, is_full_range)
 
 
 def _skip_reference_sets(bits: Bits) -> None:

@@ -3,8 +3,6 @@
 import re
 import shutil
 import struct
-import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -22,16 +20,16 @@ from tonewright.io.read.exr_header import Layer, choose, exif_of, exposure_of, l
 from tonewright.io.read.openimageio import Subsampled, opened, part_specs, read_rows
 from tonewright.io.read.resample import as_panorama, with_square_pixels
 from tonewright.io.read.stored import Request, Stored
-from tonewright.io.refusals import Damaged, UnknownColorspace, Unsupported, check_size
+from tonewright.io.refusals import Damaged, UnknownColorspace, Unsupported, check_size, run_isolated
 
 _HEADER_BYTES = 1 << 18
 _WINDOW = re.compile(rb"(?:data|display)Window\0box2i\0\x10\0\0\0(.{16})", re.S)
 _CHROMA_CHANNEL = re.compile(rb"BY\0.{8}\x02\0\0\0\x02\0\0\0", re.S)
 _NO_COLOUR_SPACE = ("", "unknown", "data")
 _CONVERT_CHROMA = """
-import sys
-sys.path.append(sys.argv[1])
+import os
 import OpenImageIO as oiio
+os.chdir(sys.argv[1])
 oiio.attribute("openexr:core", 0)
 image = oiio.ImageBuf("chroma.exr")
 is_read = image.read(force=True)
@@ -58,6 +56,7 @@ def read(path: Path, request: Request) -> Stored:
         check_size(spec.width, spec.height)
         check_size(spec.full_width, spec.full_height)
         is_light = layer.is_light and spec.get_string_attribute("colorInteropID") != "data"
+        exposure, evidence = exposure_of([parts[0], spec], layers) if is_light else (None, None)
         aspect = spec.get_float_attribute("PixelAspectRatio", 1)
         colour, alpha = _display_window(source, spec, layer)
 
@@ -73,7 +72,8 @@ def read(path: Path, request: Request) -> Stored:
             exif=exif_of(spec) or exif_of(parts[0]),
             xmp=spec.get_string_attribute("xmp").encode(errors="surrogateescape"),
             panorama=is_cube or layout == "LatLong Environment",
-            exposure=exposure_of([parts[0], spec]) if is_light else None,
+            exposure=exposure,
+            render_evidence=evidence,
         )
         request.files.push(files.pop_all())
         return stored
@@ -110,17 +110,14 @@ def _as_rgb(path: Path, folder: Path) -> Path:
     errors, so it gets a process of its own.
     """
     shutil.copyfile(path, folder / "chroma.exr")
-    command = [sys.executable, "-c", _CONVERT_CHROMA, str(Path(oiio.__file__).parents[1])]
-    if subprocess.run(
-        command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True
-    ).returncode:
+    if run_isolated(_CONVERT_CHROMA, folder):
         raise Damaged("some of the pixels cannot be decoded")
     return folder / "rgb.exr"
 
 
 def _encoding(spec: oiio.ImageSpec) -> Encoding | None:
     interop_id = spec.get_string_attribute("colorInteropID")
-    if named := from_interop_id(interop_id):
+    if interop_id not in _NO_COLOUR_SPACE and (named := from_interop_id(interop_id)):
         return named
     chromaticities = spec.getattribute("chromaticities")
     if isinstance(chromaticities, tuple) and len(chromaticities) == 8:

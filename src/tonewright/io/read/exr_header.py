@@ -20,6 +20,7 @@ from tonewright.io.metadata.ifd import (
     Directory,
     Field,
 )
+from tonewright.io.read.stored import RenderEvidence
 from tonewright.io.refusals import Unreadable
 
 _MAIN = "rgba"
@@ -27,6 +28,11 @@ _MAIN = "rgba"
 _BEAUTY = ("composite", _MAIN, "rgb", "beauty", "combined", "finalimage", "final", "main", "c")
 _DATA_PASS = re.compile(
     r"crypto|normal|depth|position|vector|motion|albedo|mask|matte|^(n|p|z|uv|mist)$", re.I
+)
+# Masks and mattes are left out, since a photograph's layers have them too.
+_RENDER_PASS = re.compile(
+    r"crypto|normal|depth|position|vector|motion|albedo|diff(?!er)|gloss|specular|reflect|refract"
+    r"|emi(t|ssi)|occlusion|^(n|p|z|uv|mist|ao|gi|sss|combined|(in)?direct|lighting)$"
 )
 # Blender 5 spelt out the names of its passes.
 _LOBES = {"diff": "diffuse", "gloss": "glossy", "trans": "transmission", "volume": "volume"}
@@ -65,9 +71,19 @@ _SHOT_NUMBERS = {
     "Exif:FocalLength": exif.FOCAL_LENGTH,
 }
 _LARGEST = 65535
-_RENDERER = re.compile(r"\b(blender|arnold|v-?ray|redshift|renderman|prman|karma)", re.I)
+_CAMERA_TAGS = ("Make", "Model", "cameraMake", "cameraModel", "ExposureTime", "isoSpeed")
+# "Fusion" is also a way to blend photographs, and a camera.
+_RENDERER = re.compile(
+    r"\b(blender|arnold|v-?ray|redshift|renderman|prman|karma|houdini|mantra|3delight|octane"
+    r"|corona|unreal|nuke|after ?effects)|^((blackmagic|bmd|eyeon)( design)? )?fusion",
+    re.I,
+)
 _RENDERER_ATTRIBUTE = re.compile(
-    r"cycles\.|BlenderMultiChannel|arnold/|vrayInfo|vfb2_|rs/|redshift|rman|prman|husk:|karma", re.I
+    r"cycles\.|BlenderMultiChannel|arnold/|vrayInfo|vfb2_|rs/|redshift|rman|prman|husk:|karma"
+    r"|unreal/|nuke/|cryptomatte/"
+    # A 3D camera's matrices, and the path that Fusion's Loader adds to every image.
+    r"|worldToNDC$|cameraTransform$|(?-i:Filename$)",
+    re.I,
 )
 # Before version 5, Blender marks a single-layer EEVEE render only by its stamp.
 _BLENDER_STAMP = {"File", "Scene", "RenderTime"}
@@ -90,7 +106,13 @@ class Layer:
     @property
     def is_light(self) -> bool:
         """Whether it shows colours, and not such data as normals or depth."""
-        return self.is_picture and not _DATA_PASS.search(_last(self))
+        return self.is_picture and not _DATA_PASS.search(_pass_name(self))
+
+    @property
+    def is_render_pass(self) -> bool:
+        """Whether only a renderer makes it: geometry, depth, or one kind of light."""
+        has_depth = "z" in self.channels and "x" not in self.channels
+        return has_depth or bool(_RENDER_PASS.search(_pass_name(self)))
 
     @property
     def colour(self) -> list[int | None]:
@@ -103,6 +125,7 @@ class Layer:
 
 
 def layers_of(parts: Sequence[oiio.ImageSpec]) -> list[Layer]:
+    """Every layer of the file: each part, view and channel prefix makes one."""
     layers: dict[str, Layer] = {}
     for part, spec in enumerate(parts):
         groups: dict[str, dict[str, int]] = {}
@@ -139,7 +162,7 @@ def choose(layers: list[Layer], wanted: str | None) -> Layer:
 
 def _spelling(name: str) -> str:
     """The same for every spelling of each word between dots, with a dot at both ends."""
-    words = re.sub(r"[ _]", "", name.lower()).split(".")
+    words = re.sub(r"[ _-]", "", name.lower()).split(".")
     return f".{'.'.join(_BLENDER_PASSES.get(word, word) for word in words)}."
 
 
@@ -147,47 +170,57 @@ def _beauty(layers: list[Layer]) -> Layer | None:
     pictures = [layer for layer in layers if layer.is_picture]
     pictures = [layer for layer in pictures if not layer.is_second_view] or pictures
     pictures = [layer for layer in pictures if layer.is_light] or pictures
-    named = [layer for layer in pictures if _last(layer) in _BEAUTY]
+    named = [layer for layer in pictures if _pass_name(layer) in _BEAUTY]
     if named:
         return min(named, key=lambda layer: (not layer.is_unprefixed, _rank(layer)))
     plain = [layer for layer in pictures if layer.is_unprefixed]
     return plain[0] if plain else pictures[0] if len(pictures) == 1 else None
 
 
-def _last(layer: Layer) -> str:
+def _pass_name(layer: Layer) -> str:
     """The pass: the last word of the name that is not a view."""
     words = [word for word in layer.name.lower().split(".") if word not in ("left", "right")]
     return re.sub(r"[ _]?(left|right)$|[ _]", "", words[-1]) if words else _MAIN
 
 
 def _rank(layer: Layer) -> int:
-    words = (*layer.name.lower().split("."), _last(layer))
+    words = (*layer.name.lower().split("."), _pass_name(layer))
     return min(_BEAUTY.index(word) for word in words if word in _BEAUTY)
 
 
-def exposure_of(parts: Sequence[oiio.ImageSpec]) -> StatedExposure | None:
-    """The exposure that Tonewright recorded, or a render's if the header names a renderer."""
+def exposure_of(
+    parts: Sequence[oiio.ImageSpec], layers: Sequence[Layer]
+) -> tuple[StatedExposure | None, RenderEvidence | None]:
+    """The exposure that Tonewright recorded, or else a render's; and what marks it as a render."""
     if recorded := exposure.from_text(_text(parts[0], exposure.EXR_ATTRIBUTE)):
-        return recorded
+        return recorded, None
     # Tonewright's own software text quotes the names of its inputs.
     if _text(parts[0], "Software").startswith("Tonewright"):
-        return None
-    return StatedExposure("render") if any(map(_names_renderer, parts)) else None
+        return None, None
+    if any(layer.is_render_pass for layer in layers):
+        return StatedExposure("render"), "passes"
+    if any(map(_names_renderer, parts)):
+        return StatedExposure("render"), "header"
+    is_photograph = any(_text(parts[0], name) or _number(parts[0], name) for name in _CAMERA_TAGS)
+    return None, None if is_photograph else "none"
 
 
 def _names_renderer(spec: oiio.ImageSpec) -> bool:
+    """Whether the header is that of a renderer, a game engine or a compositor."""
     names = set()
     for attribute in spec.extra_attribs:
         with suppress(UnicodeDecodeError):
             names.add(attribute.name)
     return (
-        bool(_RENDERER.search(_text(spec, "Software")))
+        any(_RENDERER.search(_text(spec, name)) for name in ("Software", "writer"))
         or any(map(_RENDERER_ATTRIBUTE.match, names))
         or names >= _BLENDER_STAMP
     )
 
 
 def exif_of(spec: oiio.ImageSpec) -> bytes | None:
+    """An EXIF block of the header's descriptive, camera and GPS attributes."""
+
     def texts(tags: dict[str, int]) -> Directory:
         found = {tag: text for name, tag in tags.items() if (text := _text(spec, name))}
         return {tag: Field.of_text(text) for tag, text in found.items()}

@@ -9,7 +9,7 @@ import numpy as np
 from tonewright.arrays import Pixels
 from tonewright.io.colorspace.encoding import CICP_HDR_TRANSFERS, SRGB, Encoding, from_cicp
 from tonewright.io.containers.boxes import Box, Container, Item
-from tonewright.io.containers.codestreams import Cicp, av1_colour, hevc_colour
+from tonewright.io.containers.codestreams import Cicp, HevcHeader, av1_header, hevc_header
 from tonewright.io.gainmaps import recipes
 from tonewright.io.gainmaps.gain import GainMap, Recipe
 from tonewright.io.metadata import exif
@@ -95,13 +95,18 @@ def _of_tags(
 
 
 def _stream_codes(container: Container, item: Item) -> Cicp | None:
+    if item.kind != b"av01":
+        return _hevc_header(item).colour
     # The decoder has accepted the stream, so a header that is not understood here is no damage.
     with suppress(Damaged):
-        if item.kind == b"av01":
-            return av1_colour(container.content(item))
-        if configuration := item.find(b"hvcC"):
-            return hevc_colour(configuration)
+        return av1_header(container.content(item)).colour
     return None
+
+
+def _hevc_header(item: Item) -> HevcHeader:
+    with suppress(Damaged):
+        return hevc_header(item.find(b"hvcC") or b"")
+    return HevcHeader()
 
 
 def _exif(container: Container, item: Item) -> bytes | None:
@@ -149,7 +154,7 @@ def _decode_gain_map(
 
 def _decode(container: Container, item: Item) -> tuple[Pixels, int, bool]:
     """The codes, their bit depth, and whether they are premultiplied by alpha."""
-    coded = container.item(item.references[b"dimg"][0]) if b"dimg" in item.references else item
+    coded = container.tiles(item)[0]
     is_av1, is_grid = coded.kind == b"av01", item.kind == b"grid"
     if size := item.find(b"ispe"):
         width, height = struct.unpack_from(">II", size, 4)
@@ -181,6 +186,9 @@ def _av1(container: Container, item: Item, coded: Item) -> tuple[Pixels, int]:
 
     if item.kind not in (b"av01", b"grid"):
         raise Unsupported(f"AVIF pictures derived by {item.kind.decode('latin-1')!r}")
+    for picture in (item, *container.referring(b"auxl", item)):
+        for tile in container.tiles(picture):
+            _check_coded_size(container, tile)
     try:
         pixels = imagecodecs.avif_decode(container.showing(item))
     except imagecodecs.AvifError as error:
@@ -199,11 +207,28 @@ def _av1(container: Container, item: Item, coded: Item) -> tuple[Pixels, int]:
     return _turned(pixels, item), bits
 
 
+def _check_coded_size(container: Container, item: Item) -> None:
+    """Refuse a size that the AV1 stream does not hold: libavif would enlarge the picture to it."""
+    if item.kind != b"av01" or not (size := item.find(b"ispe")):
+        return
+    width, height = struct.unpack_from(">II", size, 4)
+    coded = av1_header(container.content(item))
+    check_size(coded.width, coded.height)
+    if width > coded.width or height > coded.height:
+        raise Damaged(
+            f"the header claims {width} x {height} pixels, "
+            f"and the stream holds {coded.width} x {coded.height}"
+        )
+
+
 def _hevc(container: Container, item: Item) -> tuple[Pixels, int, bool]:
     import pi_heif
 
     is_auxiliary = b"auxl" in item.references
-    data = container.showing(container.item(item.references[b"auxl"][0]) if is_auxiliary else item)
+    shown = container.item(item.references[b"auxl"][0]) if is_auxiliary else item
+    # Sony's cameras leave the container at its default of limited range, over a full-range stream.
+    tiles = container.tiles(item)
+    data = container.showing(shown, [item, *tiles] if _hevc_header(tiles[0]).is_full_range else [])
     file = pi_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
     picture = file.get_aux_image(item.number) if is_auxiliary else file[file.primary_index]
     # The decoded bytes are freed with `picture`, even under a view of them.

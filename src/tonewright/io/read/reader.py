@@ -18,6 +18,7 @@ import numpy as np
 
 from tonewright.arrays import Pixels
 from tonewright.errors import FileError, InputError
+from tonewright.image.panorama import looks_like_panorama
 from tonewright.image.rows import Rows, whole_pair
 from tonewright.image.scene import AnyScene, Scene, StreamedScene
 from tonewright.io.colorspace.encoding import Encoding
@@ -43,7 +44,7 @@ RAW_SUFFIXES = frozenset({
 })  # fmt: skip
 INPUT_SUFFIXES = RAW_SUFFIXES | {
     ".exr", ".sxr", ".hdr", ".pic", ".rgbe", ".xyze", ".pfm", ".tif", ".tiff",
-    ".png", ".jpg", ".jpeg", ".webp", ".avif", ".heic", ".heif", ".hif", ".jxl",
+    ".png", ".jpg", ".jpeg", ".webp", ".avif", ".heic", ".heif", ".hif", ".jxl", ".jxr", ".wdp",
 }  # fmt: skip
 
 # How each reader's files begin. A reader is imported when a file needs it.
@@ -57,6 +58,7 @@ _SIGNATURES = {
     "jpeg": rb"\xff\xd8\xff",
     "webp": rb"RIFF....WEBP",
     "jxl": rb"\xff\x0a|\0\0\0\x0cJXL ",
+    "jxr": rb"II\xbc",
     "heif": rb"....ftyp.*(avi[fs]|hei[cx]|hev[cx]|mif[123]|msf1)",
 }
 # Formats without a reader, which are named so that no one takes the file for a broken one.
@@ -68,7 +70,6 @@ _OTHER_SIGNATURES = {
     "FITS": rb"SIMPLE  =",
     "GIF": rb"GIF8[79]a",
     "JPEG 2000": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
-    "JPEG XR": rb"II\xbc",
     "KTX": rb"\xabKTX",
     "Netpbm": rb"P[1-7]\s",
     "Photoshop": rb"8BPS",
@@ -252,6 +253,17 @@ def import_reader(path: Path) -> None:
 def _scene(path: Path, request: Request) -> AnyScene:
     version = _version(path)
     stored = _read_stored(path, request)
+    scene = _linear_scene(stored, request, path, version)
+    # A panorama is more often a photographed environment that went through a renderer's program.
+    if stored.render_evidence == "header" and (scene.panorama or looks_like_panorama(scene.rgb)):
+        return replace(scene, exposure=None)
+    if stored.render_evidence == "none" and scene.exposure is None and not scene.panorama:
+        scene.metadata["maybe_render"] = True
+    return scene
+
+
+def _linear_scene(stored: Stored, request: Request, path: Path, version: object) -> AnyScene:
+    """The stored pixels as light: held whole, or streamed if they are over the request's size."""
     blocks = {"exif": stored.exif, "xmp": stored.xmp, "iptc": stored.iptc, "raw": stored.shot}
     metadata: dict[str, object] = {name: block for name, block in blocks.items() if block}
     if request.notices:
@@ -301,8 +313,10 @@ def _version(path: Path) -> object:
 
 def _read_stored(path: Path, request: Request) -> Stored:
     name = _format_of(path)
-    if name != "exr" and request.layer not in (None, BASE_LAYER):
-        raise Unreadable(f"there is no layer {request.layer!r}; its only layer is {BASE_LAYER}")
+    if name != "exr" and request.layer is not None:
+        if request.layer.strip().lower() != BASE_LAYER:
+            raise Unreadable(f"there is no layer {request.layer!r}; its only layer is {BASE_LAYER}")
+        request = replace(request, layer=BASE_LAYER)
     stored: Stored = _reader(name).read(path, request)
     return stored
 

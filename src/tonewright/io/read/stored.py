@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from tonewright.arrays import Pixels
 from tonewright.image.lens import RawShot
@@ -16,9 +17,14 @@ from tonewright.io.colorspace.icc import cmyk_to_srgb, from_icc
 from tonewright.io.gainmaps.gain import GainMap
 from tonewright.io.refusals import BASE_LAYER, Damaged, Unreadable, UnusableProfile
 
+RenderEvidence = Literal["passes", "header", "none"]
+"""What marks an EXR as a render. "none" is for one that nothing marks as a photograph either."""
+
 
 @dataclass(frozen=True)
 class Request:
+    """What the caller asks of a format's reader, and where that reader leaves files and notices."""
+
     layer: str | None = None
     encoding: Encoding | None = None
     """The user's word on the colour space. The file's colour tags are then never looked at."""
@@ -34,7 +40,7 @@ class Request:
         return Path(self.files.enter_context(TemporaryDirectory(prefix="tonewright-")), name)
 
     def encoding_of(self, profile: bytes, colour: Image) -> Encoding | None:
-        """None if there is no ICC profile, or if it cannot apply to these pixels."""
+        """What an ICC profile means. None if it is empty or cannot apply to these pixels."""
         try:
             return from_icc(profile, colour.shape[2] == 1) if profile else None
         except UnusableProfile as error:
@@ -42,7 +48,7 @@ class Request:
             return None
 
     def from_cmyk(self, inks: Pixels, profile: bytes) -> Pixels:
-        """sRGB codes."""
+        """Convert inks to sRGB codes, through the profile if it can be used."""
         try:
             return cmyk_to_srgb(inks, profile)
         except UnusableProfile as error:
@@ -72,6 +78,8 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Stored:
+    """A picture as its file holds it, with all that is needed to turn it into light."""
+
     colour: Image
     """HxWx1 or HxWx3: unsigned codes, or floats."""
     alpha: Image | None
@@ -88,6 +96,7 @@ class Stored:
     panorama: bool = False
     exposure: StatedExposure | None = None
     """What the header states. Otherwise the encoding and any gain map decide."""
+    render_evidence: RenderEvidence | None = None
     shot: RawShot | None = None
     """The camera and lens, if these are a sensor's own pixels."""
 
@@ -110,7 +119,7 @@ def split_alpha(pixels: Pixels) -> tuple[Pixels, Pixels | None]:
 
 
 def split_rows(pixels: Rows) -> tuple[Rows, Rows | None]:
-    """The same for HxWxC rows."""
+    """`split_alpha` for HxWxC pixels that are decoded as their rows are asked for."""
     height, width, channels = pixels.shape
     if channels not in (2, 4):
         return pixels, None

@@ -9,6 +9,7 @@ import numpy as np
 from tonewright.image.rows import Image, per_strip
 from tonewright.io.colorspace import transfer
 from tonewright.io.colorspace.encoding import LINEAR, SRGB, Encoding
+from tonewright.io.colorspace.names import linear_name
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import IPTC, Directory, read_first
 from tonewright.io.read.openimageio import icc_profile, opened, pixel_rows
@@ -87,12 +88,18 @@ def _read_usual(path: Path, tags: Directory, request: Request) -> tuple[Stored, 
 
 
 def _encoding(profile: bytes, colour: Image, request: Request) -> Encoding | None:
+    """What the profile says, unless the pixels are floats that cannot follow its curve."""
     encoding = request.encoding_of(profile, colour)
     if encoding is None or colour.dtype.kind != "f" or encoding.transfer is transfer.linear:
         return encoding
     # HDR programs copy the photographs' profile onto linear light.
     beyond = sum(per_strip(colour, lambda part: np.count_nonzero(part > _IMPOSSIBLE_SIGNAL)))
     if beyond <= max(_STRAY_COUNT, _STRAY_SHARE * np.prod(colour.shape)):
+        if not encoding.is_hdr_signal:
+            request.notices.append(
+                "its floating-point values are taken to follow its ICC profile's curve; "
+                f"if they are linear light, use --colorspace {linear_name(encoding.matrix)}"
+            )
         return encoding
     request.notices.append("its values go far beyond its ICC profile's curve; it is read as linear")
     return Encoding(transfer.linear, encoding.matrix)
