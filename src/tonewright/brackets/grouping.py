@@ -159,9 +159,9 @@ def _stops(shot: Shot) -> float:
     return math.log2(shot.exposure or 1)
 
 
-def _counting_order(path: Path) -> tuple[int, str]:
-    """Puts 9.jpg before 10.jpg."""
-    return len(path.name), path.name
+def _counting_order(path: Path) -> tuple[Path, int, str]:
+    """Puts 9.jpg before 10.jpg, and a camera's folder 100 before its 101."""
+    return path.parent, len(path.name), path.name
 
 
 def _timestamp(date: str, fraction: str) -> float | None:

@@ -21,12 +21,13 @@ from tonewright.image.conversion import as_array, as_scene
 from tonewright.image.rgb import srgb_to_linear
 from tonewright.image.rows import whole
 from tonewright.image.scene import AnyScene, Scene, StatedExposure
+from tonewright.image.sensor import Sensor
 from tonewright.io.metadata.light_level import nits_at, stated_nits
 from tonewright.io.read.linearise import is_opaque
 from tonewright.io.read.reader import RAW_SUFFIXES, opened_scene, read
 from tonewright.progress import report
 
-__all__ = ["MOST_FRAMES", "UNIT_NITS", "as_bracket", "find_frame", "in_name_order", "merge"]
+__all__ = ["MOST_FRAMES", "as_bracket", "find_frame", "in_common_unit", "in_name_order", "merge"]
 
 Source = str | PathLike[str] | BinaryIO | Scene | ArrayLike
 UNIT_NITS = 100.0
@@ -99,6 +100,19 @@ def merge(
         cause = "the bracket is too large for this machine's memory"
         raise FileError(_name(sources[0], 1), cause) from error
     return _scene(merged, details[merged.reference])
+
+
+def in_common_unit(photograph: Scene) -> Scene:
+    """A single photograph in the unit that `merge` gives, if its EXIF states an exposure."""
+    exif, stated = photograph.metadata.get("exif", b""), photograph.exposure
+    exposure = Shot.of(exif).exposure
+    if exposure is None or stated is None or stated.kind not in ("camera", "finished"):
+        return photograph
+    is_raw = stated.kind == "camera"
+    gain = (stated.nits or nits_at(exposure, raw=is_raw)) / UNIT_NITS
+    nits = None if stated_nits(exif, raw=is_raw) is None else UNIT_NITS
+    scaled = StatedExposure("camera", stated.white * gain, nits, sensor=_scaled(stated, gain))
+    return replace(photograph, rgb=np.asarray(photograph) * np.float32(gain), exposure=scaled)
 
 
 def as_bracket(paths: Sequence[Path]) -> list[Path]:
@@ -231,9 +245,7 @@ def _scene(merged: Merged, details: Scene) -> Scene:
         nits = None if known is None else UNIT_NITS
         radiance *= np.float32(gain)
     scales = (gain / calibration.exposures[:, 1]).tolist()
-    sensor = stated.sensor if stated else None
-    if sensor and sensor.clip is not None:
-        sensor = replace(sensor, clip=sensor.clip * scales[0])
+    sensor = _scaled(stated, scales[0]) if stated else None
     alpha = None if details.alpha is None else np.ascontiguousarray(details.alpha, np.float32)
     if alpha is not None:
         radiance[alpha == 0] = 0
@@ -249,3 +261,11 @@ def _scene(merged: Merged, details: Scene) -> Scene:
             f"guessed {step:.1f} stops, and --stops gives the true spacing",
         )
     return replace(details, rgb=radiance, alpha=alpha, metadata=metadata, exposure=exposure)
+
+
+def _scaled(stated: StatedExposure, gain: float) -> Sensor | None:
+    """The sensor, as it is for light that was multiplied by `gain`."""
+    sensor = stated.sensor
+    return (
+        replace(sensor, clip=sensor.clip * gain) if sensor and sensor.clip is not None else sensor
+    )

@@ -1,15 +1,17 @@
 """`tonewright merge`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tonewright.brackets.settings import MOST_FRAMES
 from tonewright.cli.console import checking_usage, note
 from tonewright.cli.jobs import report_outcomes
 from tonewright.cli.options import NoEdits, with_settings
-from tonewright.errors import FileError, InputError
+from tonewright.errors import InputError
 from tonewright.jobs.settings import Settings
 
 if TYPE_CHECKING:
@@ -19,15 +21,14 @@ if TYPE_CHECKING:
 _RADIANCE_SUFFIXES = (".exr", ".hdr", ".dng")
 
 
-def _merging(text: str, **details: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="Merging", **details)
+def _option(panel: str, text: str, *names: str, **details: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, **details)
 
 
-def _output(text: str, *names: str) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="Output")
+_merging, _output, _shoot = (partial(_option, each) for each in ("Merging", "Output", "Shoots"))
 
 
-@with_settings
+@partial(with_settings, merging=True)
 def merge_command(
     settings: Settings,
     given: frozenset[str],
@@ -42,11 +43,6 @@ def merge_command(
     output: Annotated[
         str, _output("A file, or a folder. EXR, HDR and DNG keep the radiance.", "--output", "-o")
     ],
-    align: Annotated[bool, _merging("Undo the camera's movement.")] = True,
-    deghost: Annotated[bool, _merging("Take what moved from one frame.")] = True,
-    deghost_strength: Annotated[
-        float, _merging("Higher counts fainter changes as movement. From 0 to 4.")
-    ] = 1.0,
     reference: Annotated[
         list[Path] | None,
         _merging(
@@ -55,10 +51,24 @@ def merge_command(
             readable=False,
         ),
     ] = None,
+    recursive: Annotated[
+        bool, _shoot("Take subfolders too, as on a camera's card.", "--recursive", "-r")
+    ] = False,
     frames: Annotated[
         int | None,
-        _merging("Group by count: each bracket has N frames.", metavar="N", min=2, max=32),
+        _shoot("Group by count: each bracket has N frames.", metavar="N", min=2, max=MOST_FRAMES),
     ] = None,
+    match: Annotated[
+        Path | None,
+        _shoot(
+            "Expose every picture as this one, or as the bracket that holds this frame.",
+            metavar="REFERENCE",
+            readable=False,
+        ),
+    ] = None,
+    jobs: Annotated[
+        int, _shoot("Brackets at once. Each needs its own memory.", min=1, max=256)
+    ] = 1,
     extension: Annotated[
         str | None, _output("exr, hdr, dng, or any format of map. Default: jpg.", "--format")
     ] = None,
@@ -69,73 +79,75 @@ def merge_command(
     no_edits: NoEdits = False,
 ) -> None:
     """Merge exposure brackets into HDR images or finished pictures."""
-    from tonewright.brackets.settings import Merging
+    from tonewright.image.strips import limit_threads, thread_count
+    from tonewright.jobs.batch.outcomes import lock_to
     from tonewright.jobs.batch.workers import local_pool
     from tonewright.jobs.edits import SavedEdits
-    from tonewright.jobs.merge.files import BracketJob, BracketMapper
-    from tonewright.jobs.merge.shoot import find_brackets, references_of
-    from tonewright.jobs.plan import names_a_file, plan
+    from tonewright.jobs.merge.files import BracketMapper
+    from tonewright.jobs.merge.shoot import find_brackets
+    from tonewright.jobs.notices import noticing
+    from tonewright.jobs.plan import names_a_file
     from tonewright.jobs.replacement import Replacement
 
-    with checking_usage():
-        Merging(deghost_strength=deghost_strength)
-        one_output, saved = names_a_file(output), None if no_edits else SavedEdits()
-        suffix = _checked_suffix(output, extension, settings)
-        shoot = find_brackets(inputs, one_output=one_output, frames=frames, saved=saved)
-        if one_output and len(shoot.brackets) > 1:
-            raise InputError(
-                f"there are {len(shoot.brackets)} brackets, so -o must be a folder, not {output}"
-            )
-        references = references_of(shoot.brackets, reference or [])
-        planned = plan([bracket[0] for bracket in shoot.brackets], output, suffix)
-        merger = BracketMapper(
-            settings,
-            Replacement(shoot.photographs, overwrite=overwrite),
-            device,
-            align=align,
-            deghost=deghost,
-            deghost_strength=deghost_strength,
+    with checking_usage(), noticing(note):
+        suffix = _checked_suffix(output, extension, settings, ["match"] if match else [])
+        shoot = find_brackets(
+            inputs,
+            one_output=names_a_file(output),
+            frames=frames,
+            saved=None if no_edits else SavedEdits(),
+            recursive=recursive,
         )
+        planned = shoot.jobs(output, suffix, settings.name, reference or [])
+        matched = None if match is None else shoot.job_to_match(match, planned, suffix)
+        protected = [*shoot.photographs, *(matched.files if matched else ())]
+        at_once = max(1, min(jobs, len(planned)))
+        limit_threads(-(-thread_count() // at_once))
+        merger = BracketMapper(
+            settings, Replacement(protected, overwrite=overwrite), device.lower()
+        )
+        if matched:
+            merger.check_lockable()
+            merger.matching = True
 
-    jobs, is_edited = [], suffix not in _RADIANCE_SUFFIXES
-    for job, bracket, chosen in zip(planned, shoot.brackets, references, strict=True):
-        try:
-            own = saved.settings_for(bracket, settings, given) if saved and is_edited else None
-            jobs.append(BracketJob(job.source, job.target, job.named, own, tuple(bracket), chosen))
-        except FileError as error:
-            if error.args[0] not in {problem.args[0] for problem in shoot.problems}:
-                shoot.problems.append(error)
-    for single in shoot.singles:
-        note(f"{single}: in no bracket, left out")
+    with noticing(note):
+        if not no_edits:
+            planned, matched = shoot.with_edits(planned, matched, settings, given)
+        planned = shoot.matchable(planned, matched) if matched else planned
+        lock = lock_to(matched, merger) if matched and planned else None
 
     def outcomes() -> Iterator["Outcome"]:
-        results = workers(BracketMapper.merge_job, [(job,) for job in jobs])
-        for job, result in zip(jobs, results, strict=True):
-            if result is True and set(job.frames) != set(inputs):
-                note(f"{job.target}: from {', '.join(frame.name for frame in job.frames)}")
+        results = workers(BracketMapper.map_file, [(job, lock) for job in planned])
+        for job, result in zip(planned, results, strict=True):
+            if result is True and set(job.files) != set(inputs):
+                names = ", ".join(file.name for file in job.files)
+                note(f"{job.target}: from {names}{'' if job.frames else ', in no bracket'}")
             yield job, result
 
-    with local_pool(merger, 1, len(jobs)) as workers:
-        report_outcomes("Merging", outcomes(), len(jobs), shoot.problems)
+    if len(planned) > 1:
+        merger.unload()
+    with local_pool(merger, at_once, len(planned)) as workers:
+        report_outcomes("Merging", outcomes(), len(planned), shoot.problems)
 
 
-def _checked_suffix(output: str, extension: str | None, settings: Settings) -> str:
-    """The outputs' suffix, once the settings are found to suit it."""
+def _checked_suffix(
+    output: str, extension: str | None, settings: Settings, for_pictures: Sequence[str]
+) -> str:
+    """The outputs' suffix, once the settings, and these other options, are found to suit it."""
     from tonewright.io.read.reader import check_colorspace
-    from tonewright.io.write.writer import check_gain_map
-    from tonewright.jobs.convert import backdrop
+    from tonewright.jobs.convert import check_output
     from tonewright.jobs.merge.files import RADIANCE_SETTINGS
     from tonewright.jobs.plan import names_a_file, output_suffix
 
-    check_colorspace(settings.colorspace, settings.ocio)
     if suffix := _radiance_suffix(output if names_a_file(output) else None, extension):
-        if unused := sorted(settings.changed().keys() - RADIANCE_SETTINGS - {"quality"}):
+        check_colorspace(settings.colorspace, settings.ocio)
+        changed = {*settings.changed(), *for_pictures}
+        if unused := sorted(changed - RADIANCE_SETTINGS - {"quality", "name"}):
             flag = "--" + unused[0].replace("_", "-")
             raise InputError(f"{flag} is for pictures; {suffix} keeps the radiance")
         return suffix
     suffix = output_suffix(output, extension, settings.depth, lut=True)
-    check_gain_map(suffix, settings.gain_map)
-    backdrop(suffix, settings)
+    check_output(suffix, settings)
     return suffix
 
 

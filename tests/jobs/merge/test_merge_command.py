@@ -16,6 +16,7 @@ from tonewright.io.write.writer import write
 from tonewright.jobs.edits import SavedEdits
 from tonewright.jobs.merge.files import BracketMapper
 from tonewright.jobs.merge.shoot import find_brackets
+from tonewright.jobs.plan import Job
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 
@@ -57,8 +58,8 @@ def test_an_output_is_skipped_when_done_and_kept_when_it_differs(frames, tmp_pat
 
     def run(deghost=True, overwrite=False):
         replacement = Replacement(frames, overwrite=overwrite)
-        merger = BracketMapper(Settings("curve"), replacement, align=True, deghost=deghost)
-        return merger.merge_bracket(frames, target, named=True)
+        merger = BracketMapper(Settings.of(operator="curve", deghost=deghost), replacement)
+        return merger.map_file(Job(frames[0], target, named=True, frames=tuple(frames)))
 
     assert (run(), run()) == (True, False)
     before = target.read_bytes()
@@ -112,6 +113,8 @@ def test_a_folder_without_exif_is_one_bracket_only_for_one_output(cli, tmp_path)
         "a0.jpg a1.jpg -o out.jpg --reference a0.jpg --reference a1.jpg",
         "a0.jpg a1.jpg -o out.jpg --deghost-strength nan",
         "a0.jpg a1.jpg a2.jpg -o out --frames 2",
+        "a0.jpg a1.jpg -o out.exr --match a2.jpg",
+        "a0.jpg a1.jpg -o out.jpg --stops 0",
     ],
 )
 def test_wrong_usage(cli, frames, tmp_path, arguments):
@@ -219,7 +222,7 @@ def test_saved_edits_group_and_set_a_bracket(cli, frames, tmp_path):
     assert levels_of(tmp_path / "plain.png").mean() > levels_of(tmp_path / "saved.png").mean() + 10
 
 
-def test_a_bracket_that_was_split_in_the_studio_is_left_out(frames, tmp_path):
+def test_a_bracket_that_was_split_in_the_studio_stays_apart(frames, tmp_path):
     kept = save_bracket(tmp_path, TRUTH, "b", start=1)
     SavedEdits().save(frames, {}, split=True)
     found = find_brackets([tmp_path], one_output=False, saved=SavedEdits())

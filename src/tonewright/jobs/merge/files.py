@@ -1,83 +1,83 @@
-"""Merge one bracket after another into files."""
+"""Write the brackets of a shoot, and its single photographs, as pictures or as radiance."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
-from tonewright.brackets.merge import merge
+from tonewright.brackets.merge import in_common_unit, merge
+from tonewright.brackets.settings import Merging
+from tonewright.image.scene import Scene
+from tonewright.io.read.reader import read
 from tonewright.io.write.writer import RADIANCE_SUFFIXES
-from tonewright.jobs.batch.mapper import Mapper
-from tonewright.jobs.digest import digest
+from tonewright.jobs.batch.mapper import Lock, Mapper
+from tonewright.jobs.notices import notice
 from tonewright.jobs.plan import Job
 from tonewright.jobs.record import Record
-from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
+from tonewright.options import options_of
 
-RADIANCE_SETTINGS = frozenset({"strip_metadata", "layer", "colorspace", "ocio"})
-"""The others decide only a picture."""
+RADIANCE_SETTINGS = frozenset(
+    {*options_of(Merging), *Settings().tag_options(), "layer", "colorspace", "ocio"}
+)
+"""The settings that decide a radiance file. The others are for pictures."""
 
 
 @dataclass(frozen=True)
 class BracketJob(Job):
-    frames: tuple[Path, ...] = ()
     reference: Path | None = None
+    """The one of `frames` that the user named as the reference."""
 
 
 class BracketMapper(Mapper):
-    def __init__(
-        self,
-        settings: Settings,
-        replacement: Replacement,
-        device: str = "auto",
-        *,
-        align: bool,
-        deghost: bool,
-        deghost_strength: float = 1.0,
-    ) -> None:
-        super().__init__(settings, replacement, device)
-        self._align, self._deghost, self._strength = align, deghost, deghost_strength
+    """A mapper that first merges each job that has frames."""
 
-    def merge_job(self, job: BracketJob) -> bool:
-        return self.merge_bracket(
-            job.frames, job.target, named=job.named, settings=job.settings, reference=job.reference
-        )
+    matching = False
+    """Bring single photographs into the brackets' unit, so that all can share one metering."""
 
-    def merge_bracket(
-        self,
-        frames: Sequence[Path],
-        target: Path,
-        *,
-        named: bool,
-        settings: Settings | None = None,
-        reference: Path | None = None,
-    ) -> bool:
-        """Write `target` from `frames`. False if that was already done."""
-        settings = settings or self.settings
-        self.recorded = {"align": self._align, "deghost": self._deghost}
-        if self._strength != 1:
-            self.recorded["deghost_strength"] = self._strength
-        if reference is not None:
-            self.recorded["reference"] = frames.index(reference)
-        load = partial(
-            merge,
-            frames,
-            align=self._align,
-            deghost=self._deghost,
-            deghost_strength=self._strength,
-            reference=reference,
-            layer=settings.layer,
-            colorspace=settings.colorspace,
-            ocio=settings.ocio,
-        )
-        if target.suffix.lower() not in RADIANCE_SUFFIXES:
-            return self.map_scene(frames, load, target, named=named, settings=settings)
+    def __init__(self, *arguments: object, align: bool = True, deghost: bool = True) -> None:
+        super().__init__(*arguments)  # type: ignore[arg-type]
 
-        strip = settings.strip_metadata
+    def merge_bracket(self, frames: list[Path], target: Path, *, named: bool) -> bool:
+        return self.map_file(Job(frames[0], target, named, frames=tuple(frames)))
+
+    def load(self, job: Job) -> Path | Scene:
+        if job.frames:
+            return self._merged(job)
+        if self.matching:
+            return in_common_unit(read(job.source, **self._reading(job)))
+        return job.source
+
+    def map_file(self, job: Job, lock: Lock | None = None) -> bool:
+        if (reference := _reference_of(job)) is not None:
+            lock = lock or Lock({})
+            named = {"reference": str(job.frames.index(reference))}
+            lock = lock._replace(recorded=lock.recorded | named)
+        if job.target.suffix.lower() in RADIANCE_SUFFIXES:
+            return self._write_radiance(job, lock)
+        return super().map_file(job, lock)
+
+    def _merged(self, job: Job) -> Scene:
+        merging = asdict((job.settings or self.settings).merging)
+        return merge(job.frames, reference=_reference_of(job), **merging, **self._reading(job))
+
+    def _reading(self, job: Job) -> dict[str, Any]:
+        settings = job.settings or self.settings
+        return {"layer": settings.layer, "colorspace": settings.colorspace, "ocio": settings.ocio}
+
+    def _write_radiance(self, job: Job, lock: Lock | None) -> bool:
+        settings = job.settings or self.settings
         chosen = settings.changed() | self.file_digests(settings)
-        changed = {name: chosen[name] for name in sorted(RADIANCE_SETTINGS) if chosen.get(name)}
-        recorded = self.recorded | changed | {"strip_metadata": strip}
-        record = Record(digest(frames), recorded, "" if strip else frames[0].name)
-        if (claim := self.replacement.claim(target, record, named=named)) is None:
+        recorded = {key: value for key, value in chosen.items() if key in RADIANCE_SETTINGS}
+        recorded = {key: value for key, value in recorded.items() if value != ""}
+        name = "" if settings.strip_metadata else job.source.name
+        record = Record(self.source_digest(job), recorded | (lock.recorded if lock else {}), name)
+        if (claim := self.replacement.claim(job.target, record, named=job.named)) is None:
             return False
-        return claim.write(load(), strip_metadata=strip)
+        scene = self._merged(job)
+        for text in scene.metadata.get("notices", ()):
+            notice(f"{job.target}: {text}")
+        return claim.write(scene, **settings.tag_options())
+
+
+def _reference_of(job: Job) -> Path | None:
+    return job.reference if isinstance(job, BracketJob) else None
