@@ -17,6 +17,7 @@ from tonewright.jobs.edits import SavedEdits
 from tonewright.jobs.merge.files import BracketMapper
 from tonewright.jobs.merge.shoot import find_brackets
 from tonewright.jobs.plan import Job
+from tonewright.jobs.record import Record
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 
@@ -47,7 +48,8 @@ def test_picture_options(cli, frames, tmp_path):
     data = (tmp_path / "out/a0.png").read_bytes()
     assert read(tmp_path / "out/a0.png").rgb.shape == (60, 80, 3)
     assert data[24] == 16
-    assert b'"align":false,"deghost":false' in data
+    recorded = Record.carried_by(tmp_path / "out/a0.png").settings
+    assert (recorded["align"], recorded["deghost"]) == (False, False)
     assert b"Pinhole" not in data
     assert b"a0.jpg" not in data
 

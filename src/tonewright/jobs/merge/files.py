@@ -6,6 +6,9 @@ from typing import Any
 
 from tonewright.brackets.merge import in_common_unit, merge
 from tonewright.brackets.settings import Merging
+from tonewright.image.fringes import defringed
+from tonewright.image.geometry import Geometry
+from tonewright.image.reframe import reframe
 from tonewright.image.scene import Scene
 from tonewright.io.read.reader import read
 from tonewright.io.write.writer import RADIANCE_SUFFIXES
@@ -17,7 +20,7 @@ from tonewright.jobs.settings import Settings
 from tonewright.options import options_of
 
 RADIANCE_SETTINGS = frozenset(
-    {*options_of(Merging), *Settings().tag_options(), "layer", "colorspace", "ocio"}
+    {*options_of(Merging), *Settings().tag_options(), "layer", "colorspace", "ocio", "lens"}
 )
 """The settings that decide a radiance file. The others are for pictures."""
 
@@ -76,6 +79,9 @@ class BracketMapper(Mapper):
         scene = self._merged(job)
         for text in scene.metadata.get("notices", ()):
             notice(f"{job.target}: {text}")
+        # A raw developer corrects the lens of a DNG. For other files, nothing later can.
+        if settings.geometry.lens and job.target.suffix.lower() != ".dng":
+            scene = reframe(defringed(scene), Geometry())
         return claim.write(scene, **settings.tag_options())
 
 
