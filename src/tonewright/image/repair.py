@@ -23,7 +23,7 @@ def finite(image: Floats) -> Floats:
 
 
 def repaired(image: Image) -> Rows:
-    """The same, as its rows are asked for. Only an overflowed area costs a pass of its own."""
+    """What `finite` gives, as rows made on demand. Only an overflowed area costs a whole pass."""
     searching = threading.Lock()
 
     @cache
@@ -62,7 +62,7 @@ def _highest(pixels: Floats) -> float:
 
 
 def _filled(block: Floats, inner: slice, highest: Callable[[], float]) -> Floats:
-    """The block's `inner` rows. The others are only neighbours."""
+    """Repair the block's `inner` rows. The others serve only as neighbours."""
     height, width = block.shape[:2]
     filled = block[inner].copy()
     bad = np.unravel_index(np.flatnonzero(~np.isfinite(filled)), filled.shape)

@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 from tonewright import FileError, InputError, read
 from tonewright.io.refusals import PIXEL_LIMIT
 
-# Raise this for a longer search.
+# For a longer search, set this variable to 500 or so.
 CORRUPTIONS = int(os.environ.get("TONEWRIGHT_CORRUPTIONS", "40"))
 LIGHT = light(64, 64) * np.random.default_rng(0).uniform(0.8, 1, (64, 64, 3)).astype(np.float32)
 CODES = codes(files.srgb(LIGHT / LIGHT.max()))

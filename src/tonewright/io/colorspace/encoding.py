@@ -1,7 +1,6 @@
 """How stored values become light, and the encodings that CICP's code points stand for."""
 
 from dataclasses import dataclass
-from os import PathLike
 
 from tonewright.arrays import Floats
 from tonewright.io.colorspace import primaries, transfer
@@ -79,13 +78,6 @@ _CICP_TRANSFERS = {
     18: transfer.hlg,
 }
 CICP_HDR_TRANSFERS = (16, 18)
-
-
-def from_name(name: str, ocio: str | PathLike[str] | None = None) -> Encoding:
-    """Moved to `names`."""
-    from tonewright.io.colorspace import names
-
-    return names.from_name(name, ocio)
 
 
 def from_cicp(primaries_code: int, transfer_code: int, *, full_range: bool = True) -> Encoding:

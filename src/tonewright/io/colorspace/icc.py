@@ -110,6 +110,8 @@ def _curve_by_name(description: bytes) -> int | None:
 
 
 def _measure(profile: bytes) -> Encoding:
+    """Probe the profile through Little CMS, and find the simplest encoding that agrees."""
+
     def convert(signal: Floats) -> Floats:
         return _convert(signal, profile)
 
@@ -141,7 +143,7 @@ def _close(first: Floats, second: Floats) -> bool:
 
 
 def _convert(signal: Floats, profile: bytes) -> Floats:
-    """To linear Rec. 709. In floating point, Little CMS does not clip to the gamut."""
+    """Convert to linear Rec. 709. In floating point, Little CMS does not clip to the gamut."""
     import imagecodecs
 
     is_grey = profile[16:20] == b"GRAY"

@@ -120,14 +120,16 @@ def _measured(
     corners = np.vstack([np.zeros(3), np.eye(3), np.ones(3)])
     light = convert(np.vstack([corners, _PROBES, np.tile(_RAMP[:, None], 3)])).astype(np.float64)
     corners, probed, ramp = np.split(light, [len(corners), len(corners) + len(_PROBES)])
-    encoding = _separated(convert, corners, probed, ramp) or Encoding(convert, mixes_channels=True)
+    encoding = _as_curves_and_matrix(convert, corners, probed, ramp) or Encoding(
+        convert, mixes_channels=True
+    )
     # Rounded, so that machines whose arithmetic differs in the last bits mostly agree.
     digest = hashlib.sha256(np.round(np.arcsinh(100 * probed[:64]), 2).tobytes()).hexdigest()[:16]
     is_log = bool(corners[-1].max() > _BRIGHTEST_DISPLAY_VALUE)
     return replace(encoding, is_log=is_log, digest=digest)
 
 
-def _separated(
+def _as_curves_and_matrix(
     convert: Conversion, corners: Floats, probed: Floats, ramp: Floats
 ) -> Encoding | None:
     def agrees(light: Floats) -> bool:

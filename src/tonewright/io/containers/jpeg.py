@@ -91,7 +91,7 @@ class Picture:
 
     @property
     def icc(self) -> bytes:
-        """Each piece of the profile starts with its number and their count."""
+        """The ICC profile, joined from pieces that each start with their number and count."""
         pieces = {piece[:1]: piece[2:] for piece in self._find(APP2, ICC)}
         return b"".join(pieces[number] for number in sorted(pieces))
 
@@ -143,7 +143,7 @@ def parse(data: bytes, start: int = 0) -> Picture:
 
 
 def further_pictures(data: bytes, first: Picture) -> Iterator[Picture]:
-    """Found by their markers, since editing metadata often leaves the index's offsets wrong."""
+    """The pictures after the first, found by their markers: editors leave the index wrong."""
     position = first.end
     while (start := data.find(START + b"\xff", position)) >= 0:
         try:

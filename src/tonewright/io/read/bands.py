@@ -22,7 +22,7 @@ def banded(
     block_rows: int,
     decode: Callable[[slice], Pixels],
 ) -> Rows:
-    """`decode` is asked for whole blocks, by one thread at a time.
+    """Rows that call `decode` for multiples of `block_rows`, from one thread at a time.
 
     A pass from the top down decodes each band once, though strips overlap and run side by side.
     """

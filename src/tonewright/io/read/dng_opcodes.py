@@ -164,7 +164,7 @@ def _gain_map(image: Floats, parameters: bytes) -> None:
     gains = gains.reshape(down, across, planes)[..., plane_of].astype(np.float32)
 
     def grid_places(axis: int) -> Floats:
-        """The map spans the whole image, not the opcode's area, and its edge values go on."""
+        """Each row's or column's place in the map, which spans the image and not only the area."""
         size, points = image.shape[axis], gains.shape[axis]
         spacing, origin = placement[axis::2]
         centres = (np.arange(size)[area[axis]] + 0.5) / size
@@ -211,7 +211,7 @@ def _vignette(image: Floats, parameters: bytes) -> None:
 
 
 def _warp(image: Floats, parameters: bytes) -> None:
-    """Distortion, and with terms for each plane also lateral chromatic aberration."""
+    """Undo distortion and, where planes have their own terms, lateral chromatic aberration."""
     terms, centre = _warp_terms(parameters)
     for plane in range(image.shape[2]):
         if (own := terms[min(plane, len(terms) - 1)]) != _NO_WARP:

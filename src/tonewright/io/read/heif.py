@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from tonewright.arrays import Pixels
+from tonewright.io import gainmap
 from tonewright.io.colorspace.encoding import CICP_HDR_TRANSFERS, SRGB, Encoding, from_cicp
 from tonewright.io.containers.boxes import Box, Container, Item
 from tonewright.io.containers.codestreams import Cicp, HevcHeader, av1_header, hevc_header
-from tonewright.io.gainmaps import recipes
-from tonewright.io.gainmaps.gain import GainMap, Recipe
+from tonewright.io.gainmap import GainFormula, GainMap
 from tonewright.io.metadata import exif
 from tonewright.io.read.stored import Request, Stored, split_alpha
 from tonewright.io.refusals import Damaged, Unsupported, UnusableGainMap, check_size, decoding
@@ -49,7 +49,7 @@ def read(path: Path, request: Request) -> Stored:
 
 
 def _minimised(data: bytes, mini: Box, request: Request) -> Stored:
-    """A file with a `mini` box in place of its items, which libheif reads and libavif does not."""
+    """Read a file with a `mini` box in place of its items, as libheif can and libavif cannot."""
     import pi_heif
 
     if b"avif" in data[: mini.position]:
@@ -124,9 +124,9 @@ def _xmp(container: Container, item: Item) -> bytes | None:
 
 def _gain_map(container: Container, base: Item, colour: Pixels, request: Request) -> GainMap | None:
     for item in container.referring(b"auxl", base):
-        if recipes.APPLE_URN.encode() in (item.find(b"auxC") or b""):
-            recipe = recipes.from_apple(_xmp(container, item), _exif(container, base))
-            return _decode_gain_map(container, base, item, recipe)
+        if gainmap.APPLE_URN.encode() in (item.find(b"auxC") or b""):
+            formula = gainmap.from_apple(_xmp(container, item), _exif(container, base))
+            return _decode_gain_map(container, base, item, formula)
     for tone_map in (item for item in container.items.values() if item.kind == b"tmap"):
         source, gain = tone_map.references[b"dimg"]
         if source != base.number:
@@ -136,24 +136,28 @@ def _gain_map(container: Container, base: Item, colour: Pixels, request: Request
             raise Damaged("the file ends early")
         if content[0] != 0:
             raise UnusableGainMap(f"its tone map item is of version {content[0]}")
-        recipe = recipes.from_iso(content[1:])
-        gamut = None if recipe.in_base_gamut else _encoding(container, tone_map, colour, request)
-        return _decode_gain_map(container, base, container.item(gain), recipe, gamut)
+        formula = gainmap.from_iso(content[1:])
+        gamut = None if formula.in_base_gamut else _encoding(container, tone_map, colour, request)
+        return _decode_gain_map(container, base, container.item(gain), formula, gamut)
     return None
 
 
 def _decode_gain_map(
-    container: Container, base: Item, item: Item, recipe: Recipe, gamut: Encoding | None = None
+    container: Container,
+    base: Item,
+    item: Item,
+    formula: GainFormula,
+    gamut: Encoding | None = None,
 ) -> GainMap:
     with decoding():
         pixels, bits, _ = _decode(container, item)
     if not any(kind in _TURNS for kind, _ in item.properties):
         pixels = _turned(pixels, base)
-    return GainMap.of(split_alpha(pixels)[0], bits, recipe, gamut)
+    return GainMap.of(split_alpha(pixels)[0], bits, formula, gamut)
 
 
 def _decode(container: Container, item: Item) -> tuple[Pixels, int, bool]:
-    """The codes, their bit depth, and whether they are premultiplied by alpha."""
+    """One picture, cropped and upright: its codes, their depth, and whether it is premultiplied."""
     coded = container.tiles(item)[0]
     is_av1, is_grid = coded.kind == b"av01", item.kind == b"grid"
     if size := item.find(b"ispe"):
@@ -172,7 +176,7 @@ def _decode(container: Container, item: Item) -> tuple[Pixels, int, bool]:
 
 
 def _turned(pixels: Pixels, item: Item) -> Pixels:
-    """Rotated and mirrored as the item says."""
+    """The pixels, rotated and mirrored as the item says."""
     for kind, body in item.properties:
         if kind == b"irot":
             pixels = np.rot90(pixels, body[0] & 3)

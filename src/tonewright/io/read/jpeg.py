@@ -7,12 +7,12 @@ from pathlib import Path
 import simplejpeg
 
 from tonewright.arrays import Pixels
+from tonewright.io import gainmap
 from tonewright.io.colorspace.encoding import SRGB, Encoding
 from tonewright.io.colorspace.icc import from_icc
 from tonewright.io.colorspace.names import from_name
 from tonewright.io.containers.jpeg import Picture, further_pictures, parse
-from tonewright.io.gainmaps import recipes
-from tonewright.io.gainmaps.gain import GainMap, Recipe
+from tonewright.io.gainmap import GainFormula, GainMap
 from tonewright.io.metadata import exif, xmp
 from tonewright.io.read.stored import Request, Stored, split_alpha
 from tonewright.io.refusals import Damaged, Unsupported, UnusableGainMap, decoding
@@ -38,7 +38,9 @@ def read(path: Path, request: Request) -> Stored:
         colour, encoding = request.from_cmyk(~colour, picture.icc), request.encoding or SRGB
     else:
         encoding = (
-            request.encoding or request.encoding_of(picture.icc, colour) or _unmarked(picture)
+            request.encoding
+            or request.encoding_of(picture.icc, colour)
+            or _without_profile(picture)
         )
     return Stored(
         colour,
@@ -54,7 +56,11 @@ def read(path: Path, request: Request) -> Stored:
 
 
 def _pixels(data: bytes, picture: Picture) -> Pixels:
-    """Only simplejpeg tells of libjpeg's warnings, but it stops at the harmless ones too."""
+    """Decode a picture, and refuse it if pixels were lost.
+
+    Only simplejpeg tells of libjpeg's warnings. It stops at harmless ones too, and imagecodecs then
+    takes over.
+    """
     if picture.components == 2 or (picture.components == 4 and picture.bits != 8):
         raise Unsupported(f"{picture.bits}-bit JPEG with {picture.components} channels")
     stream = data[picture.start : picture.end] + (b"" if picture.is_closed else _END)
@@ -73,6 +79,7 @@ def _pixels(data: bytes, picture: Picture) -> Pixels:
 
 
 def _has_lost_pixels(warning: str, stream: bytes, picture: Picture) -> bool:
+    """Whether libjpeg's warning means wrong pixels, and not only bytes to spare."""
     spare = _SPARE_BYTES.search(warning)
     # A download that stopped leaves zeros, which pass for pixels until there are enough of those.
     if spare and stream[:-2].endswith(bytes(int(spare[1]) + _LONGEST_ZERO_RUN)):
@@ -88,7 +95,7 @@ def _has_lost_pixels(warning: str, stream: bytes, picture: Picture) -> bool:
     return bool(_LOST_PIXELS.search(warning))
 
 
-def _unmarked(picture: Picture) -> Encoding:
+def _without_profile(picture: Picture) -> Encoding:
     return from_name("adobe-rgb") if exif.declares_adobe_rgb(picture.exif or b"") else SRGB
 
 
@@ -98,12 +105,12 @@ def _gain_map(data: bytes, base: Picture) -> GainMap | None:
         found, end = found + 1, picture.end
         # A first picture's ISO block holds only the version; a gain map's has the values.
         if len(picture.iso_gain_map or b"") > 4:
-            return _decode(data, picture, recipes.from_iso(picture.iso_gain_map or b""))
+            return _decode_gain_map(data, picture, gainmap.from_iso(picture.iso_gain_map or b""))
         for packet in picture.xmp_packets:
-            if recipes.ADOBE_NAMESPACE.encode() in packet:
-                return _decode(data, picture, recipes.from_adobe(packet))
-            if recipes.APPLE_NAMESPACE.encode() in packet or recipes.APPLE_URN.encode() in packet:
-                return _decode(data, picture, recipes.from_apple(packet, base.exif))
+            if gainmap.ADOBE_NAMESPACE.encode() in packet:
+                return _decode_gain_map(data, picture, gainmap.from_adobe(packet))
+            if gainmap.APPLE_NAMESPACE.encode() in packet or gainmap.APPLE_URN.encode() in packet:
+                return _decode_gain_map(data, picture, gainmap.from_apple(packet, base.exif))
     if not _promises_gain_map(base, found):
         return None
     if data.startswith(b"\xff\xd8", end):
@@ -119,10 +126,10 @@ def _promises_gain_map(base: Picture, found: int) -> bool:
         base.iso_gain_map is not None
         or _GAIN_MAP_TYPE in types
         or lost_apple
-        or any(xmp.properties(packet, recipes.ADOBE_NAMESPACE) for packet in base.xmp_packets)
+        or any(xmp.properties(packet, gainmap.ADOBE_NAMESPACE) for packet in base.xmp_packets)
     )
 
 
-def _decode(data: bytes, picture: Picture, recipe: Recipe) -> GainMap:
-    gamut = from_icc(picture.icc) if picture.icc and not recipe.in_base_gamut else None
-    return GainMap.of(_pixels(data, picture), picture.bits, recipe, gamut)
+def _decode_gain_map(data: bytes, picture: Picture, formula: GainFormula) -> GainMap:
+    gamut = from_icc(picture.icc) if picture.icc and not formula.in_base_gamut else None
+    return GainMap.of(_pixels(data, picture), picture.bits, formula, gamut)

@@ -6,11 +6,11 @@ from pathlib import Path
 import imagecodecs
 
 from tonewright.arrays import Pixels
+from tonewright.io import gainmap
 from tonewright.io.colorspace.encoding import SRGB, Encoding, from_cicp
 from tonewright.io.containers.boxes import Box
 from tonewright.io.containers.codestreams import JXL_CODESTREAM, jxl_header
-from tonewright.io.gainmaps import recipes
-from tonewright.io.gainmaps.gain import GainMap
+from tonewright.io.gainmap import GainMap
 from tonewright.io.metadata import exif
 from tonewright.io.read.openimageio import icc_profile, opened, read_pixels
 from tonewright.io.read.stored import Request, Stored, split_alpha
@@ -66,26 +66,27 @@ def _first_frame(data: bytes) -> Pixels:
 
 
 def _gain_map(bundle: bytes | None) -> GainMap | None:
-    """A version, ISO 21496-1's metadata, the other picture's colour space, and a codestream."""
+    """Decode a `jhgm` box: a version, ISO 21496-1's metadata, a colour space and a codestream."""
     if bundle is None:
         return None
     box = Box.whole(bundle)
     if version := box.number(1):
         raise UnusableGainMap(f"it is of version {version}")
-    recipe = recipes.from_iso(box.take(box.number(2)))
+    formula = gainmap.from_iso(box.take(box.number(2)))
     box.take(box.number(1))
     box.take(box.number(4))
-    if not recipe.in_base_gamut:
+    if not formula.in_base_gamut:
         raise UnusableGainMap("it is for another gamut")
     header = jxl_header(box.rest())
     check_size(header.width, header.height)
     codes = split_alpha(_first_frame(box.rest()))[0]
     if codes.dtype.kind == "f":
-        return GainMap.of((codes.astype("f4").clip(0, 1) * 65535).round().astype("u2"), 16, recipe)
-    return GainMap.of(codes, header.bits, recipe)
+        return GainMap.of((codes.astype("f4").clip(0, 1) * 65535).round().astype("u2"), 16, formula)
+    return GainMap.of(codes, header.bits, formula)
 
 
 def _boxes(data: bytes) -> dict[bytes, bytes]:
+    """The first box of each kind, unpacked if Brotli compressed it."""
     boxes: dict[bytes, bytes] = {}
     for box in Box.whole(data).children():
         kind, content = box.kind, box.rest()

@@ -33,35 +33,36 @@ def _changes_nothing(encoding: Encoding) -> bool:
 
 
 def is_opaque(alpha: Floats) -> bool:
+    """Whether all of alpha is 1, give or take a rounding error."""
     return bool(_sortable(alpha).min() >= _sortable(np.array(_OPAQUE, alpha.dtype)))
 
 
 def is_unset(alpha: Image, rgb: Image) -> bool:
-    """Light without any alpha comes from a program that never filled that channel."""
+    """Whether alpha is zero everywhere under a lit picture, as when a program never filled it."""
     return not anywhere(alpha, lambda part: _sortable(part).max() > 0) and anywhere(rgb, np.any)
 
 
 def light_bytes(stored: Stored) -> int:
     """The memory that `linearise` would fill."""
     height, width = stored.colour.shape[:2]
-    itemsize = stored.colour.dtype.itemsize if _is_ready(stored) else 4
+    itemsize = stored.colour.dtype.itemsize if _is_linear_rec709(stored) else 4
     return height * width * itemsize * (3 if stored.alpha is None else 4)
 
 
 def linearise(stored: Stored) -> tuple[Floats, Floats | None]:
     """RGB, and alpha unless the image is opaque. Float pixels may be converted in place."""
-    rgb, alpha = _loaded(stored) if stored.is_banded else _in_place(stored)
+    rgb, alpha = _from_bands(stored) if stored.is_banded else _in_place(stored)
     if alpha is None or is_opaque(alpha) or is_unset(alpha, rgb):
         return np.ascontiguousarray(rgb), None
     return np.ascontiguousarray(rgb), np.ascontiguousarray(alpha)
 
 
 def linear_rows(stored: Stored) -> tuple[Rows, Rows | None]:
-    """The same as the rows are asked for, but not turned upright, and with any alpha."""
+    """`linearise` for rows made on demand. They are not turned upright, and keep any alpha."""
     colour = repaired(stored.colour) if stored.colour.dtype.kind == "f" else stored.colour
-    alpha = None if stored.alpha is None else _opacity(stored.alpha, _white(stored))
+    alpha = None if stored.alpha is None else _opacity(stored.alpha, _white_code(stored))
     height, width = colour.shape[:2]
-    if _is_ready(stored):
+    if _is_linear_rec709(stored):
         return Rows((height, width, 3), colour.dtype, lambda rows: _as_rgb(colour[rows])), alpha
     convert = _converter(stored, height, width)
 
@@ -71,7 +72,7 @@ def linear_rows(stored: Stored) -> tuple[Rows, Rows | None]:
     return Rows((height, width, 3), np.dtype(np.float32), make), alpha
 
 
-def _loaded(stored: Stored) -> tuple[Floats, Floats | None]:
+def _from_bands(stored: Stored) -> tuple[Floats, Floats | None]:
     rgb, alpha = whole_pair(*linear_rows(stored))
     turn = stored.orientation
     return upright(rgb, turn), None if alpha is None else upright(alpha, turn)
@@ -80,10 +81,12 @@ def _loaded(stored: Stored) -> tuple[Floats, Floats | None]:
 def _in_place(stored: Stored) -> tuple[Floats, Floats | None]:
     colour, alpha = upright(whole(stored.colour), stored.orientation), None
     if stored.alpha is not None:
-        alpha = whole(_opacity(upright(whole(stored.alpha), stored.orientation), _white(stored)))
+        alpha = whole(
+            _opacity(upright(whole(stored.alpha), stored.orientation), _white_code(stored))
+        )
     if colour.dtype.kind == "f":
         colour = finite(colour)
-    if _is_ready(stored):
+    if _is_linear_rec709(stored):
         return _as_rgb(colour), alpha
     height, width, channels = colour.shape
     reusable = colour.dtype == np.float32 and channels == 3 and colour.flags.carray
@@ -97,7 +100,7 @@ def _in_place(stored: Stored) -> tuple[Floats, Floats | None]:
     return rgb, alpha
 
 
-def _is_ready(stored: Stored) -> bool:
+def _is_linear_rec709(stored: Stored) -> bool:
     is_weighted = stored.alpha is None or stored.premultiplied
     is_light = stored.colour.dtype.kind == "f" and _changes_nothing(stored.encoding)
     return is_light and is_weighted and stored.gain_map is None
@@ -108,6 +111,7 @@ def _as_rgb(colour: Floats) -> Floats:
 
 
 def _converter(stored: Stored, height: int, width: int) -> Converter:
+    """The function that applies the curve, any gain map, the matrix and alpha to one strip."""
     gain_map = stored.gain_map and stored.gain_map.fitted(stored.orientation, height, width)
     # Grey is grey in every gamut.
     matrix = stored.encoding.matrix if stored.colour.shape[2] == 3 else None
@@ -124,7 +128,7 @@ def _converter(stored: Stored, height: int, width: int) -> Converter:
         with np.errstate(over="ignore"):
             light = _as_rgb(decode(colour, weight if divides else None))
             if stored.encoding.system_gamma != 1:
-                light = _displayed(light, matrix, stored.encoding.system_gamma)
+                light = _hlg_ootf(light, matrix, stored.encoding.system_gamma)
         if gain_map is not None:
             light = gain_map.apply(light, matrix, strip)
         elif matrix is not None:
@@ -134,7 +138,7 @@ def _converter(stored: Stored, height: int, width: int) -> Converter:
     return convert
 
 
-def _displayed(light: Floats, matrix: Floats | None, gamma: float) -> Floats:
+def _hlg_ootf(light: Floats, matrix: Floats | None, gamma: float) -> Floats:
     """ITU-R BT.2100's HLG OOTF, which raises luminance to a power and keeps each colour."""
     weights = LUMINANCE_WEIGHTS if matrix is None else LUMINANCE_WEIGHTS @ matrix
     luminance = cv2.transform(np.ascontiguousarray(light), weights[None]).clip(0, _LARGEST)
@@ -143,7 +147,7 @@ def _displayed(light: Floats, matrix: Floats | None, gamma: float) -> Floats:
 
 def _decoder(stored: Stored, divides: bool) -> Callable[[Pixels, Floats | None], Floats]:
     """The function from values, and their divisor, to linear float32 light in the file's gamut."""
-    curve, white = stored.encoding.transfer, _white(stored)
+    curve, white = stored.encoding.transfer, _white_code(stored)
     if stored.colour.dtype.kind == "u" and not divides and not stored.encoding.mixes_channels:
         table = curve(np.arange(white + 1)[:, None] / white).astype(np.float32)
         if table.shape[1] == 1:
@@ -162,7 +166,7 @@ def _decoder(stored: Stored, divides: bool) -> Callable[[Pixels, Floats | None],
 
 
 def _opacity(alpha: Image, white: int) -> Rows:
-    """Finite, from 0 to 1."""
+    """Alpha as finite floats from 0 to 1."""
     if alpha.dtype.kind != "f":
         single = np.dtype(np.float32)
         return Rows(alpha.shape, single, lambda rows: np.divide(alpha[rows], white, dtype=single))
@@ -180,17 +184,17 @@ def _sortable(values: Floats) -> Pixels:
     return values.view(np.int16) if values.dtype == np.float16 else values
 
 
-def _white(stored: Stored) -> int:
+def _white_code(stored: Stored) -> int:
     dtype = stored.colour.dtype
     return 1 if dtype.kind == "f" else 2 ** (stored.bits or 8 * dtype.itemsize) - 1
 
 
 def with_exposure(stored: Stored, *, streamed: bool) -> Stored:
-    """With its exposure stated, and with a gain map only if that leads to the HDR picture."""
+    """Fill in the stated exposure, and keep a gain map only if it leads to the HDR picture."""
     if stored.gain_map is None:
         return replace(stored, exposure=stored.exposure or _of_encoding(stored))
     base = replace(stored, gain_map=None)
-    hdr, ordinary = (base, stored) if stored.gain_map.recipe.base_is_hdr else (stored, base)
+    hdr, ordinary = (base, stored) if stored.gain_map.formula.base_is_hdr else (stored, base)
     rendition = _rendition(ordinary, streamed=streamed)
     return replace(hdr, exposure=StatedExposure("finished", rendition=rendition))
 
@@ -206,6 +210,7 @@ def _of_encoding(stored: Stored) -> StatedExposure | None:
 
 
 def _rendition(ordinary: Stored, *, streamed: bool) -> Image:
+    """A gain-map photograph's ordinary picture, linear and upright."""
     rows, _ = linear_rows(_turned_upright(ordinary))
     if streamed:
         return rows

@@ -41,6 +41,7 @@ Result = TypeVar("Result")
 
 @contextmanager
 def opened(path: Path, format_name: str) -> Iterator[oiio.ImageInput]:
+    """Open the file, which OpenImageIO must take for the format of that name."""
     config = oiio.ImageSpec()
     config["oiio:UnassociatedAlpha"] = 1
     with path.open("rb") as file, decoding():
@@ -76,7 +77,7 @@ def _spec(source: oiio.ImageInput, part: int) -> oiio.ImageSpec:
 
 
 def _follow_thread_limit() -> None:
-    """A process that called `limit_threads` asked for this; any other keeps its own setting."""
+    """Pass a limit set by `limit_threads` on to OpenImageIO. Without one, leave it as it is."""
     if thread_count() < min(cv2.getNumberOfCPUs(), _MANY_THREADS):
         for name in ("threads", "exr_threads"):
             oiio.attribute(name, thread_count())
@@ -109,7 +110,7 @@ def read_pixels(source: oiio.ImageInput) -> Pixels:
 
 
 def pixel_rows(source: oiio.ImageInput) -> Rows:
-    """The same, as the rows are asked for."""
+    """What `read_pixels` gives, decoded as the rows are asked for."""
     spec = source.spec()
     return read_rows(source, 0, range(shown_channels(spec)), _pixel_type(spec))
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import imagecodecs
 
 from tonewright.arrays import Pixels
+from tonewright.io import gainmap
 from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import SRGB, Encoding, from_cicp
 from tonewright.io.containers.chunks import png_chunks
-from tonewright.io.gainmaps import recipes
-from tonewright.io.gainmaps.gain import GainMap
+from tonewright.io.gainmap import GainMap
 from tonewright.io.metadata import exif
 from tonewright.io.read.stored import Request, Stored, split_alpha
 from tonewright.io.refusals import Damaged, Unsupported, check_size, decoding
@@ -57,9 +57,9 @@ def _gain_map(chunks: Chunks, request: Request) -> GainMap | None:
     if b"gdAT" not in chunks:
         return None
     codes, _, own = _decode(chunks[b"gdAT"])
-    recipe = recipes.from_iso(own[b"gmAP"])
-    gamut = None if recipe.in_base_gamut else _encoding(own, codes, request)
-    return GainMap.of(codes, 8 * codes.itemsize, recipe, gamut)
+    formula = gainmap.from_iso(own[b"gmAP"])
+    gamut = None if formula.in_base_gamut else _encoding(own, codes, request)
+    return GainMap.of(codes, 8 * codes.itemsize, formula, gamut)
 
 
 def _chunks(data: bytes) -> tuple[Chunks, int]:
@@ -102,7 +102,7 @@ def _inflate(data: bytes) -> bytes:
 
 
 def _legacy_exif(chunks: Chunks) -> bytes | None:
-    """ImageMagick's form: a name, a length, and the block in hexadecimal."""
+    """Parse EXIF in ImageMagick's form: a name, a length, and the block in hexadecimal."""
     text = chunks.get(b"Raw profile type exif") or chunks.get(b"Raw profile type APP1", b"")
     with suppress(ValueError):
         return bytes.fromhex(b"".join(text.split()[2:]).decode()) or None
@@ -110,7 +110,7 @@ def _legacy_exif(chunks: Chunks) -> bytes | None:
 
 
 def _encoding(chunks: Chunks, colour: Pixels, request: Request) -> Encoding:
-    """In the order of precedence that the PNG specification sets."""
+    """The colour chunk that counts, in the order of precedence that the PNG specification sets."""
     if b"cICP" in chunks:
         gamut, curve, _, full_range = struct.unpack("4B", chunks[b"cICP"])
         return from_cicp(gamut, curve, full_range=bool(full_range))

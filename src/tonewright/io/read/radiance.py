@@ -76,7 +76,7 @@ def _decode(path: Path, offset: int, shape: tuple[int, ...]) -> Floats:
 
 
 def _product(header: bytes, variable: bytes, count: int = 1) -> Floats:
-    """Of a variable's values on all its lines. Those that are not positive numbers say nothing."""
+    """Multiply a header variable's positive values over all its lines."""
     product = np.ones(count)
     for line in re.findall(rb"^%b=(.*)" % variable, header, re.M):
         with suppress(ValueError), np.errstate(all="ignore"):
@@ -98,7 +98,7 @@ def _divided(pixels: Image, divisors: Floats) -> Image:
 
 
 def _rows(path: Path, shape: tuple[int, ...], request: Request) -> Rows | None:
-    """Only OpenImageIO decodes a part of a file. It refuses some headers, such as XYZE's."""
+    """Stream through OpenImageIO, or give None if it refuses the header, as it does XYZE's."""
     from tonewright.io.read.openimageio import opened, pixel_rows
 
     try:

@@ -36,7 +36,7 @@ _SIDE = 200
 
 
 def read(path: Path, request: Request) -> Stored:
-    """The camera's data has no colour space to override, so the request's is ignored."""
+    """Develop the file. The request's colour space is ignored, since sensor data has none."""
     data = path.read_bytes()
     tags = tags_of(data)
     with decoding():
@@ -80,7 +80,7 @@ def _read_by_libraw(data: bytes, tags: Directory) -> Stored:
 
 
 def _develop(raw: rawpy.RawPy) -> tuple[Pixels, float, float]:
-    """ProPhoto codes; their factor, which makes the sensor's white level 1; and where it clips."""
+    """Develop to ProPhoto codes. Also gives the factor that makes white 1, and the clip level."""
     stated = [level for level in raw.camera_white_level_per_channel or () if level > 0]
     white, black = min([raw.white_level, *stated]), min(raw.black_level_per_channel)
     # Highlights turn magenta if this is set too high.
@@ -108,7 +108,7 @@ def _multipliers(raw: rawpy.RawPy) -> Floats:
 
 
 def _sensor(raw: rawpy.RawPy, clip: float) -> Sensor | None:
-    """None unless LibRaw has a matrix for three channels."""
+    """The camera's channels, or None unless LibRaw has a matrix for three of them."""
     from_xyz, gains = raw.rgb_xyz_matrix[:3].astype(np.float64), _multipliers(raw)
     if len(gains) != 3 or not from_xyz.any():
         return None

@@ -90,7 +90,7 @@ def fade_clipped(balanced: Floats, limits: Floats) -> None:
 
 
 def demosaic(mosaic: Floats, pattern: Pixels, *, is_float: bool) -> Floats:
-    """HxWxC from white-balanced samples. `pattern` is the tile of channel numbers.
+    """Demosaic white-balanced samples to HxWxC. `pattern` is the tile of channel numbers.
 
     LibRaw works in 16 bits, so the shadows of floats get passes of their own.
     """
@@ -148,7 +148,7 @@ def _as_dng(mosaic: Floats, pattern: Pixels, scale: float, pedestal: int) -> byt
 
 
 def _by_ratios(mosaic: Floats, pattern: Pixels) -> Floats:
-    """For any pattern: each colour's local ratio to the others, times the pixel's own sample."""
+    """Demosaic any pattern: each colour's local ratio to the others, times the pixel's sample."""
     rows, columns = (np.arange(mosaic.shape[axis]) % pattern.shape[axis] for axis in (0, 1))
     colours = pattern[rows[:, None], columns]
     tent = np.bartlett(2 * max(pattern.shape) + 3).astype(np.float32)

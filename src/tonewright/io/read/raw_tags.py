@@ -36,7 +36,7 @@ _CIFF_HEAP_KINDS, _CIFF_DEEPEST = (0x28, 0x30), 3
 def tags_of(data: bytes) -> Directory:
     """The file's first TIFF directory with its EXIF and GPS tags, wherever its maker keeps them."""
     if data[4:12] == b"ftypcrx ":
-        return _canon(data)
+        return _cr3_tags(data)
     if data.startswith(b"FUJIFILM"):
         # The tags are in the preview, whose place the header gives.
         with suppress(Unreadable):
@@ -110,7 +110,7 @@ def _as_displayed(value: float, digits: int = 2) -> Field | None:
 
 
 def _canon_lens(tags: Directory, data: bytes) -> str:
-    """Canon's maker note is a bare directory, whose offsets count from the start of the file."""
+    """The lens named in Canon's maker note, whose offsets count from the start of the file."""
     note = exif.content({**exif.fields(tags, EXIF_POINTER)}, _MAKER_NOTE)
     if not (data.startswith(b"II") and exif.content(tags, exif.MAKE).startswith(b"Canon")):
         return ""
@@ -122,7 +122,7 @@ def _canon_lens(tags: Directory, data: bytes) -> str:
 
 
 def _ciff_records(heap: memoryview, depth: int = 0) -> Iterator[tuple[int, bytes]]:
-    """A CRW is heaps within heaps. Each ends with the place of its table."""
+    """The camera and time records of a CRW, whose nested heaps each end with a table's place."""
     table = heap[int.from_bytes(heap[-4:], "little") :]
     entries = min(int.from_bytes(table[:2], "little"), max(len(table) - 2, 0) // 10, 127)
     for tag, length, offset in struct.iter_unpack("<HII", table[2 : 2 + 10 * entries]):
@@ -133,8 +133,8 @@ def _ciff_records(heap: memoryview, depth: int = 0) -> Iterator[tuple[int, bytes
             yield tag, bytes(content[:64])
 
 
-def _canon(data: bytes) -> Directory:
-    """CR3 keeps each directory as a TIFF structure of its own."""
+def _cr3_tags(data: bytes) -> Directory:
+    """The tags of a CR3, which keeps each directory as a TIFF structure of its own."""
     found: dict[bytes, bytes] = {}
     movie = Box.whole(data).find(b"moov")
     for box in movie.children() if movie else ():

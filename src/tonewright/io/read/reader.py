@@ -1,4 +1,4 @@
-"""From a file to a scene."""
+"""From a file to a scene: find its format, let that format's module decode it, and linearise."""
 
 import os
 import re
@@ -44,8 +44,13 @@ RAW_SUFFIXES = frozenset({
 })  # fmt: skip
 INPUT_SUFFIXES = RAW_SUFFIXES | {
     ".exr", ".sxr", ".hdr", ".pic", ".rgbe", ".xyze", ".pfm", ".tif", ".tiff",
-    ".png", ".jpg", ".jpeg", ".webp", ".avif", ".heic", ".heif", ".hif", ".jxl", ".jxr", ".wdp",
+    ".png", ".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".heic", ".heif", ".hif", ".jxl",
+    ".jxr", ".wdp",
 }  # fmt: skip
+UNSUPPORTED_SUFFIXES = frozenset({
+    ".bmp", ".cin", ".dds", ".dpx", ".fit", ".fits", ".gif", ".gpr", ".jp2", ".ktx", ".ktx2",
+    ".pgm", ".ppm", ".psb", ".psd", ".tga", ".x3f",
+})  # fmt: skip
 
 # How each reader's files begin. A reader is imported when a file needs it.
 _SIGNATURES = {
@@ -116,7 +121,7 @@ def check_colorspace(name: str | None, ocio: str | PathLike[str] | None = None) 
 
 
 def colorspace_digest(name: str | None, ocio: str | PathLike[str] | None = None) -> str:
-    """Changes when an OpenColorIO config changes what the name means. Empty for other names."""
+    """A hash of what an OpenColorIO config makes the name mean. Empty for other names."""
     encoding = _stated_encoding(name, ocio)
     return "" if encoding is None else encoding.digest
 
@@ -193,7 +198,7 @@ def opened_scene(
     *,
     stream_above: int | None = None,
 ) -> Iterator[AnyScene]:
-    """What `read` gives, or a stream if the light would take more than so many bytes.
+    """Open the scene as `read` does, but streamed if it would take over `stream_above` bytes.
 
     A stream holds the pixels as the file stores them if those fit, or if the format can be decoded
     only whole. It can be used only inside the block.
@@ -251,9 +256,9 @@ def import_reader(path: Path) -> None:
 
 
 def _scene(path: Path, request: Request) -> AnyScene:
-    version = _version(path)
+    state = _file_state(path)
     stored = _read_stored(path, request)
-    scene = _linear_scene(stored, request, path, version)
+    scene = _linear_scene(stored, request, path, state)
     # A panorama is more often a photographed environment that went through a renderer's program.
     if stored.render_evidence == "header" and (scene.panorama or looks_like_panorama(scene.rgb)):
         return replace(scene, exposure=None)
@@ -262,7 +267,7 @@ def _scene(path: Path, request: Request) -> AnyScene:
     return scene
 
 
-def _linear_scene(stored: Stored, request: Request, path: Path, version: object) -> AnyScene:
+def _linear_scene(stored: Stored, request: Request, path: Path, state: object) -> AnyScene:
     """The stored pixels as light: held whole, or streamed if they are over the request's size."""
     blocks = {"exif": stored.exif, "xmp": stored.xmp, "iptc": stored.iptc, "raw": stored.shot}
     metadata: dict[str, object] = {name: block for name, block in blocks.items() if block}
@@ -281,32 +286,34 @@ def _linear_scene(stored: Stored, request: Request, path: Path, version: object)
     if alpha is not None and is_unset(alpha, rgb):
         alpha = None
     if stored.is_banded:
-        rgb = _watched(rgb, path, version)
-        alpha = None if alpha is None else _watched(alpha, path, version)
+        rgb = _watched(rgb, path, state)
+        alpha = None if alpha is None else _watched(alpha, path, state)
     return StreamedScene(rgb, alpha, metadata, panorama, stored.exposure)
 
 
 def _is_too_large(stored: Stored, limit: int) -> bool:
+    """Whether to stream the scene. One that must be turned upright cannot be."""
     size = light_bytes(stored)
     # Halves in another colour space would become floats, and are cheap to convert in each pass.
     grows = stored.colour.dtype == np.float16 and size > stored.nbytes
     return is_upright(stored.orientation) and size > (limit / 3 if grows else limit)
 
 
-def _watched(image: Rows, path: Path, version: object) -> Rows:
+def _watched(image: Rows, path: Path, state: object) -> Rows:
     """Rows that name their file in an error, and that never mix two versions of it."""
 
     def make(rows: slice) -> Pixels:
         with naming(path):
             pixels = image[rows]
-            if _version(path) != version:
+            if _file_state(path) != state:
                 raise Unreadable("the file changed while it was being read")
             return pixels
 
     return Rows(image.shape, image.dtype, make)
 
 
-def _version(path: Path) -> object:
+def _file_state(path: Path) -> object:
+    """Something that changes whenever the file is written."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns
 
@@ -326,7 +333,7 @@ def _reader(name: str) -> ModuleType:
 
 
 def _format_of(path: Path) -> str:
-    """By the content, except that most raw files differ from TIFF only in their names."""
+    """The name of the file's reader, by its content. Only TIFF-like raw files need a suffix."""
     mode = path.stat().st_mode
     if not stat.S_ISREG(mode):
         raise Unreadable("a folder, not an image" if stat.S_ISDIR(mode) else "not a regular file")

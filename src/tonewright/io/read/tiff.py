@@ -55,6 +55,7 @@ def read(path: Path, request: Request) -> Stored:
 
 
 def _is_usual(tags: Directory) -> bool:
+    """Whether OpenImageIO decodes the first page correctly, and that page is the picture."""
     kind = exif.number(tags, _SAMPLE_FORMAT) or _UNSIGNED
     is_preview = (
         exif.number(tags, _SUBFILE_TYPE) in (1, 3) or exif.number(tags, _OLD_SUBFILE_TYPE) == 2

@@ -75,7 +75,7 @@ def read(path: Path, request: Request) -> tuple[Stored, bytes] | None:
 
 
 def _colour_model(page: tifffile.TiffPage) -> int:
-    """That of the decoded samples, if they can be decoded."""
+    """The photometric model of the decoded samples. Raises Unsupported if there can be none."""
 
     def name(code: int) -> str:
         return getattr(code, "name", str(code))
@@ -157,13 +157,13 @@ def main_page(file: tifffile.TiffFile) -> tifffile.TiffPage:
 
 
 def float_samples(page: tifffile.TiffPage) -> Floats:
-    """HxW or HxWxC float32."""
+    """Decode the page as HxW or HxWxC float32."""
     with np.errstate(all="ignore"):
         return page_samples(page).astype(np.float32, copy=False)
 
 
 def page_samples(page: tifffile.TiffPage) -> Pixels:
-    """HxW or HxWxC, in the file's own type."""
+    """Decode the page as HxW or HxWxC, in the file's own type."""
     check_size(page.imagewidth, page.imagelength)
     # tifffile would fill missing tiles with zeros.
     ends = np.add(page.dataoffsets, page.databytecounts)

@@ -1,1 +1,0 @@
-"""Gain maps: second pictures that say how much brighter the HDR is than the ordinary one."""
