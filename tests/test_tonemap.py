@@ -1,5 +1,8 @@
 import subprocess
 import sys
+import threading
+from dataclasses import fields
+from typing import get_args
 
 import cv2
 import numpy as np
@@ -8,9 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from tonewright import InputError, tonemap
+from tonewright import InputError, set_threads, tonemap
+from tonewright.image import strips
+from tonewright.image.geometry import Geometry
 from tonewright.image.repair import finite
 from tonewright.operators.tiles import TILE
+from tonewright.pipeline import Adjustments
+from tonewright.tone.controls import Controls
+from tonewright.tone.development import Development
 
 
 def test_the_output_types_agree(room):
@@ -70,7 +78,10 @@ def test_repair_fills_a_hole_and_keeps_an_overflowed_sun_bright():
     ("rgb", "options", "cause"),
     [
         (np.ones((4, 4, 3), np.uint8), {}, "floats"),
-        (np.ones((3, 8, 8)), {}, "shape"),
+        (np.ones((3, 8, 8)), {}, "shape.*nn.ToneMapper"),
+        (np.ones((2, 8, 8, 3)), {}, "nn.ToneMapper"),
+        (np.ones((8, 8, 2)), {}, "shape"),
+        (np.ones((4, 4)), {"preset": "beach"}, "choose from interior"),
         (np.ones((0, 4, 3)), {}, "shape"),
         (np.ones((4, 4)), {"operator": "drago"}, "choose from natural"),
         (np.ones((4, 4)), {"operator": "curve", "model": "x.onnx"}, "takes no model"),
@@ -82,6 +93,28 @@ def test_repair_fills_a_hole_and_keeps_an_overflowed_sun_bright():
 def test_bad_arguments_are_named(rgb, options, cause):
     with pytest.raises(InputError, match=cause):
         tonemap(rgb, **options)
+
+
+def test_the_typed_keywords_are_the_declared_options():
+    groups = (Controls, Development, Geometry)
+    declared = {each.name: each.type for group in groups for each in fields(group)}
+    assert Adjustments.__annotations__.keys() == declared.keys()
+    for name, typed in Adjustments.__annotations__.items():
+        assert {*(get_args(declared[name]) or [declared[name]])} <= {typed, *get_args(typed)}, name
+
+
+def test_a_service_can_keep_to_one_thread(room, monkeypatch):
+    large = cv2.resize(room, None, fx=3, fy=3)
+    expected = tonemap(large)
+    for limit in ("_thread_limit", "_network_limit"):
+        monkeypatch.setattr(strips, limit, getattr(strips, limit))
+    monkeypatch.setattr(cv2, "setNumThreads", (told := []).append)
+    monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("started a thread"))
+    set_threads(1)
+    assert cv2.absdiff(tonemap(large), expected).max() <= 1
+    assert told == [1]
+    with pytest.raises(InputError, match="threads"):
+        set_threads(0)
 
 
 def test_mapping_imports_no_pytorch_and_help_no_image_library():

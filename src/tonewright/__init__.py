@@ -8,6 +8,7 @@ from tonewright.errors import FileError, InputError, TonewrightError
 if TYPE_CHECKING:
     from tonewright.brackets.merge import merge
     from tonewright.image.scene import Scene
+    from tonewright.image.strips import set_threads
     from tonewright.io.read.reader import read
     from tonewright.io.write.writer import write
     from tonewright.jobs.video.library import read_video, tonemap_frames, write_video
@@ -22,6 +23,7 @@ __all__ = [
     "merge",
     "read",
     "read_video",
+    "set_threads",
     "tonemap",
     "tonemap_frames",
     "write",
@@ -34,6 +36,7 @@ _HOMES = {
     "merge": "brackets.merge",
     "read": "io.read.reader",
     "read_video": "jobs.video.library",
+    "set_threads": "image.strips",
     "tonemap": "pipeline",
     "tonemap_frames": "jobs.video.library",
     "write": "io.write.writer",

@@ -1,9 +1,10 @@
 """The one way through: prepare, reduce, operator, lift, apply."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
-from typing import Any
+from typing import TypedDict, Unpack
 
 import cv2
 import numpy as np
@@ -38,6 +39,27 @@ from tonewright.tone.reduce import reduce
 _OUTPUT_TYPES = (np.uint8, np.uint16, np.float32)
 
 
+class Adjustments(TypedDict, total=False):
+    """The options of `Controls`, `Development` and `Geometry`, spelled out for editors."""
+
+    exposure: float
+    contrast: float
+    detail: float
+    saturation: float
+    highlights: float
+    shadows: float
+    whites: float
+    blacks: float
+    warmth: float
+    sharpen: float | None
+    white_balance: str | float | tuple[float, float]
+    tint: float
+    denoise: float | None
+    crop: str | Sequence[float] | None
+    straighten: float
+    perspective: float | str
+
+
 def tonemap(
     rgb: ArrayLike | Scene,
     operator: str = "natural",
@@ -54,7 +76,7 @@ def tonemap(
     device: str = "auto",
     dtype: DTypeLike = np.uint8,
     gamut: str = "srgb",
-    **adjustments: Any,
+    **adjustments: Unpack[Adjustments],
 ) -> Pixels:
     """Turn scene-linear Rec. 709 light, in any unit, into an sRGB picture.
 
@@ -70,11 +92,13 @@ def tonemap(
     `steps` and `seed` are for the `diffusion` operator. `device` is auto, cpu or cuda.
     `adjustments` are the options of `Controls`, `Development` and `Geometry`.
     """
+    _refuse_batch(getattr(rgb, "shape", ()))
+    values = dict(adjustments)
     controls, development, geometry = (
-        take_group(group, adjustments) for group in (Controls, Development, Geometry)
+        take_group(group, values) for group in (Controls, Development, Geometry)
     )
-    if adjustments:
-        raise InputError(f"unknown setting {next(iter(adjustments))!r}")
+    if values:
+        raise InputError(f"unknown setting {next(iter(values))!r}")
 
     def prepared(image: ArrayLike | Scene) -> Scene:
         scene = prepare(as_scene(image), metering, development, geometry, preset)
@@ -99,6 +123,15 @@ def tonemap(
     if not isinstance(image, Scene) and image.shape[2:] in [(), (1,)]:
         picture = picture[..., 1].reshape(*picture.shape[:2], *image.shape[2:]).copy()
     return marked(picture, Finish(gamut, geometry, panorama))
+
+
+def _refuse_batch(shape: Sequence[int]) -> None:
+    is_channels_first = len(shape) == 3 and shape[0] in (1, 3, 4) and shape[2] not in (1, 3, 4)
+    if is_channels_first or len(shape) == 4:
+        raise InputError(
+            f"tonemap takes one HxWxC image, not shape {tuple(shape)}; "
+            "for a batch or channels first, use tonewright.nn.ToneMapper"
+        )
 
 
 def prepare(

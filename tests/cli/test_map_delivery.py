@@ -5,6 +5,7 @@ from datetime import datetime
 from io import BytesIO
 
 import numpy as np
+import OpenImageIO as oiio
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -141,7 +142,8 @@ def test_a_limit_that_cannot_be_met_writes_nothing(tmp_path):
 
 @pytest.mark.parametrize("suffix", [*PICTURE_SUFFIXES, ".exr", ".dng"])
 def test_stripping_the_location_keeps_the_rest(tmp_path, suffix):
-    source, found = scene(exif=camera_exif(), xmp=PLACES), {}
+    tags = camera_exif(ImageDescription="Secret, at 51.50722, -0.12750")
+    source, found = scene(exif=tags, xmp=PLACES), {}
     for strip in (False, True):
         path = tmp_path / f"a{suffix}"
         write(path, image_for(suffix), source=source, strip_location=strip)
@@ -166,3 +168,12 @@ def test_options_take_any_letter_case_and_a_decimal_comma(cli, tmp_path):
     plain = [each.lower().replace(",", ".") for each in typed]
     assert "already done" in cli(*command, *plain).stderr
     assert cli(*command, "--exposure=1,2,3").returncode == 2
+
+
+def test_a_run_says_once_that_unmarked_exrs_were_metered(cli, tmp_path, room):
+    for name in ("a.exr", "b.exr"):
+        oiio.ImageBuf(np.array(room[::8, ::8])).write(str(tmp_path / name))
+    said = cli("map", tmp_path, "--operator=curve", "--jobs=2").stderr
+    assert said.count("--metering file") == 1
+    chosen = cli("map", tmp_path / "a.exr", "--operator=curve", "--metering=scene", "--overwrite")
+    assert (chosen.returncode, chosen.stderr) == (0, "")

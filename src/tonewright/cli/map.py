@@ -8,6 +8,8 @@ import typer
 from tonewright.cli.console import checking_usage
 from tonewright.cli.options import NoEdits, with_settings
 from tonewright.cli.video import Codec, Fps, Videos
+from tonewright.io.video.formats import VIDEO_SUFFIXES
+from tonewright.jobs.digest import digest_ahead
 from tonewright.jobs.settings import Settings
 
 
@@ -61,15 +63,15 @@ def map_command(
     codec: Codec = None,
 ) -> None:
     """Tone-map HDR images and clips into ordinary pictures and videos."""
-    from tonewright.cli.head_start import head_start
-
     device = device.lower()
-    read_here = inputs if scheduler is None else []
-    with head_start(read_here, settings, device) as hashing:
-        from tonewright.cli.batch import Batch
-        from tonewright.jobs.convert import check_output
-        from tonewright.jobs.plan import output_suffix
-        from tonewright.jobs.video.plan import VideoOptions, plan_videos
+    # Hashing does not hold Python's lock, so a lone image is hashed while the libraries load.
+    is_lone = len(inputs) == 1 and not scheduler and inputs[0].suffix.lower() not in VIDEO_SUFFIXES
+    hashing = {inputs[0]: digest_ahead(inputs[0])} if is_lone else {}
+
+    from tonewright.cli.batch import Batch
+    from tonewright.jobs.convert import check_output
+    from tonewright.jobs.plan import output_suffix
+    from tonewright.jobs.video.plan import VideoOptions, plan_videos
 
     with checking_usage():
         options = VideoOptions.of(videos, fps, codec)

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Integral
 from typing import TypeVar
 
 import cv2
 
+from tonewright.errors import InputError
 from tonewright.progress import report
 
 # Small enough that a strip's planes stay in cache, large enough to hide Python's overhead.
@@ -20,7 +22,26 @@ _MOST_THREADS = 16
 
 Result = TypeVar("Result")
 _thread_limit = _MOST_THREADS
+_network_limit = _MOST_THREADS
 _stage: ContextVar[str | None] = ContextVar("stage", default=None)
+
+
+def set_threads(count: int) -> None:
+    """Let each call of Tonewright in this process use at most so many threads.
+
+    This also sets OpenCV's and OpenImageIO's own counts. With fewer than four, the network rounds
+    differently, and a pixel may change by a level.
+    """
+    global _network_limit
+    if not isinstance(count, Integral) or count < 1:
+        raise InputError(f"the number of threads must be 1 or more, not {count!r}")
+    _network_limit = int(count)
+    limit_threads(int(count))
+
+
+def network_thread_limit() -> int:
+    """Only `set_threads` lowers this, so that a command's bytes never depend on --jobs."""
+    return _network_limit
 
 
 def limit_threads(count: int) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,17 +16,16 @@ from tonewright.io.colorspace.gamuts import from_rec709
 from tonewright.io.read.reader import check_colorspace, opened_scene
 from tonewright.io.write import cube
 from tonewright.io.write.background import BLACK, parse_colour
-from tonewright.io.write.encoder import ALPHA_SUFFIXES, check_gain_map, check_max_bytes
+from tonewright.io.write.writer import ALPHA_SUFFIXES, check_gain_map, check_max_bytes
 from tonewright.jobs.lut import write_lut
-from tonewright.jobs.notices import notice
+from tonewright.jobs.notices import METERED_REMARK, notice
 from tonewright.jobs.replacement import Claim
 from tonewright.jobs.settings import Settings
-from tonewright.jobs.warm_up import compile_reducing, compile_shading
 from tonewright.operators.base import Operator, tileable
 from tonewright.pipeline import picture_rows, prepare
 from tonewright.progress import READING, report
 from tonewright.tone.reduce import Reduced, reduce
-from tonewright.tone.spec import OperatorSpec
+from tonewright.tone.spec import SIDE_MULTIPLE, OperatorSpec
 from tonewright.tone.streaming import settle_and_reduce
 
 # A file whose light would take more memory than this is streamed.
@@ -40,12 +40,10 @@ def convert(source: Path | Scene, claim: Claim, operator: Operator, settings: Se
         for text in as_read.metadata.get("notices", ()):
             notice(f"{source if isinstance(source, Path) else claim.target}: {text}")
         scene, reduced = _first_pass(as_read, suffix, operator.spec, settings)
-        with ThreadPoolExecutor(1) as helper:
-            # A stated exposure may need another kernel, and may leave no network to wait for.
-            if reduced.exposure is None and suffix != cube.SUFFIX:
-                output = settings.controls, settings.depth, settings.gamut
-                helper.submit(compile_shading, scene.rgb.dtype, operator.spec, *output)
-            field = run(reduced)
+        is_metered = settings.metering == "auto" and settings.preset is None
+        if is_metered and as_read.metadata.get("maybe_render") and not scene.panorama:
+            notice(f"{source}: {METERED_REMARK}")
+        field = run(reduced)
         if suffix == cube.SUFFIX:
             return write_lut(claim, as_read, scene, field, settings)
         with reporting("Rendering" if isinstance(scene, StreamedScene) else None):
@@ -94,13 +92,22 @@ def _opened(source: Path | Scene, settings: Settings) -> Iterator[AnyScene]:
     # A field of the image's own size is larger than the image, so streaming would save nothing.
     limit = None if settings.full_size else STREAM_ABOVE_BYTES
     with ThreadPoolExecutor(1) as helper:
-        helper.submit(compile_reducing, source)
+        helper.submit(
+            _compile_kernels, np.float16 if source.suffix.lower() == ".exr" else np.float32
+        )
         report(READING, 0, 0)
         with opened_scene(
             source, settings.layer, settings.colorspace, settings.ocio, stream_above=limit
         ) as scene:
             report("", 0, 0)
             yield scene
+
+
+@cache
+def _compile_kernels(dtype: type) -> None:
+    """Reduce a tiny scene, so that the compiler loads while the file is decoded."""
+    tiny = Scene(np.ones((SIDE_MULTIPLE, SIDE_MULTIPLE, 3), dtype))
+    reduce(tiny, OperatorSpec(SIDE_MULTIPLE, compression="robust"))
 
 
 def _first_pass(

@@ -4,6 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+METERED_REMARK = (
+    "nothing marks this EXR as a render, so it was metered; "
+    "--metering file keeps a render's own exposure"
+)
+"""A listener hears this of the first such file only."""
+
 _listener: ContextVar[Callable[[str], object] | None] = ContextVar("notices", default=None)
 
 
@@ -15,7 +21,15 @@ def notice(text: str) -> None:
 @contextmanager
 def noticing(listener: Callable[[str], object]) -> Iterator[None]:
     """Hear what this thread has to remark inside the block."""
-    token = _listener.set(listener)
+    remarked = False
+
+    def hear(text: str) -> None:
+        nonlocal remarked
+        if not (remarked and text.endswith(METERED_REMARK)):
+            listener(text)
+        remarked |= text.endswith(METERED_REMARK)
+
+    token = _listener.set(hear)
     try:
         yield
     finally:

@@ -10,11 +10,10 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 
-from tonewright.brackets.shot import Shot
+from tonewright.brackets.grouping import Shot
 from tonewright.errors import FileError, InputError
 from tonewright.io.atomic import FileVersion, canonical_name, file_version
-from tonewright.io.read.header import read_exif
-from tonewright.io.read.reader import find_images
+from tonewright.io.read.reader import find_images, read_exif
 from tonewright.io.write import cube
 from tonewright.io.write.writer import DEPTHS
 from tonewright.jobs.notices import notice

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from tonewright.io.video.additions import VideoAdditions
+from tonewright.io.metadata.additions import Additions, picture_additions
 from tonewright.io.write import integrity
-from tonewright.io.write.additions import Additions
 from tonewright.io.write.formats import contents_of, read_record
 
 RENDERER = 6
@@ -60,7 +59,7 @@ class Output:
 
     record: Record
     condition: Literal["intact", "changed"]
-    additions: Additions | VideoAdditions | None = None
+    additions: Additions | None = None
 
 
 def inspect_image(path: Path) -> Output | None:
@@ -74,6 +73,7 @@ def inspect_image(path: Path) -> Output | None:
             if (record := Record.of(entries)) is None:
                 return None
             condition: Any = "intact" if integrity.is_intact(file, contents) else "changed"
-            return Output(record, condition, Additions.of(contents, str(entries.get("tags", ""))))
+            tags = contents.exif, contents.xmp, contents.remarks
+            return Output(record, condition, picture_additions(*tags, str(entries.get("tags", ""))))
     except OSError:
         return None

@@ -25,9 +25,8 @@ from tonewright.io.atomic import (
     is_read_only,
     make_folder,
 )
-from tonewright.io.video.additions import VideoAdditions
-from tonewright.io.write.additions import Additions
-from tonewright.io.write.encoder import Encoder
+from tonewright.io.metadata.additions import Additions
+from tonewright.io.write.writer import Encoder
 from tonewright.jobs.notices import notice
 from tonewright.jobs.record import Output, Record, inspect_image
 
@@ -50,7 +49,7 @@ class Claim:
     record: Record
     found: FileVersion
     inspect: Inspect
-    additions: Additions | VideoAdditions | None = None
+    additions: Additions | None = None
     """The user's tags on the file that is there, if it shows the same source."""
     keep_copy: bool = False
     written: bool = False
@@ -58,7 +57,6 @@ class Claim:
     def write(self, picture: Image | Scene, **options: Any) -> bool:
         """`options` are those of `tonewright.write`. False if another run did the same first."""
         name, suffix = str(self.target), self.target.suffix.lower()
-        assert not isinstance(self.additions, VideoAdditions)
         encoder = Encoder(
             name, suffix, record=vars(self.record), additions=self.additions, **options
         )
@@ -145,8 +143,11 @@ def _why_precious(earlier: Output | None, record: Record) -> str:
         return "has been edited or damaged since Tonewright wrote it"
     if earlier.additions and record.settings.get("strip_metadata"):
         return "has been given tags that --strip-metadata would lose"
-    has_location = getattr(earlier.additions, "has_location", bool(earlier.additions))
-    if has_location and record.settings.get("strip_location"):
+    if (
+        earlier.additions
+        and earlier.additions.has_location
+        and record.settings.get("strip_location")
+    ):
         return "has been given tags that --strip-location would lose"
     return ""
 

@@ -11,7 +11,6 @@ import pytest
 import tonewright
 from tonewright import FileError
 from tonewright.io.atomic import atomic_path
-from tonewright.jobs.batch import process
 from tonewright.jobs.batch.workers import local_pool
 from tonewright.jobs.notices import notice, noticing
 from tonewright.jobs.plan import Job
@@ -63,7 +62,7 @@ def test_a_file_that_kills_its_process_costs_only_itself(at_once):
 
 
 def test_a_decoder_that_hangs_costs_only_its_file(monkeypatch):
-    monkeypatch.setattr(process, "_READ_SECONDS", 0)
+    monkeypatch.setattr("tonewright.jobs.batch.workers._READ_SECONDS", 0)
     with local_pool(None, 1, 3) as workers:
         first, hung, last = workers(hang, [(job(name),) for name in ("first", "hang", "last")])
     assert (first, last) == ("first", "last")

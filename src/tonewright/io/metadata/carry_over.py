@@ -5,7 +5,7 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 from tonewright.io.metadata import exif, xmp
-from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, Directory
+from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, Directory, Field
 
 # The rest of a first directory describes the old file's pixels, or how to develop them.
 _KEPT_IN_FIRST = {
@@ -81,12 +81,37 @@ _LOCATION_NAME = re.compile(
     r"|^(province)?state$|^country|lrftarget",
     re.IGNORECASE,
 )
+_POSITION = re.compile(
+    r"\d\.\d{4}\d*[^\d:]\D{0,20}\d{1,5}\.\d{4}"  # two precise numbers, as in ISO 6709 and NMEA
+    r"|\d ?° ?\d[\d.]* ?['\u2032]"  # degrees and minutes
+    r"|\b(gps|lat|latitude)\W{1,5}[NSEW]?\W{0,3}\d",
+    re.I,
+)
 
 
-def tells_location(element: Element) -> bool:
-    """Whether an XMP property, or any part of it, holds a position or the name of a place."""
-    names = (name for part in element.iter() for name in (part.tag, *part.attrib))
-    return any(_LOCATION_NAME.search(xmp.split_name(name)[1]) for name in names)
+def has_position(text: str) -> bool:
+    """Whether a caption or a comment spells out coordinates."""
+    return bool(_POSITION.search(text))
+
+
+def tells_location(value: Field | Element) -> bool:
+    """Whether an EXIF text, or any part of an XMP property, holds a position or names a place."""
+    if isinstance(value, Field):
+        # Without its zeros, the UTF-16 of Windows' comments reads as ASCII.
+        return has_position(value.data.replace(b"\0", b"").decode(errors="replace"))
+    parts = [each for part in value.iter() for each in [(part.tag, part.text), *part.items()]]
+    return any(
+        _LOCATION_NAME.search(xmp.split_name(name)[1]) or has_position(text or "")
+        for name, text in parts
+    )
+
+
+def without_location(tags: Directory) -> Directory:
+    return {
+        tag: without_location(value) if isinstance(value, dict) else value
+        for tag, value in tags.items()
+        if tag != GPS_POINTER and (isinstance(value, dict) or not tells_location(value))
+    }
 
 
 def is_turned(tags: Directory, packet: xmp.Packet) -> bool:

@@ -1,11 +1,11 @@
 """What an output file says about itself, whatever its format."""
 
 from dataclasses import dataclass, replace
+from xml.etree.ElementTree import Element
 
 from tonewright.image.scene import AnyScene
 from tonewright.io.metadata import carry_over, exif, iptc, xmp
-from tonewright.io.metadata.gpano import panorama_properties
-from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, SHORT, Directory, Field
+from tonewright.io.metadata.ifd import EXIF_POINTER, SHORT, Directory, Field
 
 _COLOUR_SPACE, _UNCALIBRATED = 0xA001, Field.of(SHORT, 0xFFFF)
 
@@ -37,7 +37,7 @@ class Metadata:
         return replace(self, exif=self.exif | {EXIF_POINTER: shot}, gamut=gamut)
 
     def without_location(self) -> "Metadata":
-        tags = {tag: value for tag, value in self.exif.items() if tag != GPS_POINTER}
+        tags = carry_over.without_location(self.exif)
         kept = [each for each in self.xmp.properties if not carry_over.tells_location(each)]
         return replace(self, exif=tags, xmp=replace(self.xmp, properties=kept))
 
@@ -57,7 +57,7 @@ def describe(shape: tuple[int, ...], source: AnyScene | None, *, strip: bool) ->
     packet = iptc.merged(packet, source.metadata.get("iptc") or b"")
     is_whole = has_proportions(shape, source)
     panorama = bool(source.panorama) and is_whole
-    placement = panorama_properties(shape, packet, keep_pose=not strip) if panorama else []
+    placement = _panorama_tags(shape, packet, keep_pose=not strip) if panorama else []
     if strip:
         tags, packet = {}, xmp.Packet()
     reframed = "reframed" in source.metadata or not is_whole
@@ -77,3 +77,34 @@ def has_proportions(shape: tuple[int, ...], source: AnyScene) -> bool:
     return abs(height * full_width - width * full_height) <= max(
         full_height, full_width, *shape[:2]
     )
+
+
+def _panorama_tags(shape: tuple[int, ...], source: xmp.Packet, *, keep_pose: bool) -> list[Element]:
+    """The Photo Sphere tags that make a viewer show 360 degrees. `keep_pose` keeps the heading."""
+    height, width = shape[:2]
+    old = source.values(xmp.GPANO)
+    cylindrical = old.get("ProjectionType") == "cylindrical"
+    # Shrinking rounds both sides, which must not leave a gap at a pole.
+    full_height = height if width <= 2 * height + 1 else width // 2
+    top = _scaled_top(old, width)
+    if top is None:
+        top = -height // 2 if cylindrical else (full_height - height) // 2
+    placement = {
+        "ProjectionType": "cylindrical" if cylindrical else "equirectangular",
+        "UsePanoramaViewer": True,
+        "CroppedAreaImageWidthPixels": width,
+        "CroppedAreaImageHeightPixels": height,
+        "FullPanoWidthPixels": width,
+        "FullPanoHeightPixels": full_height,
+        "CroppedAreaLeftPixels": 0,
+        "CroppedAreaTopPixels": top if cylindrical else min(max(top, 0), full_height - height),
+    }
+    others = {name: old[name] for name in old if keep_pose and not name.startswith("Largest")}
+    return [xmp.simple(xmp.GPANO, name, value) for name, value in (others | placement).items()]
+
+
+def _scaled_top(old: dict[str, str], width: int) -> int | None:
+    try:
+        return round(float(old["CroppedAreaTopPixels"]) * width / float(old["FullPanoWidthPixels"]))
+    except (KeyError, ValueError, ArithmeticError):
+        return None

@@ -5,16 +5,17 @@ import mmap
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from av.container import InputContainer
 
 from tonewright.errors import FileError
+from tonewright.io.metadata.additions import Additions
+from tonewright.io.metadata.carry_over import has_position
 from tonewright.io.metadata.exif import PROGRAM
 from tonewright.io.video import quicktime
-from tonewright.io.video.additions import VideoAdditions, fingerprints_of
 from tonewright.io.video.container import opened, reading
 
 DATE = "creation_time"
@@ -31,12 +32,6 @@ _OUTDATED = re.compile(
     re.I,
 )
 _PLACE_TAG = re.compile("location|gps|xyz|latitude|longitude|altitude|city|country", re.I)
-_POSITION = re.compile(
-    r"\d\.\d{4}\d*[^\d:]\D{0,20}\d{1,5}\.\d{4}"  # two precise numbers, as in ISO 6709 and NMEA
-    r"|\d ?° ?\d[\d.]* ?['\u2032]"  # degrees and minutes
-    r"|\b(gps|lat|latitude)\W{1,5}[NSEW]?\W{0,3}\d",
-    re.I,
-)
 
 
 @dataclass(frozen=True)
@@ -58,12 +53,8 @@ class Privacy:
         }
 
 
-def has_position(text: str) -> bool:
-    return bool(_POSITION.search(text))
-
-
 def carried_tags(
-    source: Mapping[str, str], record: str, notice: str | None, additions: VideoAdditions | None
+    source: Mapping[str, str], record: str, notice: str | None, additions: Additions | None
 ) -> dict[str, str]:
     """The output's tags, with a blank for `seal` to fill. `notice` replaces the copyright."""
     tags = _descriptive(source)
@@ -76,8 +67,8 @@ def carried_tags(
         tags = {name: text for name, text in tags.items() if "copyright" not in name.lower()}
         tags["copyright"] = notice
     own = {_SOFTWARE: PROGRAM, _RECORD: record, _SEAL: _BLANK_SEAL}
-    own[_FINGERPRINTS] = fingerprints_of(tags)
-    return (tags if additions is None else additions.onto(tags)) | own
+    own[_FINGERPRINTS] = " ".join(sorted(_marks(tags).values()))
+    return (tags if additions is None else additions.onto(tags, _marks(tags))) | own
 
 
 def _descriptive(tags: Mapping[str, str]) -> dict[str, str]:
@@ -114,11 +105,22 @@ def header_date(tags: Mapping[str, str]) -> datetime | None:
     return None
 
 
-def read_additions(path: Path) -> VideoAdditions:
+def read_additions(path: Path) -> Additions:
     tags = read_tags(path)
     with reading(path):
         xmp = quicktime.read_xmp(path)
-    return VideoAdditions.of(_descriptive(tags), _tag(tags, _FINGERPRINTS), xmp)
+    own = _descriptive(tags)
+    found = Additions.of(own, _marks(own), _tag(tags, _FINGERPRINTS).split(), [xmp])
+    allowed = Privacy(strip_location=True).allowed(found.added)
+    return replace(found, has_location=bool(xmp) or allowed != found.added)
+
+
+def _marks(tags: Mapping[str, str]) -> dict[str, str]:
+    """Each tag's fingerprint. It is too short to find a place by, once its tag is removed."""
+    return {
+        name: hashlib.sha256(f"{name.lower()}={text}".encode(errors="replace")).hexdigest()[:4]
+        for name, text in tags.items()
+    }
 
 
 def seal(path: Path) -> None:

@@ -14,9 +14,10 @@ from av.stream import Discard, Stream
 from av.subtitles.stream import SubtitleStream
 from av.video import VideoStream
 
+from tonewright.io.metadata.carry_over import has_position
 from tonewright.io.video.container import main_video, opened, reading, side_data
 from tonewright.io.video.formats import Container
-from tonewright.io.video.tags import Privacy, has_position
+from tonewright.io.video.tags import Privacy
 
 Conversion = Callable[[Packet], Iterable[Packet]]
 """Takes each of a track's packets, and then an empty one."""

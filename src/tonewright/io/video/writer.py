@@ -16,7 +16,7 @@ from av.video import VideoFrame, VideoStream
 
 from tonewright.errors import InputError
 from tonewright.image.rows import Image
-from tonewright.io.video.additions import VideoAdditions
+from tonewright.io.metadata.additions import Additions
 from tonewright.io.video.blocks import BlockPicture
 from tonewright.io.video.bt709 import store_bt709
 from tonewright.io.video.container import opened
@@ -54,7 +54,7 @@ class VideoSpec:
     copyright: str | None = None
     record: str = ""
     """What the video was made from, as `read_record` gives it back."""
-    additions: VideoAdditions | None = None
+    additions: Additions | None = None
     """From the video that this one replaces."""
 
 
@@ -96,8 +96,8 @@ def encode(path: Path, pictures: Iterable[TimedPicture], spec: VideoSpec) -> lis
     seal(path)
     if date:
         write_date(path, date)
-    if spec.additions and spec.additions.xmp:
-        append_xmp(path, spec.additions.xmp)
+    if spec.additions and spec.additions.blocks:
+        append_xmp(path, spec.additions.blocks[0])
     return [] if tracks is None else tracks.left_out
 
 

@@ -15,7 +15,7 @@ from tonewright.io.containers.boxes import Container
 from tonewright.io.metadata import exif, xmp
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write import icc
-from tonewright.io.write.contents import Contents
+from tonewright.io.write.integrity import Contents
 from tonewright.io.write.pixels import as_pillow
 
 # libaom's default of 6 takes six times as long, for 1 to 15 % fewer bytes.

@@ -10,7 +10,7 @@ import numpy as np
 from tonewright.arrays import Floats
 from tonewright.errors import TonewrightError
 from tonewright.io.metadata.exif import PROGRAM
-from tonewright.io.write.contents import Contents, record_lines, text_contents
+from tonewright.io.write.integrity import Contents, record_lines, text_contents
 
 SUFFIX = ".cube"
 LONGEST_SHAPER = 65536

@@ -29,7 +29,7 @@ from tonewright.io.metadata.ifd import (
     serialise,
 )
 from tonewright.io.metadata.output import Metadata
-from tonewright.io.write.contents import Contents, outside
+from tonewright.io.write.integrity import Contents, outside
 
 LONGEST_SIDE = 64_000
 """LibRaw opens nothing larger."""
@@ -89,7 +89,8 @@ def write(
 
     in_order(split(height, side), encode, store)
     file.write(bytes(file.tell() % 2))
-    shot = exif.fields(metadata.exif, EXIF_POINTER)
+    bias = _fractions(SIGNED_RATIONAL, -round(stops, 2))
+    shot: Directory = {**exif.fields(metadata.exif, EXIF_POINTER), _EXPOSURE_BIAS: bias}
     tags = _tags(height, width, metadata.with_record(metadata.record, _RECORD)) | {
         322: Field.of(LONG, side),
         323: Field.of(LONG, side),
@@ -97,7 +98,7 @@ def write(
         325: Field.of(LONG, *lengths),
         50730: _fractions(SIGNED_RATIONAL, stops),  # BaselineExposure
         50717: Field.of(LONG, *[white_level] * 3),
-        EXIF_POINTER: {**shot, _EXPOSURE_BIAS: _fractions(SIGNED_RATIONAL, -round(stops, 2))},
+        EXIF_POINTER: shot,
         dng_private.TAG: Field(BYTE, dng_private.to_note(unit, exposure)),
     }
     position = file.tell()

@@ -10,7 +10,7 @@ from tonewright.arrays import Floats
 from tonewright.io.metadata import exif, exposure, xmp
 from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, Directory
 from tonewright.io.metadata.output import Metadata
-from tonewright.io.write.contents import Contents, Span, outside
+from tonewright.io.write.integrity import Contents, Span, outside
 from tonewright.io.write.radiance import as_float32
 
 _MAGIC = b"v/1\x01"

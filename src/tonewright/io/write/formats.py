@@ -13,8 +13,7 @@ from tonewright.io.metadata import xmp
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.refusals import Unreadable
 from tonewright.io.write import avif, cube, dng, exr, jpeg, png, radiance, tiff, webp
-from tonewright.io.write.contents import Contents
-from tonewright.io.write.integrity import parse_record
+from tonewright.io.write.integrity import Contents, parse_record
 
 
 @dataclass(frozen=True)

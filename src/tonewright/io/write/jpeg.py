@@ -28,7 +28,7 @@ from tonewright.io.containers.jpeg import (
 from tonewright.io.metadata import exif, xmp
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write import icc
-from tonewright.io.write.contents import Contents, outside
+from tonewright.io.write.integrity import Contents, outside
 from tonewright.io.write.pixels import KEEPS_DITHER_FROM, as_pillow
 
 _JFIF = 0xE0

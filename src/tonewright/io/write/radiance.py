@@ -8,7 +8,7 @@ import numpy as np
 from tonewright.arrays import FLOAT_MAX, Floats
 from tonewright.io.metadata import exif, exposure
 from tonewright.io.metadata.output import Metadata
-from tonewright.io.write.contents import Contents, record_lines, text_contents
+from tonewright.io.write.integrity import Contents, record_lines, text_contents
 
 _ROWS = 64
 # RGBE's largest value is just under 2^127.

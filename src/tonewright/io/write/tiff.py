@@ -23,7 +23,7 @@ from tonewright.io.metadata.ifd import (
 )
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write import icc
-from tonewright.io.write.contents import Contents
+from tonewright.io.write.integrity import Contents
 
 _STRIP_BYTES = 1 << 18
 # Level 3 takes three times as long, for 4 % less.

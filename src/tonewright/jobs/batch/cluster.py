@@ -16,12 +16,12 @@ from tonewright import __version__
 from tonewright.errors import FileError, TonewrightError
 from tonewright.image.strips import ahead
 from tonewright.jobs.batch.mapper import Mapper
-from tonewright.jobs.batch.process import WorkerProcess
 from tonewright.jobs.batch.workers import (
     Arguments,
     Result,
     Task,
     WorkerPool,
+    WorkerProcess,
     announced,
     with_notices,
 )

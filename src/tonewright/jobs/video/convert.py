@@ -10,7 +10,6 @@ import numpy as np
 from tonewright.errors import FileError, InputError, within_memory
 from tonewright.io.atomic import is_read_only, remove_leftovers
 from tonewright.io.refusals import BASE_LAYER
-from tonewright.io.video.additions import VideoAdditions
 from tonewright.io.video.formats import CODECS, VIDEO_SUFFIXES, choose_codec
 from tonewright.io.video.reader import Clip
 from tonewright.io.video.tags import Privacy, is_intact, read_additions, read_record
@@ -94,7 +93,6 @@ def _to_video(mapper: Mapper, job: Job, options: VideoOptions, match: Lock | Non
                 yield TimedPicture(frames.render(seen, metering, np.float32)[0], *when)
 
     carried = None if job.frames else job.source
-    added = claim.additions if isinstance(claim.additions, VideoAdditions) else None
     privacy = Privacy(settings.strip_metadata, settings.strip_location)
     spec = VideoSpec(
         source.timing,
@@ -104,7 +102,7 @@ def _to_video(mapper: Mapper, job: Job, options: VideoOptions, match: Lock | Non
         privacy,
         settings.copyright,
         str(record),
-        added,
+        claim.additions,
     )
     with claim.part_file() as partial:
         for part in encode(partial, pictures(), spec):
