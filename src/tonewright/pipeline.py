@@ -14,7 +14,8 @@ from tonewright.arrays import Floats, Pixels, Planes
 from tonewright.errors import InputError
 from tonewright.image.backdrop import Colour, laid_over
 from tonewright.image.conversion import as_array, as_scene
-from tonewright.image.geometry import Geometry
+from tonewright.image.fringes import defringed
+from tonewright.image.geometry import AUTO, Geometry
 from tonewright.image.panorama import settle_panorama
 from tonewright.image.picture import Finish, marked
 from tonewright.image.quantise import Quantiser
@@ -30,11 +31,12 @@ from tonewright.operators.registry import load_operator
 from tonewright.options import Size, parse_choice, shape_within, take_group
 from tonewright.tone.apply import shaded_rows
 from tonewright.tone.controls import METERINGS, Controls
-from tonewright.tone.correct import correct
+from tonewright.tone.denoise import denoised
 from tonewright.tone.development import Development
 from tonewright.tone.field import ToneField
 from tonewright.tone.presets import PRESETS
 from tonewright.tone.reduce import reduce
+from tonewright.tone.white_balance import balanced
 
 _OUTPUT_TYPES = (np.uint8, np.uint16, np.float32)
 
@@ -58,6 +60,7 @@ class Adjustments(TypedDict, total=False):
     crop: str | Sequence[float] | None
     straighten: float
     perspective: float | str
+    lens: bool
 
 
 def tonemap(
@@ -122,6 +125,8 @@ def tonemap(
     )
     if not isinstance(image, Scene) and image.shape[2:] in [(), (1,)]:
         picture = picture[..., 1].reshape(*picture.shape[:2], *image.shape[2:]).copy()
+    if geometry.perspective == AUTO:
+        geometry = scene.metadata.get("reframed", replace(geometry, perspective=0.0))
     return marked(picture, Finish(gamut, geometry, panorama))
 
 
@@ -144,7 +149,8 @@ def prepare(
     """The scene as the user wants it read: the same for every operator and control."""
     metering = parse_choice("metering", metering, METERINGS)
     preset = None if preset is None else parse_choice("preset", preset, tuple(PRESETS))
-    scene = reframe(correct(scene, development), geometry)
+    scene = denoised(defringed(scene) if geometry.lens else scene, development.denoise)
+    scene = reframe(balanced(scene, development), geometry)
     if preset is not None or metering == "average":
         is_camera = scene.exposure is not None and scene.exposure.kind == "camera"
         return replace(

@@ -4,6 +4,7 @@ import os
 from datetime import datetime
 from io import BytesIO
 
+import cv2
 import numpy as np
 import OpenImageIO as oiio
 import pytest
@@ -177,3 +178,16 @@ def test_a_run_says_once_that_unmarked_exrs_were_metered(cli, tmp_path, room):
     assert said.count("--metering file") == 1
     chosen = cli("map", tmp_path / "a.exr", "--operator=curve", "--metering=scene", "--overwrite")
     assert (chosen.returncode, chosen.stderr) == (0, "")
+
+
+def test_a_sequence_is_levelled_once_and_does_not_wobble(cli, tmp_path):
+    """The second frame has no lines, so alone it would not be turned and trimmed."""
+    posts = np.full((480, 640, 3), 0.5, np.float32)
+    for left in range(-40, 640, 50):
+        cv2.line(posts, (left, 0), (left + 34, 479), (0.05,) * 3, 9)
+    write(tmp_path / "f1.exr", cv2.GaussianBlur(posts, (0, 0), 1))
+    write(tmp_path / "f2.exr", np.full_like(posts, 0.5))
+    options = ["--sequence", "--perspective=auto", "--operator=curve", "-o", "out"]
+    assert cli("map", ".", *options, cwd=tmp_path).returncode == 0
+    first, second = (decoded(tmp_path / "out" / name).shape for name in ("f1.jpg", "f2.jpg"))
+    assert first == second != posts.shape

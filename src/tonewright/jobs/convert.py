@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from tonewright.image.backdrop import Colour
+from tonewright.image.geometry import Geometry
 from tonewright.image.panorama import settle_panorama
+from tonewright.image.reframe import levelled
 from tonewright.image.scene import AnyScene, Scene, StreamedScene
 from tonewright.image.strips import reporting
 from tonewright.io.colorspace.gamuts import from_rec709
@@ -82,6 +84,12 @@ def reduce_file(
     """What `convert` would show the operator for a target with this suffix."""
     with _opened(source, settings) as scene:
         return _first_pass(scene, suffix, spec, settings)[1]
+
+
+def level_file(source: Path | Scene, settings: Settings) -> Geometry:
+    """The settings' geometry, with the numbers that `--perspective auto` finds in this image."""
+    with _opened(source, settings) as scene:
+        return levelled(scene, settings.geometry)
 
 
 @contextmanager

@@ -91,14 +91,15 @@ def write(
     file.write(bytes(file.tell() % 2))
     bias = _fractions(SIGNED_RATIONAL, -round(stops, 2))
     shot: Directory = {**exif.fields(metadata.exif, EXIF_POINTER), _EXPOSURE_BIAS: bias}
-    tags = _tags(height, width, metadata.with_record(metadata.record, _RECORD)) | {
+    tags = _tags(height, width, metadata.with_record(metadata.record, _RECORD))
+    tags[EXIF_POINTER] = shot
+    tags |= {
         322: Field.of(LONG, side),
         323: Field.of(LONG, side),
         324: Field.of(LONG, *offsets),
         325: Field.of(LONG, *lengths),
         50730: _fractions(SIGNED_RATIONAL, stops),  # BaselineExposure
         50717: Field.of(LONG, *[white_level] * 3),
-        EXIF_POINTER: shot,
         dng_private.TAG: Field(BYTE, dng_private.to_note(unit, exposure)),
     }
     position = file.tell()

@@ -16,7 +16,7 @@ from tonewright.image.panorama import settle_panorama
 from tonewright.image.picture import Finish, finish_of
 from tonewright.image.reframe import reframe
 from tonewright.image.repair import finite
-from tonewright.image.rows import Image, whole
+from tonewright.image.rows import Image, Rows, whole
 from tonewright.image.scene import AnyScene, Scene, StatedExposure
 from tonewright.io.atomic import atomic_path
 from tonewright.io.colorspace.gamuts import from_rec709
@@ -187,7 +187,7 @@ class Encoder:
 
     def _encode_picture(self, picture: Image, path: Path) -> None:
         finish, kind = finish_of(picture) or Finish(), PICTURE_FORMATS[self.suffix]
-        gamut, source = self.gamut or finish.gamut, self._shown_source(finish)
+        gamut, source = self.gamut or finish.gamut, self._shown_source(picture, finish)
         pixels = self._fitted(as_image(picture), kind, gamut)
         metadata = self._metadata(pixels.shape, source)
         record = integrity.record_text(self.record, fingerprints_of(metadata))
@@ -242,11 +242,15 @@ class Encoder:
             metadata = metadata.without_location()
         return metadata.with_copyright(self.copyright)
 
-    def _shown_source(self, finish: Finish) -> AnyScene | None:
-        """The source as `tonemap` took it."""
+    def _shown_source(self, picture: Image, finish: Finish) -> AnyScene | None:
+        """The source as `tonemap` took it. A command renders rows, and gives it so already."""
         if not isinstance(self.source, Scene):
             return self.source
-        return settle_panorama(reframe(self.source, finish.geometry), finish.panorama)
+        if isinstance(picture, Rows):
+            return settle_panorama(self.source)
+        # Only a gain map looks at the source's pixels, so only it needs the lens corrected.
+        geometry = replace(finish.geometry, lens=finish.geometry.lens and bool(self.gain_map))
+        return settle_panorama(reframe(self.source, geometry), finish.panorama)
 
     def _fitted(self, picture: Image, kind: Format, gamut: str) -> Image:
         height, width = picture.shape[:2]

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tonewright.errors import FileError, InputError, within_memory
+from tonewright.image.geometry import AUTO, Geometry
 from tonewright.image.scene import Scene
 from tonewright.io.read.reader import colorspace_digest
-from tonewright.jobs.convert import convert, reduce_file
+from tonewright.jobs.convert import convert, level_file, reduce_file
 from tonewright.jobs.digest import digest
 from tonewright.jobs.plan import Job
 from tonewright.jobs.record import Record
@@ -30,6 +31,17 @@ class Lock(NamedTuple):
     """Names those images in the picture's record."""
     metering: Metering | None = None
     panorama: bool | None = None
+    level: Geometry | None = None
+    """Its angles stand in for `--perspective auto`, so that frames do not wobble."""
+
+    def onto(self, settings: Settings) -> Settings:
+        if self.panorama is not None:
+            settings = replace(settings, panorama=self.panorama)
+        if self.level is None or settings.geometry.perspective != AUTO:
+            return settings
+        turn, tilt = self.level.straighten, self.level.perspective
+        geometry = replace(settings.geometry, straighten=turn, perspective=tilt)
+        return replace(settings, geometry=geometry)
 
 
 class Mapper:
@@ -94,8 +106,7 @@ class Mapper:
             if (claim := self.replacement.claim(target, record, named=named)) is None:
                 return False
             operator = self.operator_for(settings)
-            if lock is not None and lock.panorama is not None:
-                settings = replace(settings, panorama=lock.panorama)
+            settings = lock.onto(settings) if lock else settings
             if lock is not None and lock.metering is not None:
                 operator = Locked(lockable(operator), lock.metering)
             return convert(load(), claim, operator, settings)
@@ -157,9 +168,14 @@ class Mapper:
         except FileError:
             return False
 
-    def survey(self, job: Job) -> Survey | None:
+    def level(self, job: Job) -> Geometry:
+        with _blaming(job.source):
+            return level_file(self.load(job), job.settings or self.settings)
+
+    def survey(self, job: Job, lock: Lock | None = None) -> Survey | None:
         """None for an image with no light."""
         settings = job.settings or self.settings
+        settings = lock.onto(settings) if lock else settings
         with _blaming(job.source):
             operator = lockable(self.operator_for(settings))
             spec = untrimmed(operator.spec)

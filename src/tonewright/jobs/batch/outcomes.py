@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tonewright.errors import FileError, TonewrightError
-from tonewright.image.geometry import Geometry
+from tonewright.image.geometry import AUTO, Geometry
 from tonewright.jobs.batch.mapper import Lock, Mapper
 from tonewright.jobs.batch.workers import Result, Task, WorkerPool
 from tonewright.jobs.plan import Job, counting_order
@@ -64,9 +64,11 @@ def _in_sequence(workers: WorkerPool, mapper: Mapper, jobs: Sequence[Job]) -> It
     digests: dict[Job, str] = {}
     failures: dict[Job, TonewrightError] = {}
 
-    def succeeded(task: Task[Result], stage: str) -> Iterator[tuple[Job, Result]]:
+    def succeeded(
+        task: Task[Result], stage: str, *arguments: object
+    ) -> Iterator[tuple[Job, Result]]:
         remaining = [job for job in jobs if job not in failures]
-        results = workers(task, ((job,) for job in remaining))
+        results = workers(task, ((job, *arguments) for job in remaining))
         for done, (job, result) in enumerate(zip(remaining, results, strict=True), 1):
             report(stage, done, len(remaining))
             if isinstance(result, TonewrightError):
@@ -84,12 +86,18 @@ def _in_sequence(workers: WorkerPool, mapper: Mapper, jobs: Sequence[Job]) -> It
         yield from separately(workers, jobs, lock)
         return
 
+    levelling = (
+        job for job in digests if (job.settings or mapper.settings).geometry.perspective == AUTO
+    )
+    levels = (next(workers(Mapper.level, [(job,)])) for job in levelling)
+    level = next((each for each in levels if isinstance(each, Geometry)), None)
+
     # One frame of a panorama can miss being recognised, so the frames of each shape vote.
     votes: Counter[object] = Counter()
     shapes: list[object] = []
 
     def surveys() -> Iterator[Survey | None]:
-        for _, survey in succeeded(Mapper.survey, "Metering"):
+        for _, survey in succeeded(Mapper.survey, "Metering", Lock({}, level=level)):
             shapes.append(survey and survey.shape)
             votes[shapes[-1]] += 1 if survey and survey.wraps else -1
             yield survey
@@ -98,7 +106,7 @@ def _in_sequence(workers: WorkerPool, mapper: Mapper, jobs: Sequence[Job]) -> It
     yield from failures.items()
     names = recorded()
     calls = (
-        (job, Lock(names, metering, votes[shape] > 0 or None))
+        (job, Lock(names, metering, votes[shape] > 0 or None, level))
         for job, metering, shape in zip(digests, meterings, shapes, strict=True)
     )
     yield from zip(digests, workers(Mapper.map_file, calls), strict=True)
