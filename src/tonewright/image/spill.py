@@ -9,30 +9,35 @@ import numpy as np
 from tonewright.arrays import Pixels
 from tonewright.errors import FileError
 from tonewright.image.rows import Rows
-from tonewright.image.strips import in_order, split
-
-# The file holds tiles, so that a window lies in a few runs of it, and not in a page for each row.
-_TILE_ROWS, _TILE_COLUMNS = 32, 64
+from tonewright.image.strips import in_order, split, strips_of
 
 
-class Spilled:
-    """The image's rows are made once, now. Any thread may then read windows of it."""
+def spilled(image: Rows) -> Rows:
+    """The same rows, made once and now."""
+    stored = TileFile(image, (1, image.shape[1]))
+    return Rows(image.shape, image.dtype, lambda rows: stored[rows, :])
 
-    def __init__(self, image: Rows) -> None:
-        height, width, *channels = self.shape = image.shape
-        self.dtype = image.dtype
-        across = -(-width // _TILE_COLUMNS)
-        self._layout = (-(-height // _TILE_ROWS), across, _TILE_ROWS, _TILE_COLUMNS, *channels)
+
+class TileFile:
+    """An image in tiles of this height and width. Any thread may read a window of it."""
+
+    def __init__(self, image: Rows, tile: tuple[int, int]) -> None:
+        self.shape, self._dtype, self._tile = image.shape, image.dtype, tile
+        (height, width, *channels), (rows, columns) = image.shape, tile
+        self._layout = (-(-height // rows), -(-width // columns), rows, columns, *channels)
 
         def tiled(strip: slice) -> Pixels:
-            band = np.zeros((_TILE_ROWS, across * _TILE_COLUMNS, *channels), image.dtype)
-            band[: strip.stop - strip.start, :width] = image[strip]
-            return band.reshape(_TILE_ROWS, across, -1).swapaxes(0, 1).copy()
+            band = image[strip]
+            if any(missing := (-len(band) % rows, -width % columns)):
+                band = np.pad(band, [(0, each) for each in (*missing, 0)[: band.ndim]])
+            tiles = band.reshape(len(band) // rows, rows, self._layout[1], -1).swapaxes(1, 2)
+            return np.ascontiguousarray(tiles)
 
+        strips = split(height, rows) if rows > 1 else strips_of(height, width)
         try:
-            self._file = tempfile.TemporaryFile(prefix="tonewright-")  # noqa: SIM115
+            self._file = tempfile.TemporaryFile(prefix="tonewright-")  # noqa: SIM115 - closed below
             weakref.finalize(self, self._file.close)
-            in_order(split(height, _TILE_ROWS), tiled, lambda band: self._file.write(band.data))
+            in_order(strips, tiled, lambda tiles: self._file.write(tiles.data))
             self._file.flush()
         except OSError as error:
             cause = f"no room to work on so large an image: {error.strerror}"
@@ -40,13 +45,10 @@ class Spilled:
 
     def __getitem__(self, window: tuple[slice, slice]) -> Pixels:
         (top, bottom, _), (left, right, _) = map(slice.indices, window, self.shape)
-        down = slice(top // _TILE_ROWS, -(-bottom // _TILE_ROWS))
-        across = slice(left // _TILE_COLUMNS, -(-right // _TILE_COLUMNS))
+        rows, columns = self._tile
+        touched = np.s_[top // rows : -(-bottom // rows), left // columns : -(-right // columns)]
         # Mapped anew each time, so that the pages do not add up in this process.
         with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-            block = np.ndarray(self._layout, self.dtype, mapped)[down, across].swapaxes(1, 2).copy()
-        block = block.reshape(len(block) * _TILE_ROWS, -1, *self.shape[2:])
-        return block[top % _TILE_ROWS :, left % _TILE_COLUMNS :][: bottom - top, : right - left]
-
-    def rows(self) -> Rows:
-        return Rows(self.shape, self.dtype, lambda rows: self[rows, :])
+            block = np.ndarray(self._layout, self._dtype, mapped)[touched].swapaxes(1, 2).copy()
+        block = block.reshape(len(block) * rows, -1, *self.shape[2:])
+        return block[top % rows :, left % columns :][: bottom - top, : right - left]

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from tonewright.arrays import FLOAT_MAX, Floats, Pixels
 from tonewright.image.kernels.loop import run
 from tonewright.image.rows import Image, Rows
-from tonewright.image.spill import Spilled
+from tonewright.image.spill import TileFile
 from tonewright.image.strips import split, thread_count
 
 # The tiles are fixed, so that a pixel is the same whichever rows are asked for.
 _TILE_ROWS, _TILE_COLUMNS = 96, 512
+# On disk, a window lies in a few runs of these, where it would touch a page for each row.
+_STORED_TILE = (32, 64)
 # The mapping is worked out at every so many pixels, and is linear in between.
 _STEP = 8
 _CUBIC_REACH = 3
@@ -38,7 +40,7 @@ def warped(
 ) -> Rows:
     """An image of this `shape`, whose x and y `locate` finds in `image`."""
     # A slanted row crosses more of a huge image than memory holds.
-    source = Spilled(image) if isinstance(image, Rows) else image
+    source = TileFile(image, _STORED_TILE) if isinstance(image, Rows) else image
     height, width = shape
 
     @lru_cache(thread_count() + 2)
@@ -71,7 +73,7 @@ def _nodes(pixels: slice) -> Floats:
     return np.arange(pixels.start - _STEP, pixels.stop + _STEP, _STEP) + _STEP / 2
 
 
-def _fill(tile: Pixels, image: Pixels | Spilled, places: Floats, gain: Floats | None) -> None:
+def _fill(tile: Pixels, image: Pixels | TileFile, places: Floats, gain: Floats | None) -> None:
     """`places` and `gain` are those of the tile's nodes."""
 
     def at_pixels(nodes: Floats) -> Floats:

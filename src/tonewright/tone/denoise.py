@@ -16,6 +16,7 @@ from tonewright.image.kernels.loop import run
 from tonewright.image.pyramid import doubled, halved, widened
 from tonewright.image.rows import Image, Rows, whole
 from tonewright.image.scene import SceneT
+from tonewright.image.spill import spilled
 from tonewright.tone.development import CAMERA_DENOISE
 from tonewright.tone.noise import (
     WINDOW,
@@ -34,7 +35,6 @@ _EDGE = 1.7
 # Light under this share of the threshold is mostly noise itself.
 _FLOOR = 0.3
 _SMALLEST_SIDE = 8
-# A larger level is made anew whenever its rows are needed.
 _HELD_BYTES = 40e6
 # A place counts as no brighter than this many times its darkest neighbour.
 _TEXTURE_CONTRAST = 2
@@ -59,7 +59,8 @@ def denoised(scene: SceneT, amount: float | None, measure: Measure = noise_of) -
 
 
 def _denoised(image: Image, amount: float, measure: Measure) -> Image:
-    pyramid = [image]
+    # Each level is read several times, and a stream may have to decode from its start each time.
+    pyramid = [_held(image) if isinstance(image, Rows) else image]
     while len(pyramid) <= len(_THRESHOLDS) and min(pyramid[-1].shape[:2]) >= _SMALLEST_SIDE:
         pyramid.append(_held(halved(pyramid[-1])))
     if not (noises := measure(pyramid)[: len(pyramid) - 1]):
@@ -74,7 +75,8 @@ def _denoised(image: Image, amount: float, measure: Measure) -> Image:
 
 
 def _held(level: Rows) -> Image:
-    return whole(level) if level.nbytes <= _HELD_BYTES else level
+    """The level, made once: in memory, or if it is large in a temporary file."""
+    return whole(level) if level.nbytes <= _HELD_BYTES else spilled(level)
 
 
 def _cleaned(
