@@ -15,6 +15,7 @@ from input_files import codes, image, light, saved
 from numpy.testing import assert_array_equal
 
 from tonewright import FileError, InputError, read
+from tonewright.io.read import reader
 from tonewright.io.refusals import PIXEL_LIMIT
 
 # For a longer search, set this variable to 500 or so.
@@ -253,6 +254,13 @@ def test_a_false_claim_under_the_limit_is_refused_too(tmp_path, kind):
 def test_an_avif_is_not_enlarged_to_a_false_size(tmp_path):
     cause = refusal(saved(tmp_path / "a", claiming("avif", 16000)))
     assert cause.endswith("claims 16000 x 16000 pixels, and the stream holds 64 x 64")
+
+
+def test_exif_is_the_same_from_the_header_alone(sample, monkeypatch):
+    expected = read(sample).metadata.get("exif", b"")
+    if sample.suffix in (".exr", ".jpg", ".png", ".tif", ".dng", ".heic", ".avif"):
+        monkeypatch.setattr(reader, "read", lambda path: pytest.fail(f"decoded {path}"))
+    assert reader.read_exif(sample) == expected
 
 
 def test_a_pixel_limit_holds_for_one_call(sample):

@@ -79,6 +79,14 @@ def read(path: Path, request: Request) -> Stored:
         return stored
 
 
+def read_exif(path: Path) -> bytes:
+    """The EXIF block, without decoding the pixels."""
+    with _opened(path) as source:
+        parts = part_specs(source)
+        layer = choose(layers_of(parts), None)
+        return exif_of(parts[layer.part]) or exif_of(parts[0]) or b""
+
+
 def layer_names(path: Path) -> list[str]:
     with _opened(path) as source:
         return [layer.name for layer in layers_of(part_specs(source))]

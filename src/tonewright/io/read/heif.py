@@ -9,6 +9,7 @@ import numpy as np
 from tonewright.arrays import Pixels
 from tonewright.io import gainmap
 from tonewright.io.colorspace.encoding import CICP_HDR_TRANSFERS, SRGB, Encoding, from_cicp
+from tonewright.io.containers import FileBytes
 from tonewright.io.containers.boxes import Box, Container, Item
 from tonewright.io.containers.codestreams import Cicp, HevcHeader, av1_header, hevc_header
 from tonewright.io.gainmap import GainFormula, GainMap
@@ -28,9 +29,7 @@ def read(path: Path, request: Request) -> Stored:
         if (mini := Box.whole(data).find(b"mini")) is not None:
             return _minimised(data, mini, request)
         container = Container(data)
-        base = container.primary
-        if base.kind == b"tmap":
-            base = container.item(base.references[b"dimg"][0])
+        base = _base(container)
         pixels, bits, premultiplied = _decode(container, base)
         colour, alpha = split_alpha(pixels)
         encoding = request.encoding or _encoding(container, base, colour, request) or SRGB
@@ -46,6 +45,19 @@ def read(path: Path, request: Request) -> Stored:
         exif=block,
         xmp=_xmp(container, base),
     )
+
+
+def read_exif(path: Path) -> bytes:
+    """The EXIF block, without decoding the pixels."""
+    with path.open("rb") as file:
+        container = Container(FileBytes(file))
+        return _exif(container, _base(container)) or b""
+
+
+def _base(container: Container) -> Item:
+    """The primary picture, or the one under it if that is a tone-mapped version."""
+    primary = container.primary
+    return container.item(primary.references[b"dimg"][0]) if primary.kind == b"tmap" else primary
 
 
 def _minimised(data: bytes, mini: Box, request: Request) -> Stored:

@@ -11,7 +11,8 @@ from tonewright.io import gainmap
 from tonewright.io.colorspace.encoding import SRGB, Encoding
 from tonewright.io.colorspace.icc import from_icc
 from tonewright.io.colorspace.names import from_name
-from tonewright.io.containers.jpeg import Picture, further_pictures, parse
+from tonewright.io.containers import FileBytes
+from tonewright.io.containers.jpeg import Picture, further_pictures, header_exif, parse
 from tonewright.io.gainmap import GainFormula, GainMap
 from tonewright.io.metadata import exif, xmp
 from tonewright.io.read.stored import Request, Stored, split_alpha
@@ -53,6 +54,12 @@ def read(path: Path, request: Request) -> Stored:
         xmp=picture.xmp,
         iptc=picture.iptc,
     )
+
+
+def read_exif(path: Path) -> bytes:
+    """The EXIF block, without decoding the pixels."""
+    with path.open("rb") as file:
+        return header_exif(FileBytes(file))
 
 
 def _pixels(data: bytes, picture: Picture) -> Pixels:

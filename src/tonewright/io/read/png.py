@@ -11,6 +11,7 @@ from tonewright.arrays import Pixels
 from tonewright.io import gainmap
 from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import SRGB, Encoding, from_cicp
+from tonewright.io.containers import Bytes, FileBytes
 from tonewright.io.containers.chunks import png_chunks
 from tonewright.io.gainmap import GainMap
 from tonewright.io.metadata import exif
@@ -31,8 +32,7 @@ def read(path: Path, request: Request) -> Stored:
     colour, alpha, chunks = _decode(path.read_bytes())
     with decoding():
         encoding = request.encoding or _encoding(chunks, colour, request)
-    block = chunks.get(b"eXIf") or _legacy_exif(chunks)
-    block = block and block.removeprefix(exif.PREFIX)
+    block = _exif(chunks)
     return Stored(
         colour,
         alpha,
@@ -42,6 +42,16 @@ def read(path: Path, request: Request) -> Stored:
         exif=block,
         xmp=chunks.get(b"XML:com.adobe.xmp"),
     )
+
+
+def read_exif(path: Path) -> bytes:
+    """The EXIF block, without decoding the pixels."""
+    with path.open("rb") as file, decoding():
+        return _exif(_chunks(FileBytes(file))[0])
+
+
+def _exif(chunks: Chunks) -> bytes:
+    return (chunks.get(b"eXIf") or _legacy_exif(chunks) or b"").removeprefix(exif.PREFIX)
 
 
 def _decode(data: bytes) -> tuple[Pixels, Pixels | None, Chunks]:
@@ -62,7 +72,7 @@ def _gain_map(chunks: Chunks, request: Request) -> GainMap | None:
     return GainMap.of(codes, 8 * codes.itemsize, formula, gamut)
 
 
-def _chunks(data: bytes) -> tuple[Chunks, int]:
+def _chunks(data: Bytes) -> tuple[Chunks, int]:
     """Every whole chunk but the pixels, by type, or text by its keyword; and where they end."""
     chunks: Chunks = {}
     position = 0

@@ -44,6 +44,11 @@ def read(path: Path, request: Request) -> Stored:
         return replace(stored or _read_by_libraw(data, tags), xmp=exif.xmp_packet(tags))
 
 
+def read_exif(path: Path) -> bytes | None:
+    """The EXIF block of the header. None if only LibRaw can find the tags, as in a CRW."""
+    return exif.build(tags_of(path.read_bytes()))
+
+
 def _read_dng(data: bytes, tags: Directory, request: Request) -> Stored | None:
     from tonewright.io.read import dng
     from tonewright.io.read.dng_page import SensorPage

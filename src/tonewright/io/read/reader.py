@@ -23,9 +23,6 @@ from tonewright.image.rows import Rows, whole_pair
 from tonewright.image.scene import AnyScene, Scene, StreamedScene
 from tonewright.io.colorspace.encoding import Encoding
 from tonewright.io.colorspace.names import from_name
-from tonewright.io.containers import FileBytes
-from tonewright.io.metadata import exif
-from tonewright.io.metadata.ifd import read_first
 from tonewright.io.metadata.xmp import is_full_panorama
 from tonewright.io.orientation import is_upright
 from tonewright.io.read.linearise import (
@@ -228,31 +225,13 @@ def layer_names(path: Path) -> list[str]:
 
 
 def read_exif(path: Path) -> bytes:
-    """The EXIF block that `read` gives. JPEG, TIFF and RAW files with one are not decoded."""
-    with suppress(OSError, ValueError, Unreadable):
-        if path.is_file() and (block := _exif_in_header(path)):
-            return block
+    """The EXIF block that `read` gives, from the header alone where the format allows."""
+    with suppress(OSError, ValueError, LookupError, Unreadable):
+        from_header = getattr(_reader(_format_of(path)), "read_exif", None)
+        if from_header and (block := from_header(path)) is not None:
+            return bytes(block)
     # This also names the cause if the file is unreadable.
     return bytes(read(path).metadata.get("exif", b""))
-
-
-def _exif_in_header(path: Path) -> bytes | None:
-    from tonewright.io.containers.jpeg import header_exif
-    from tonewright.io.read.raw_tags import tags_of
-
-    suffix = path.suffix.lower()
-    if suffix in RAW_SUFFIXES:
-        return exif.build(tags_of(path.read_bytes()))
-    with path.open("rb") as file:
-        if suffix in (".jpg", ".jpeg"):
-            return header_exif(FileBytes(file))
-        return exif.build(read_first(file))
-
-
-def import_reader(path: Path) -> None:
-    """Load the decoder that the file will need. Reading it names any fault."""
-    with suppress(Unreadable, OSError):
-        _reader(_format_of(path))
 
 
 def _scene(path: Path, request: Request) -> AnyScene:

@@ -54,6 +54,12 @@ def read(path: Path, request: Request) -> Stored:
     )
 
 
+def read_exif(path: Path) -> bytes:
+    """The EXIF block, without decoding the pixels."""
+    with path.open("rb") as file:
+        return exif.build(read_first(file)) or b""
+
+
 def _is_usual(tags: Directory) -> bool:
     """Whether OpenImageIO decodes the first page correctly, and that page is the picture."""
     kind = exif.number(tags, _SAMPLE_FORMAT) or _UNSIGNED
