@@ -1,4 +1,6 @@
+import importlib.util
 import os
+import re
 import shutil
 import threading
 from pathlib import Path
@@ -20,6 +22,10 @@ QUIET_BROWSER = [
     "--disable-sync",
 ]
 SLOW_FIXTURES = {"chromium", "firefox", "data"}
+HAS_PYTORCH = importlib.util.find_spec("torch") is not None
+NEEDS_PYTORCH = re.compile(
+    r"^E .*(No module named '(torch|accelerate|diffusers|onnxscript)'|\[(train|diffusion)\])", re.M
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -40,6 +46,23 @@ def pytest_collection_modifyitems(items):
     # Files with slow tests start first, so that no worker is left to finish one alone.
     slow_files = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: item.path not in slow_files)
+
+
+def skip_if_pytorch_is_missing(report):
+    """Without PyTorch, a test that stops for want of it, or of an extra with it, is skipped."""
+    if report.failed and not HAS_PYTORCH and NEEDS_PYTORCH.search(report.longreprtext):
+        report.outcome, report.longrepr = "skipped", (report.fspath, 0, "needs PyTorch")
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return skip_if_pytorch_is_missing((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return skip_if_pytorch_is_missing((yield))
 
 
 @pytest.fixture(scope="session", autouse=True)
