@@ -1,6 +1,6 @@
 """Time the studio's sliders on a 24 MP image, in headless Chromium. Run it on an idle machine.
 
-python benchmarks/studio.py [HDR_FILE]
+python benchmarks/studio.py [HDR_FILE] [--no-page]
 """
 
 import itertools
@@ -9,8 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -21,10 +22,16 @@ from playwright.sync_api import Page, sync_playwright
 
 import tonewright
 from tonewright.io.sample import SAMPLE
-from tonewright.jobs.edits import SIDECAR_FOLDER
+from tonewright.jobs.edits import SavedEdits
+from tonewright.jobs.settings import Settings
+from tonewright.jobs.sidecar_folder import SIDECAR_FOLDER
+from tonewright.studio.library import Library
+from tonewright.studio.messages import PictureEdit, View
+from tonewright.studio.preview import Previewer
 
 WIDTH, HEIGHT = 6000, 4000
 TARGET_MS = 100
+SAVED_EDITS = 10_000
 # The window in CSS pixels, and the screen's pixels to each.
 SCREENS = [(1920, 1080, 1), (1440, 900, 2)]
 # Each slider's first place and its step. Soon no control is neutral, since neutral ones cost less.
@@ -33,6 +40,8 @@ SLIDERS = {
     "contrast": (1.1, 0.05),
     "highlights": (-0.4, 0.05),
     "shadows": (0.2, 0.05),
+    "whites": (0.1, 0.05),
+    "blacks": (-0.3, 0.05),
     "detail": (1.2, 0.05),
     "saturation": (1.1, 0.05),
     "warmth": (0.1, 0.05),
@@ -76,14 +85,72 @@ def large_scene(path: Path) -> np.ndarray:
     return rgb * (1 + 0.01 * np.random.default_rng(0).standard_normal(rgb.shape, np.float32))
 
 
-def peer_milliseconds(rgb: np.ndarray) -> float:
-    """What a slider would cost if it ran OpenCV's Reinhard operator again."""
-    reinhard, times = cv2.createTonemapReinhard(2.2), []
-    for _ in range(3):
-        start = time.perf_counter()
-        reinhard.process(rgb)
-        times.append(time.perf_counter() - start)
-    return 1000 * float(np.median(times))
+def milliseconds(work: Callable[..., object], cases: Iterable[object]) -> np.ndarray:
+    """The medians of the time that passes, and of the processor's time, for one case."""
+    times = []
+    for case in cases:
+        start = time.perf_counter(), time.process_time()
+        work(case)
+        times.append(np.subtract((time.perf_counter(), time.process_time()), start))
+    return 1000 * np.median(times, axis=0)
+
+
+def compare_drafts(folder: Path, rgb: np.ndarray) -> None:
+    """The server's part of a move: as a draft, exactly, and by a peer at the draft's size."""
+    print("| View | Slider | Pixels | Draft | Exact | Draft over the peer | The same, processor |")
+    print("|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        library = Library(folder, [], Path(scratch))
+        (entry,), previewer = library.scan(folder).versions, Previewer(library)
+
+        def show(corner: tuple[int, int] | None, draft: bool, settings: dict) -> np.ndarray:
+            edit = PictureEdit(picture=entry.key, settings=settings)
+            view = View(edit=edit, width=1572, height=888, corner=corner, draft=draft)
+            return previewer.frame(view).pixels
+
+        for corner, name in itertools.product((None, (2000, 1500)), ("exposure", "straighten")):
+            show(corner, False, {})
+            moves = [{name: step / 10 + (0.05 if corner else 0)} for step in range(1, 10)]
+            height, width = show(corner, True, moves.pop()).shape[:2]
+            drafted = milliseconds(partial(show, corner, True), moves)
+            exact = milliseconds(partial(show, corner, False), moves[:3])
+            small = cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA)
+            ratios = drafted / milliseconds(reinhard, [small] * 9)
+            print(
+                f"| {'100%' if corner else 'Fit'} | {name} | {width}x{height} "
+                f"| {drafted[0]:.0f} ms ({drafted[1]:.0f}) | {exact[0]:.0f} ms ({exact[1]:.0f}) "
+                f"| {ratios[0]:.2f} | {ratios[1]:.2f} |",
+                flush=True,
+            )
+    print("\nProcessor times are in brackets.\n")
+
+
+def reinhard(rgb: np.ndarray) -> np.ndarray:
+    """The peer, as far as bytes for the screen."""
+    return cv2.convertScaleAbs(cv2.createTonemapReinhard(2.2).process(rgb), alpha=255)
+
+
+def time_saved_edits() -> None:
+    """Finding one picture's edit as `map` does, alone and among many that are edited."""
+
+    def look_up(picture: Path) -> None:
+        saved = SavedEdits()
+        saved.settings_for([picture], Settings())
+        list(saved.remarks())
+
+    for count in (1, SAVED_EDITS):
+        with tempfile.TemporaryDirectory() as folder:
+            pictures = [Path(folder, f"{number}.exr") for number in range(count + 1)]
+            for picture in pictures:
+                picture.write_text(picture.name)
+            saved = SavedEdits()
+            for picture in pictures[1:]:
+                saved.save([picture], {"exposure": 1})
+            plain, edited = (milliseconds(look_up, [each] * 5) for each in pictures[:2])
+        print(
+            f"Among {count} saved edits, an edited picture takes {edited[0]:.1f} ms "
+            f"({edited[1]:.1f}), and another {plain[0]:.1f} ms ({plain[1]:.1f})."
+        )
 
 
 @contextmanager
@@ -115,22 +182,32 @@ def move_sliders(
     return times[:, 0], times[-1, 1]
 
 
-def main(hdr_file: Annotated[Path, typer.Argument()] = SAMPLE) -> None:
+def main(
+    hdr_file: Annotated[Path, typer.Argument()] = SAMPLE,
+    page: Annotated[bool, typer.Option(help="Also time the sliders in the browser.")] = True,
+) -> None:
     rgb = large_scene(hdr_file)
-    peer, slowest = peer_milliseconds(rgb), 0.0
-    print(f"OpenCV's Reinhard operator takes {peer:.0f} ms on this image.\n")
-    print("| Screen | View | Sliders | Median | 95th percentile | Median over the peer | Settled |")
-    print("|---|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+    with tempfile.TemporaryDirectory() as folder:
         tonewright.write(Path(folder, "scene.exr"), rgb)
+        compare_drafts(Path(folder).resolve(), rgb)
+        time_saved_edits()
+        if page:
+            time_sliders(Path(folder))
+
+
+def time_sliders(folder: Path) -> None:
+    slowest = 0.0
+    print("\n| Screen | View | Sliders | Median | 95th percentile | Settled |")
+    print("|---|---|---|---|---|---|")
+    with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=QUIET_BROWSER
         )
         for width, height, density in SCREENS:
             window = {"width": width, "height": height}
-            shutil.rmtree(Path(folder, SIDECAR_FOLDER), ignore_errors=True)
+            shutil.rmtree(folder / SIDECAR_FOLDER, ignore_errors=True)
             with (
-                studio(Path(folder)) as address,
+                studio(folder) as address,
                 browser.new_page(viewport=window, device_scale_factor=density) as page,
             ):
                 page.goto(address)
@@ -143,8 +220,7 @@ def main(hdr_file: Annotated[Path, typer.Argument()] = SAMPLE) -> None:
                     slowest = max(slowest, high)
                     print(
                         f"| {width * density}x{height * density} | {view} | {kind} "
-                        f"| {median:.0f} ms | {high:.0f} ms | {median / peer:.3f} "
-                        f"| {settled:.0f} ms |",
+                        f"| {median:.0f} ms | {high:.0f} ms | {settled:.0f} ms |",
                         flush=True,
                     )
     if slowest > TARGET_MS:

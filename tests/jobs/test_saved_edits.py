@@ -1,13 +1,16 @@
 import json
+import os
 import shutil
 
 import pytest
 
 from tonewright import read, write
 from tonewright.errors import FileError, InputError
-from tonewright.jobs import convert
-from tonewright.jobs.edits import SIDECAR_FOLDER, SavedEdits, data_folder
+from tonewright.jobs import convert, sidecar_folder
+from tonewright.jobs.edits import SavedEdits
 from tonewright.jobs.settings import Settings
+from tonewright.jobs.sidecar import data_folder
+from tonewright.jobs.sidecar_folder import SIDECAR_FOLDER
 
 
 @pytest.fixture
@@ -17,6 +20,7 @@ def shoot(tmp_path, monkeypatch):
     folder.mkdir()
     for name in "abcd":
         (folder / f"{name}.exr").write_bytes(name.encode() * 100_000)
+        os.utime(folder / f"{name}.exr", (1e9, 1e9))
     yield folder
     if folder.exists():
         folder.chmod(0o755)
@@ -24,6 +28,12 @@ def shoot(tmp_path, monkeypatch):
 
 def edit_of(*files):
     return SavedEdits().settings_for(files, Settings()).changed()
+
+
+def remarks_on(*files):
+    saved = SavedEdits()
+    saved.settings_for(files, Settings())
+    return "\n".join(saved.remarks())
 
 
 def sidecars(folder):
@@ -96,8 +106,92 @@ def test_an_edit_outlives_a_new_render_and_then_a_new_name(shoot):
     SavedEdits().save([shoot / "a.exr"], {"exposure": 1})
     (shoot / "a.exr").write_bytes(b"rendered again")
     assert edit_of(shoot / "a.exr") == {"exposure": 1}
-    SavedEdits().follow_files(shoot)
+    SavedEdits().follow([shoot / "a.exr"])
     assert edit_of((shoot / "a.exr").rename(shoot / "final.exr")) == {"exposure": 1}
+
+
+def test_another_picture_under_a_deleted_ones_name_does_not_take_its_edit(shoot):
+    SavedEdits().save([shoot / "b.exr"], {"exposure": 1})
+    picture = (shoot / "c.exr").replace(shoot / "b.exr")
+    assert edit_of(picture) == {}
+    assert "saved for another file of this name" in remarks_on(picture)
+
+
+def test_of_a_copy_and_a_renamed_original_neither_is_guessed_to_be_the_owner(shoot):
+    SavedEdits().save([shoot / "a.exr"], {"exposure": 1})
+    both = shutil.copy(shoot / "a.exr", shoot / "copy.exr"), (shoot / "a.exr").rename(shoot / "z")
+    for picture in both:
+        assert edit_of(picture) == {}
+        assert "saved for a.exr may not be its own" in remarks_on(picture)
+    SavedEdits().save([both[0]], {})
+    assert [edit_of(picture) for picture in both] == [{}, {"exposure": 1}]
+
+
+def test_a_frame_in_doubt_is_named_when_its_bracket_goes_on_without_it(shoot):
+    frames = [shoot / f"{name}.exr" for name in "abc"]
+    SavedEdits().save(frames, {})
+    (shoot / "d.exr").replace(frames[2])
+    assert SavedEdits().brackets(shoot) == [frames[:2]]
+    assert "c.exr: may be a frame" in remarks_on(*frames[:2])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (".json", " (conflicted copy).json"),
+        (".json", ".sync-conflict-20260101-ABC.json"),
+        ("a.exr", "a (conflicted copy).exr"),
+    ],
+)
+def test_a_conflicting_copy_of_a_sidecar_is_reported_and_neither_used_nor_deleted(shoot, old, new):
+    picture = shoot / "a.exr"
+    SavedEdits().save([picture], {"exposure": 1})
+    (ours,) = sidecars(shoot)
+    copy = shutil.copy(ours, ours.with_name(ours.name.replace(old, new)))
+    SavedEdits().save([picture], {"exposure": 2})
+    assert edit_of(picture) == {"exposure": 2}
+    ours.unlink()
+    assert f"{copy.name} is a conflicting copy" in remarks_on(picture)
+    assert (edit_of(picture), sidecars(shoot)) == ({}, [copy])
+
+
+def test_one_pictures_edit_is_found_without_reading_the_others(shoot, monkeypatch):
+    for name in "abc":
+        SavedEdits().save([shoot / f"{name}.exr"], {"exposure": 1})
+    opened, read_sidecar = set(), sidecar_folder.read_sidecar
+
+    def noting(path, folder):
+        opened.add(path.name[0])
+        return read_sidecar(path, folder)
+
+    monkeypatch.setattr(sidecar_folder, "read_sidecar", noting)
+    assert [bool(remarks_on(shoot / name)) for name in ("b.exr", "d.exr")] == [True, False]
+    assert opened == {"b"}
+
+
+def test_a_large_batch_finds_renamed_pictures_too(shoot):
+    saved, pictures = SavedEdits(), [shoot / f"{number}.exr" for number in range(1, 16)]
+    for picture in pictures:
+        picture.write_text(picture.name)
+        saved.save([picture], {"seed": int(picture.stem)})
+    pictures = [each.rename(each.with_stem(f"new{each.stem}")) for each in pictures]
+    saved.refresh()
+    assert [saved.sidecar_of([each]).edit["seed"] for each in pictures] == list(range(1, 16))
+
+
+def test_a_sidecar_does_not_show_where_the_users_files_are(shoot, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "alice"))
+    (look := tmp_path / "alice/looks/warm.look").parent.mkdir(parents=True)
+    look.touch()
+    SavedEdits().save([shoot / "a.exr"], {"model": look})
+    text = sidecars(shoot)[0].read_text()
+    assert ("alice" in text, "/" in text, edit_of(shoot / "a.exr")) == (
+        False,
+        False,
+        {"model": look},
+    )
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "someone else"))
+    assert edit_of(shoot / "a.exr") == {"model": shoot / "warm.look"}
 
 
 def test_a_look_is_found_whether_it_moves_with_the_shoot_or_stays(shoot, tmp_path):
@@ -158,7 +252,7 @@ def test_a_read_only_folder_is_left_as_it_is(shoot):
         (lambda stored: "[]", "damaged"),
         (lambda stored: json.dumps(stored | {"settings": {"exposure": 99}}), "damaged: exposure"),
         (lambda stored: json.dumps(stored | {"sources": [{"name": 1}]}), "damaged"),
-        (lambda stored: json.dumps(stored | {"version": 2, "settings": 0}), "newer"),
+        (lambda stored: json.dumps(stored | {"version": 99, "settings": 0}), "newer"),
         (lambda stored: json.dumps(stored | {"settings": {"sparkle": 1}}), "newer"),
     ],
 )

@@ -11,7 +11,7 @@ from tonewright import write
 from tonewright.jobs.batch import mapper
 from tonewright.operators.registry import load_operator
 from tonewright.studio import stages
-from tonewright.studio.listener import Listener
+from tonewright.studio.access import Listener
 from tonewright.studio.server import studio_server
 
 

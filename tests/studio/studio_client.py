@@ -67,6 +67,16 @@ class Client:
         bracket = {"frames": [self.listed()[name] for name in names], "grouping": "merged"}
         return self.call("POST", "brackets", {"brackets": [bracket]})[0]["key"]
 
+    def export(self, asked):
+        return self.report(self.call("POST", "exports", asked))
+
+    def collect(self, *keys, **options):
+        return self.call("POST", "exports/collect", {"own": keys, **options})
+
+    def report(self, key):
+        """Waits for a queued export to end."""
+        return eventually(lambda: self.collect(key)["reports"])[key]
+
     def frame(self, picture, edit=CURVE, **view):
         """The RGBA pixels, and what the server says of them."""
         response = self.send("POST", "/api/frame", view_of(picture, edit, **view))

@@ -7,7 +7,7 @@ import sys
 import pytest
 from studio_client import Client
 
-from tonewright.studio.listener import Listener
+from tonewright.studio.access import Listener
 
 
 @pytest.mark.slow

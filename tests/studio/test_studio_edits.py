@@ -1,11 +1,16 @@
+import json
+import os
 import shutil
 
 import numpy as np
 import OpenImageIO as oiio
 import pytest
-from studio_client import BLACK_AND_WHITE, CURVE, request, save_bracket
+from studio_client import BLACK_AND_WHITE, CURVE, request, save_bracket, view_of
 
-from tonewright.jobs.edits import SIDECAR_FOLDER, SavedEdits
+from tonewright.errors import FileError
+from tonewright.jobs import sidecar_folder
+from tonewright.jobs.edits import SavedEdits
+from tonewright.jobs.sidecar_folder import SIDECAR_FOLDER
 
 FRAMED = CURVE | {"exposure": 1, "crop": "0.1,0,0.9,0.8", "straighten": 2, "white_balance": "4000"}
 
@@ -16,7 +21,7 @@ def edits(studio):
 
 def exported_bytes(studio, name, folder):
     asked = request([studio.listed()[name]], edits(studio)[name], destination="subfolder")
-    (outcome,) = studio.call("POST", "export", asked)["outcomes"]
+    (outcome,) = studio.export(asked)["outcomes"]
     return (folder / outcome["name"]).read_bytes()
 
 
@@ -33,7 +38,7 @@ def test_map_and_merge_render_a_moved_shoot_with_the_studios_bytes(start, folder
     moved = folder.rename(folder.parent / "moved")
     assert cli("map", moved / "room.exr", "-o", moved / "room.jpg").returncode == 0
     assert cli("merge", moved, "-o", moved / "merged").returncode == 0
-    made = [moved / "room.jpg", *(moved / "merged").iterdir()]
+    made = [moved / "room.jpg", moved / "merged/shot0.jpg"]
     assert [path.read_bytes() for path in made] == expected
 
 
@@ -140,7 +145,7 @@ def test_a_raw_brackets_jpeg_twins_are_no_pictures(start, tmp_path, room):
     studio = start(tmp_path / "card")
     keys = studio.listed()
     found = studio.call("POST", "brackets/find", {"pictures": list(keys.values())})
-    assert found == [[keys[f"shot{index}.DNG"] for index in range(3)]]
+    assert found["brackets"] == [[keys[f"shot{index}.DNG"] for index in range(3)]]
     studio.merge(*(name for name in keys if name.startswith("shot")))
     assert list(studio.listed()) == ["alone.png", "shot0_merged"]
 
@@ -177,5 +182,83 @@ def test_subfolders_open_but_hidden_and_linked_ones_do_not(start, folder, tmp_pa
     assert [(each["name"], each["depth"]) for each in inside["folders"]] == [
         ("shoot", 0), ("day 10", 1), ("inner", 2),
     ]  # fmt: skip
-    studio.call("POST", "export", request([inside["pictures"][0]["key"]]))
+    studio.export(request([inside["pictures"][0]["key"]]))
     assert (folder / "day 10/room_toned.jpg").exists()
+
+
+def test_a_failed_save_is_marked_until_a_later_try_succeeds(start, folder, monkeypatch):
+    def full_disk(path, *_):
+        raise FileError(path, "cannot write: No space left on device")
+
+    SavedEdits().save([folder / "room.exr"], {"shadows": 0.5})
+    studio = start(folder)
+
+    def marks():
+        studio.call("GET", "news")
+        return [each["unsaved"] for each in studio.call("GET", "library")["pictures"]]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sidecar_folder, "write_sidecar", full_disk)
+        assert "No space" in studio.edit(studio.listed()["room.exr"], {"exposure": 1})[0]
+        assert marks() == [False, True]
+    assert marks() == [False, False]
+    assert edits(start(folder))["room.exr"] == {"exposure": 1, "shadows": 0.5}
+
+
+def test_finding_brackets_leaves_one_that_was_split(start, folder, room):
+    names = [frame.name for frame in save_bracket(folder, room[:40, :60])]
+    studio = start(folder)
+    keys = [studio.listed()[name] for name in names]
+    studio.call("POST", "brackets", {"brackets": [{"frames": keys, "grouping": "split"}]})
+    assert studio.call("POST", "brackets/find", {"pictures": keys}) == {"brackets": [], "split": 1}
+
+
+def test_a_bracket_that_is_dropped_twice_is_there_once(start, tmp_path, room):
+    frames, studio = save_bracket(tmp_path / "card", room[:40, :60]), start()
+    keys = [studio.upload(frame.name, frame.read_bytes()) for frame in frames]
+    studio.merge(*(frame.name for frame in frames))
+    assert [studio.upload(frame.name, frame.read_bytes()) for frame in frames] == keys
+    assert len(studio.call("GET", "library")["pictures"]) == 1
+
+
+@pytest.mark.parametrize("answer", [{}, {"exposure": 1}])
+def test_an_edit_in_doubt_is_offered_until_the_user_answers(start, folder, answer):
+    SavedEdits().save([folder / "room.exr"], {"exposure": 1})
+    os.utime((folder / "mirror.hdr").replace(folder / "room.exr"), (0, 0))
+    studio = start(folder)
+    (doubt,) = studio.call("GET", "library")["doubts"]
+    assert (doubt["edit"], edits(studio)) == ({"exposure": 1}, {"room.exr": {}})
+    studio.edit(doubt["picture"], answer)
+    again = start(folder)
+    assert (again.call("GET", "library")["doubts"], edits(again)) == ([], {"room.exr": answer})
+
+
+def test_a_model_that_would_download_its_base_must_be_offered(start, folder, cli):
+    described = json.dumps({"design": {"base": "someone/large-model"}})
+    header = json.dumps({"__metadata__": {"tonewright-diffusion": described}}).encode()
+    (model := folder / "theirs").write_bytes(len(header).to_bytes(8, "little") + header)
+    SavedEdits().save([folder / "room.exr"], {"operator": "diffusion", "model": model})
+    refusal = "would download someone/large-model"
+    assert refusal in cli("map", folder / "room.exr").stderr
+    for offered in ([], [model]):
+        studio = start(folder, offered)
+        view = view_of(studio.listed()["room.exr"], edits(studio)["room.exr"])
+        # Once it is offered it is opened, and found to be no model.
+        assert (refusal in studio.refusal("POST", "frame", view)) == (not offered)
+
+
+def test_a_brackets_merging_is_shown_exported_and_used_by_merge(start, folder, room, cli):
+    frames = save_bracket(folder, room)
+    walked_in = room.copy()
+    walked_in[140:200, 40:80] *= 3
+    frames[1].write_bytes(save_bracket(folder.parent / "later", walked_in)[1].read_bytes())
+    studio = start(folder)
+    key = studio.merge(*(frame.name for frame in frames))
+    edit = CURVE | {"deghost_strength": 2, "reference_frame": 1}
+    assert studio.edit(key, edit) == []
+    shown, _ = studio.frame(key, edit)
+    assert not np.array_equal(shown, studio.frame(key)[0])
+    studio.export(request([key], edit, output={"format": "png"}))
+    assert cli("merge", *frames, "-o", folder.parent / "merged.png").returncode == 0
+    for file in (folder / "shot0_merged_toned.png", folder.parent / "merged.png"):
+        assert np.array_equal(oiio.ImageBuf(str(file)).get_pixels("uint8"), shown[..., :3])

@@ -1,8 +1,8 @@
 import io
 import os
+import shlex
 import subprocess
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -18,16 +18,17 @@ from studio_client import (
     save_bracket,
 )
 
-from tonewright import write
+from tonewright import read, write
+from tonewright.jobs.record import Record
 from tonewright.jobs.settings import Settings
-from tonewright.studio import merges
-from tonewright.studio.shell import posix_word, powershell_word
+from tonewright.studio import brackets, exports
+from tonewright.studio.command import posix_word, powershell_word
 
 AWKWARD = "-o $(touch ran) `touch ran`; 'é\" *!"
 
 
 def statuses(studio, asked):
-    return [each["status"] for each in studio.call("POST", "export", asked)["outcomes"]]
+    return [each["status"] for each in studio.export(asked)["outcomes"]]
 
 
 def files_in(folder):
@@ -48,9 +49,7 @@ def check_the_command_writes_the_same(studio, asked, folder, cli=None):
 
 
 def download(studio, asked):
-    response = studio.send(
-        "GET", f"/api/downloads/{studio.call('POST', 'export', asked)['download']}"
-    )
+    response = studio.send("GET", f"/api/downloads/{studio.export(asked)['download']}")
     assert response.status == 200
     return response.content
 
@@ -67,7 +66,7 @@ def test_the_studio_offers_every_setting_of_map(start):
         ({}, {}, "room_toned.jpg"),
         (
             {"exposure": -1, "detail": 2, "warmth": 0.35, "panorama": True, "metering": "file"},
-            {"quality": 80, "gain_map": 2, "strip_metadata": True},
+            {"quality": 80, "gain_map": "auto", "strip_metadata": True},
             "room_toned.jpg",
         ),
         (
@@ -76,6 +75,11 @@ def test_the_studio_offers_every_setting_of_map(start):
             "room_toned.tif",
         ),
         (CURVE | {"crop": "0,0.1,0.5,1", "straighten": -3, "tint": 0.2}, {}, "room_toned.jpg"),
+        (
+            {"preset": "interior"},
+            {"size": "200x100", "max_bytes": "4kB", "copyright": "-© A", "strip_location": True},
+            "room_toned.jpg",
+        ),
         ({"operator": "unet", "full_size": True}, {"gain_map": 1.5}, "room_toned.jpg"),
     ],
 )
@@ -124,7 +128,7 @@ def test_a_bracket_is_one_merge_command_whatever_lies_beside_it(start, folder, r
 
 
 def test_merges_follow_their_frames_and_keep_to_a_disk_budget(start, folder, room, monkeypatch):
-    monkeypatch.setattr(merges, "DISK_BUDGET", 1)
+    monkeypatch.setattr(brackets, "DISK_BUDGET", 1)
     save_bracket(folder, room)
     studio = start(folder)
     (folder / "other.jpg").write_bytes((folder / "shot0.jpg").read_bytes())
@@ -181,11 +185,11 @@ def test_only_the_file_that_the_notice_named_is_replaced(start, folder, cli):
     put_in_the_way()
     studio = start(folder)
     key = studio.listed()["room.exr"]
-    (named,) = studio.call("POST", "export", request([key], overwrite=True))["outcomes"]
+    (named,) = studio.export(request([key], overwrite=True))["outcomes"]
     assert named["problem"] == "room_toned.jpg: made from another source, mirror.hdr"
     put_in_the_way("--overwrite", "--strip-metadata")
     asked = request([key], replace={key: named["version"]})
-    (named,) = studio.call("POST", "export", asked)["outcomes"]
+    (named,) = studio.export(asked)["outcomes"]
     assert named["problem"] == "room_toned.jpg: made from another source"
     assert statuses(studio, request([key], replace={key: named["version"]})) == ["saved"]
 
@@ -194,17 +198,106 @@ def test_a_cancelled_export_keeps_what_is_done_and_leaves_no_part(start, folder,
     studio = start(folder)
     asked = request(studio.listed().values())
     asked["edits"][1]["settings"]["operator"] = "unet"
-    with ThreadPoolExecutor() as pool:
-        report = pool.submit(studio.call, "POST", "export?channel=e&number=1", asked)
-        eventually(lambda: held.running and studio.call("GET", "channels/e")["done"] == 125)
-        assert studio.call("GET", "channels/e")["stage"] == "Exporting 2 of 2"
-        studio.call("DELETE", "channels/e?number=1")
-    assert [each["name"] for each in report.result()["outcomes"]] == ["mirror_toned.jpg"]
+    key = studio.call("POST", "exports", asked)
+    eventually(lambda: held.running and studio.collect()["pending"][0][1]["done"] == 125)
+    assert studio.collect()["pending"][0][1]["stage"] == "Exporting 2 of 2"
+    studio.call("DELETE", f"exports/{key}")
+    assert [each["name"] for each in studio.report(key)["outcomes"]] == ["mirror_toned.jpg"]
     assert {path.name for path in folder.iterdir()} == {
         "mirror.hdr",
         "mirror_toned.jpg",
         "room.exr",
     }
+
+
+def test_queued_exports_run_in_order_and_a_waiting_one_can_be_cancelled(start, folder, held):
+    studio = start(folder)
+    mirror, room = studio.listed().values()
+    asked = [request([mirror], {"operator": "unet"})]
+    asked += [request([room], CURVE | {"exposure": n / 4}, overwrite=True) for n in range(1, 8)]
+    keys = [studio.call("POST", "exports", each) for each in asked]
+    assert [key for key, _ in studio.collect()["pending"]] == keys
+    studio.call("DELETE", f"exports/{keys[-1]}")
+    assert studio.report(keys[-1])["cancelled"]
+    held.released.set()
+    assert {studio.report(key)["outcomes"][0]["status"] for key in keys[:-1]} == {"saved"}
+    assert Record.carried_by(folder / "room_toned.jpg").settings["exposure"] == 1.5
+
+
+def test_a_report_is_given_once_and_to_another_tab_only_if_abandoned(start, folder, monkeypatch):
+    studio = start(folder)
+    key = studio.call("POST", "exports", request([studio.listed()["room.exr"]]))
+    eventually(lambda: not studio.collect()["pending"])
+    monkeypatch.setattr(exports, "ABANDONED_SECONDS", 1e9)
+    assert studio.collect(abandoned=True)["reports"] == {}
+    monkeypatch.setattr(exports, "ABANDONED_SECONDS", 0)
+    assert list(studio.collect(abandoned=True)["reports"]) == [key]
+    assert studio.collect(key) == {"pending": [], "reports": {}}
+
+
+def test_replace_keeps_its_numbers_and_goes_on_without_a_picture_that_has_gone(start, folder):
+    studio, named = start(folder), {"output": {"name": "elm_{number}"}}
+    keys = list(studio.listed().values())
+    studio.export(request(keys, **named))
+    outdated = studio.export(request(keys, CURVE | {"exposure": 1}, **named))["outcomes"]
+    (folder / "mirror.hdr").unlink()
+    studio.listed()
+    agreed = {each["picture"]: each["version"] for each in outdated}
+    gone, saved = studio.export(request(keys, CURVE | {"exposure": 1}, replace=agreed, **named))[
+        "outcomes"
+    ]
+    assert gone["problem"] == "mirror.hdr is no longer open"
+    assert (saved["name"], saved["status"]) == ("elm_2.jpg", "saved")
+
+
+@pytest.mark.parametrize("name", ["shot0_merged_toned.jpg", "room_hdr_toned.jpg"])
+def test_the_command_with_replace_leaves_a_retouched_file_too(start, folder, room, cli, name):
+    frames = save_bracket(folder, room[:60, :90])
+    write(folder / "room.hdr", room[:60, :90])
+    (folder / name).write_bytes(b"retouched")
+    studio = start(folder)
+    bracket = studio.merge(*(frame.name for frame in frames))
+    asked = request([bracket if "merged" in name else studio.listed()["room.hdr"]], overwrite=True)
+    before = files_in(folder)
+    assert statuses(studio, asked) == ["failed"]
+    done = cli(*shlex.split(studio.call("POST", "command", asked))[1:])
+    assert (done.returncode, name in done.stderr, files_in(folder)) == (1, True, before)
+
+
+def test_a_retouched_export_is_not_offered_as_a_picture(start, folder, room):
+    studio = start(folder)
+    studio.export(request(studio.listed().values()))
+    write(folder / "room_toned.jpg", room.clip(0, 1))
+    assert list(studio.listed()) == ["mirror.hdr", "room.exr"]
+
+
+@pytest.mark.parametrize("edit", [{}, {"crop": "0,0,0.5,1"}])
+def test_an_export_goes_to_a_named_folder_under_a_template(start, folder, cli, edit):
+    studio = start(folder)
+    output = {"name": "elm {number:02}", "size": "120x120"}
+    asked = request(studio.listed().values(), output=output, destination="folder", shape="4:3")
+    asked |= {"folder": "../client/elm.web"}
+    asked["edits"][1]["settings"] |= edit
+    names = check_the_command_writes_the_same(studio, asked, folder.parent, cli)
+    assert names == ["client/elm.web/elm 01.jpg", "client/elm.web/elm 02.jpg"]
+    shapes = [read(folder.parent / name).rgb.shape[:2] for name in names]
+    assert shapes == [(90, 120), (120, 90) if edit else (90, 120)]
+
+
+def test_dropped_files_of_one_name_go_to_a_named_folder(start, folder, tmp_path):
+    studio = start()
+    keys = [studio.upload("a.exr", path.read_bytes()) for path in folder.iterdir()]
+    asked = request(keys, destination="folder", folder="client")
+    assert "whole path" in studio.refusal("POST", "exports", asked)
+    assert statuses(studio, asked | {"folder": str(tmp_path / "client")}) == ["saved"] * 2
+    assert len(list((tmp_path / "client").iterdir())) == 2
+
+
+@pytest.mark.parametrize("colour", ["ffffff", "transparent"])
+def test_a_background_that_is_no_colour_is_refused_before_the_export(start, folder, colour):
+    studio = start(folder)
+    asked = request([studio.listed()["room.exr"]], output={"background": colour})
+    assert "opaque colour" in studio.refusal("POST", "command", asked)
 
 
 @given(st.lists(st.binary(max_size=12).filter(lambda word: b"\0" not in word), min_size=1))

@@ -3,7 +3,7 @@ from urllib.parse import urlsplit
 
 from studio_client import BLACK_AND_WHITE, eventually, request, view_of
 
-from tonewright.studio import listener
+from tonewright.studio import access
 
 
 def kept_files(scratch):
@@ -28,7 +28,7 @@ def test_only_the_studios_own_page_is_answered(start, folder):
     ):
         assert studio.send("GET", "/", **headers).status == 403
         assert studio.send("GET", "/api/library", **headers).status == 403
-        assert studio.send("POST", "/api/export", export, **headers).status == 403
+        assert studio.send("POST", "/api/exports", export, **headers).status == 403
     assert not list(folder.glob("*.jpg"))
     page = studio.send("GET", "/", Host=own, Origin=f"http://{own}", Sec_Fetch_Site="same-origin")
     assert page.status == 200
@@ -36,19 +36,19 @@ def test_only_the_studios_own_page_is_answered(start, folder):
 
 
 def test_it_listens_on_loopback_alone():
-    with listener.Listener(0) as listening:
+    with access.Listener(0) as listening:
         assert listening.getsockname()[0] == "127.0.0.1"
 
 
 def test_without_the_token_nothing_is_seen_or_exported(start, folder):
     studio = start(folder)
     export = request([studio.listed()["room.exr"]], destination="download")
-    download = f"/api/downloads/{studio.call('POST', 'export', export)['download']}"
+    download = f"/api/downloads/{studio.export(export)['download']}"
     for token in ("", "None", studio.token[:-1], start(folder).token, "%C3%A9"):
         for path in ("/", "/index.html", "/api/library", "/api/news", download):
             assert studio.send("GET", path, Authorization=f"Bearer {token}").status == 403
             assert studio.send("GET", f"{path}?token={token}", Authorization="").status == 403
-        assert studio.send("POST", "/api/export", export, Authorization=token).status == 403
+        assert studio.send("POST", "/api/exports", export, Authorization=token).status == 403
     assert studio.send("GET", f"{download}?token={studio.token}", Authorization="").status == 200
 
 
@@ -85,12 +85,12 @@ def test_links_that_lead_out_of_the_folder_are_not_followed(start, folder, tmp_p
     assert studio.call("GET", "library")["linksLeftOut"] == 1
 
     export = request([keys["room.exr"]], destination="subfolder")
-    assert "link" in studio.call("POST", "export", export)["outcomes"][0]["problem"]
+    assert "link" in studio.export(export)["outcomes"][0]["problem"]
     assert sorted(path.name for path in outside.iterdir()) == ["look", "secret.hdr"]
 
     (folder / "room.exr").unlink()
     (folder / "room.exr").symlink_to(secret)
-    for path, body in (("frame", view_of(keys["room.exr"])), ("export", export)):
+    for path, body in (("frame", view_of(keys["room.exr"])), ("exports", export)):
         assert "leads out of the opened path" in studio.refusal("POST", path, body)
 
 
@@ -122,8 +122,8 @@ def test_uploads_are_limited_one_by_one_and_together(start, scratch):
     assert too_large.status == 413, "it must be refused before any of it is sent"
     unmeasured = studio.send("POST", "/api/uploads?name=a.exr", Transfer_Encoding="chunked")
     assert unmeasured.status == 411
-    assert studio.send("POST", "/api/export", Content_Length=str(1 << 30)).status == 413
-    keys = [studio.upload("a.exr", bytes(10_000)) for _ in range(8)]
+    assert studio.send("POST", "/api/exports", Content_Length=str(1 << 30)).status == 413
+    keys = [studio.upload("a.exr", bytes([index]) * 10_000) for index in range(8)]
     assert "together" in studio.refusal("POST", "uploads?name=a.exr", b"x", status=413)
     studio.call("DELETE", f"pictures/{keys[0]}")
     studio.upload("a.exr", bytes(10_000))

@@ -13,7 +13,6 @@ from tonewright.tone.look import Look
 
 pytestmark = pytest.mark.slow
 EXPOSURE = "[aria-label='Exposure value']"
-SLOW = "[name=operator][value=diffusion]"
 
 
 @pytest.fixture
@@ -99,11 +98,11 @@ def test_clicks_and_keys_do_what_they_seem_to(open_tab, start, shoot):
     tab.enter(EXPOSURE, "2x")
     tab.wait_for_text("#messages", "“2x” is not a number")
 
-    for control, name in (("#contrast", "b.exr"), ("[name=operator][value=curve]", "c.exr")):
+    for control, name in (("#contrast", "b.exr"), ("[name=preset][value=night]", "c.exr")):
         tab.click(control)
         tab.press("ArrowRight")
         tab.wait_for_text("#name", name)
-    eventually(lambda: saved(shoot, "b.exr") == {"operator": "curve"})
+    eventually(lambda: saved(shoot, "b.exr") == {"preset": "night"})
     assert saved(shoot, "a.exr")["exposure"] == 1
 
     tab.press("Shift+ArrowLeft", "Shift+ArrowLeft", "f")
@@ -112,33 +111,23 @@ def test_clicks_and_keys_do_what_they_seem_to(open_tab, start, shoot):
     assert (tab.text("#apply-to-all"), tab.is_shown("aside")) == ("Apply to all", True)
 
 
-def test_cancelled_work_leaves_the_history_and_never_a_blank_stage(open_tab, start, shoot, held):
-    SavedEdits().save([shoot / "c.exr"], {"operator": "diffusion"})
+def test_cancelled_work_keeps_its_edit_and_never_leaves_a_blank_stage(open_tab, start, shoot, held):
     tab = open_tab(start(shoot))
     tab.enter(EXPOSURE, "1")
     before = tab.pixels()
-    tab.click(SLOW)
+    tab.choose("#operator", "Diffusion")
     tab.wait_for_text("#messages", "Painting")
     tab.press("n")
     tab.pixels()
     tab.press("p")
     tab.wait_for_text("#messages", "Painting")
     tab.click(".activity button")
-    tab.wait_for("[name=operator][value=natural]:checked")
-    assert np.array_equal(tab.pixels(), before)
-    tab.click("#undo")
-    tab.wait_for_value(EXPOSURE, "0.00")
-    tab.click("#redo")
-    tab.wait_for("#redo:disabled")
-    assert (tab.is_shown(f"{SLOW}:checked"), held.finished) == (False, 0)
-
-    # This one has never been shown, so there is nothing to go back to.
-    tab.click(cell("c.exr"))
-    tab.wait_for_text("#messages", "Painting")
-    tab.click(".activity button")
     tab.wait_for("#postponed")
-    assert tab.pixels().any()
-    assert saved(shoot, "c.exr") == {"operator": "diffusion"}
+    assert np.array_equal(tab.pixels(), before)
+    assert saved(shoot, "a.exr") == {"operator": "diffusion", "exposure": 1}
+    tab.click("#undo")
+    tab.wait_for_text("#operator :checked", "Natural")
+    assert (tab.is_shown("#postponed"), held.finished) == (False, 0)
 
 
 def test_the_frame_and_the_grey_spot_are_exported_as_seen(open_tab, start, shoot, room, cli):
@@ -203,7 +192,7 @@ def test_a_download_outlasts_a_second_export_and_a_reload(open_tab, start, shoot
     export(tab, scope="All 4 pictures", destination="As a download")
     tab.wait_for_text("#messages", "Exporting 4 of 4")
     export(tab, destination="Beside the original")
-    tab.wait_for_text("#messages", "Waiting for another export")
+    tab.wait_for_text("#messages", "1 more export waiting")
     tab.reload()
     tab.wait_for_text("#messages", "Exporting 4 of 4")
     held.released.set()

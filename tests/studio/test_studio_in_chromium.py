@@ -1,3 +1,6 @@
+import os
+import threading
+
 import cv2
 import numpy as np
 import pytest
@@ -5,9 +8,13 @@ from playwright.sync_api import expect
 from studio_client import BLACK_AND_WHITE, eventually, run_in_shell, save_bracket
 
 from tonewright import TonewrightError, read, tonemap, write
+from tonewright.errors import FileError
+from tonewright.jobs import sidecar_folder
+from tonewright.jobs.edits import SavedEdits
 from tonewright.jobs.settings import Settings
 from tonewright.studio import stages
 
+expect.set_options(timeout=60_000)
 MARKUP = "<img src=x onerror=alert(1)> & 'é\".exr"
 
 
@@ -41,6 +48,29 @@ def drop(tab, *paths):
         browser.send("Input.dispatchDragEvent", {"type": stage, "x": 300, "y": 300, "data": data})
 
 
+def type_in(tab, title, text):
+    tab.get_by_label(f"{title} value").fill(text)
+    tab.keyboard.press("Enter")
+
+
+def saved(picture):
+    return SavedEdits().settings_for([picture], Settings()).changed()
+
+
+def wait_for_edit(picture, edit):
+    eventually(lambda: saved(picture) == edit, lambda: saved(picture))
+
+
+@pytest.fixture
+def readable(monkeypatch):
+    """While it is cleared, the studio's reading of a picture waits."""
+    gate = threading.Event()
+    gate.set()
+    monkeypatch.setattr(stages, "read", lambda *a, **k: gate.wait(60) and read(*a, **k))
+    yield gate
+    gate.set()
+
+
 def copied_command(tab):
     tab.keyboard.press("t")
     expect(tab.locator("#messages")).to_contain_text("Command copied")
@@ -60,7 +90,7 @@ def test_adjust_export_and_copy_the_command(visit, folder):
         tab.get_by_role("slider", name=name).fill(str(value))
     assert np.array_equal(on_screen(tab), tonemap(scene, **controls))
     assert not np.array_equal(on_screen(tab, "#histogram"), neutral)
-    tab.get_by_role("radio", name="Curve").check()
+    tab.get_by_label("Operator").select_option(label="Curve")
     tab.get_by_label("Look", exact=True).select_option(label="mono")
     shown = on_screen(tab)
     assert np.array_equal(shown, tonemap(scene, "curve", model=folder / "mono", **controls))
@@ -190,16 +220,17 @@ def test_a_fast_drag_skips_to_its_last_value(visit, folder):
 def test_a_slow_operator_shows_progress_and_can_be_cancelled(visit, folder, held):
     tab = visit(folder / "room.exr")
     before = on_screen(tab)
-    tab.get_by_role("radio", name="U-Net").check()
+    tab.get_by_label("Operator").select_option(label="U-Net")
     expect(tab.locator("#messages")).to_contain_text("Painting")
     expect(tab.get_by_role("progressbar")).to_have_js_property("value", 0.25)
     button(tab, "Cancel").click()
-    expect(tab.get_by_role("radio", name="Natural")).to_be_checked()
+    expect(tab.get_by_role("alert")).to_have_text("Cancelled.")
     eventually(lambda: not held.running)
     assert held.finished == 0
+    button(tab, "Undo").click()
     assert np.array_equal(on_screen(tab), before)
 
-    tab.get_by_role("radio", name="U-Net").check()
+    button(tab, "Redo").click()
     expect(tab.locator("#messages")).to_contain_text("Painting")
     tab.get_by_role("slider", name="Shadows").fill("0.5")
     held.released.set()
@@ -207,7 +238,7 @@ def test_a_slow_operator_shows_progress_and_can_be_cancelled(visit, folder, held
     expect(tab.get_by_role("progressbar")).to_have_count(0)
 
 
-def test_an_operator_that_fails_says_why_and_the_controls_go_back(visit, folder, monkeypatch):
+def test_an_operator_that_fails_says_why_and_undo_goes_back(visit, folder, monkeypatch):
     tab = visit(folder / "room.exr")
     settle(tab)
 
@@ -215,9 +246,10 @@ def test_an_operator_that_fails_says_why_and_the_controls_go_back(visit, folder,
         raise TonewrightError("this needs torch")
 
     monkeypatch.setattr(stages, "load_operator", missing)
-    tab.get_by_role("radio", name="Diffusion").click()
+    tab.get_by_label("Operator").select_option(label="Diffusion")
     expect(tab.get_by_role("alert")).to_contain_text("this needs torch")
-    expect(tab.get_by_role("radio", name="Natural")).to_be_checked()
+    button(tab, "Undo").click()
+    expect(tab.get_by_role("alert")).to_have_count(0)
 
 
 def test_a_dropped_bracket_is_merged_and_downloaded(visit, tmp_path, room):
@@ -310,3 +342,195 @@ def test_the_sample_opens_and_the_picture_comes_first_in_any_window(visit):
         assert tab.evaluate("document.documentElement.scrollWidth") == width
     surround = on_screen(tab, "#stage")[5, 5]
     assert surround.min() == surround.max() < 40
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "failed"])
+def test_a_view_that_does_not_come_leaves_the_edit_alone(visit, folder, readable, ending):
+    tab, room = visit(folder), folder / "room.exr"
+    for key in "np":
+        settle(tab)
+        tab.keyboard.press(key)
+    tab.get_by_label("White balance").select_option(label="Automatic")
+    settle(tab)
+    button(tab, "Apply to all").click()
+    wait_for_edit(room, {"white_balance": "auto"})
+    readable.clear()
+    room.write_bytes(room.read_bytes()[:-999])
+    tab.keyboard.press("n")
+    if ending == "cancelled":
+        expect(button(tab, "Cancel")).to_be_visible()
+        tab.keyboard.press("Escape")
+    else:
+        readable.set()
+    expect(button(tab, "Try again")).to_be_visible()
+    type_in(tab, "Exposure", "1")
+    wait_for_edit(room, {"white_balance": "auto", "exposure": 1})
+
+
+def test_a_temperature_is_read_as_typed_and_gets_its_own_pictures_tint(visit, folder, readable):
+    write(folder / "mirror.hdr", read(folder / "mirror.hdr").rgb * np.float32([1, 1.4, 1]))
+    for name in ("mirror.hdr", "room.exr"):
+        SavedEdits().save([folder / name], {"white_balance": "auto"})
+    tab = visit(folder)
+    settle(tab)
+    readable.clear()
+    tab.keyboard.press("n")
+    type_in(tab, "Temperature", "5,500")
+    wait_for_edit(folder / "room.exr", {"white_balance": "5500"})
+    readable.set()
+    while_loading = eventually(lambda: saved(folder / "room.exr").get("tint"))
+    tab.keyboard.press("Control+z")
+    wait_for_edit(folder / "room.exr", {"white_balance": "auto"})
+    for text, kelvin in (("5600K", "5600"), ("5.700 k", "5700"), ("58", "5700"), ("5,9", "5700")):
+        settle(tab)
+        type_in(tab, "Temperature", text)
+        wait_for_edit(folder / "room.exr", {"white_balance": kelvin, "tint": while_loading})
+    expect(tab.locator("#messages")).to_contain_text("Temperature must be from 1800 to 25000")
+
+
+def test_an_edit_that_is_not_saved_is_marked_until_it_is(visit, folder, monkeypatch):
+    def full_disk(path, *_):
+        raise FileError(path, "cannot write: No space left on device")
+
+    tab = visit(folder / "room.exr")
+    settle(tab)
+    with monkeypatch.context() as patch:
+        patch.setattr(sidecar_folder, "write_sidecar", full_disk)
+        type_in(tab, "Exposure", "1")
+        expect(tab.locator("#unsaved")).to_be_visible()
+    expect(tab.locator("#unsaved")).to_be_hidden()
+    assert saved(folder / "room.exr") == {"exposure": 1}
+
+    tab.evaluate("() => { window.works = fetch; fetch = () => Promise.reject(); }")
+    type_in(tab, "Exposure", "2")
+    expect(tab.locator("#filmstrip .unsaved")).to_be_visible()
+    tab.evaluate("() => { fetch = works; }")
+    expect(tab.locator("#unsaved")).to_be_hidden()
+    assert saved(folder / "room.exr") == {"exposure": 2}
+
+
+def test_an_edit_in_doubt_is_asked_about(visit, folder):
+    SavedEdits().save([folder / "room.exr"], {"exposure": 1})
+    os.utime((folder / "mirror.hdr").replace(folder / "room.exr"), (0, 0))
+    button(visit(folder), "Use that edit").click()
+    wait_for_edit(folder / "room.exr", {"exposure": 1})
+
+
+def test_seven_waiting_exports_leave_the_page_working(visit, folder, held):
+    SavedEdits().save([folder / "mirror.hdr"], {"operator": "unet"})
+    tab = visit(folder)
+    for _ in range(8):
+        button(tab, "Export…").click()
+        button(tab, "Export").click()
+    waiting = tab.locator(".activity", has_text="7 more exports waiting")
+    tab.keyboard.press("n")
+    settle(tab)
+    waiting.get_by_role("button").click()
+    expect(tab.locator("#messages")).to_contain_text("Export cancelled")
+    held.released.set()
+    expect(tab.locator("#messages")).to_contain_text("Saved mirror_toned.jpg")
+
+
+def test_cancel_forgets_what_the_export_dialog_was_given(visit, folder):
+    tab = visit(folder / "room.exr")
+    before = on_screen(tab)
+    for colour, answer in (("ffffff", "opaque colour"), ("white", "--background white")):
+        button(tab, "Export…").click()
+        tab.get_by_label("Background").fill(colour)
+        tab.keyboard.press("Enter")
+        expect(tab.locator("#command")).to_contain_text(answer)
+        button(tab, "Cancel").click()
+        assert np.array_equal(on_screen(tab), before)
+    assert "background" not in copied_command(tab)
+
+
+def test_the_export_dialog_delivers_to_a_named_folder(visit, folder):
+    tab = visit(folder)
+    button(tab, "Export…").click()
+    tab.locator("#scope").select_option("all")
+    tab.get_by_label("Save", exact=True).select_option("folder")
+    tab.get_by_label("Shape", exact=True).select_option("4:3")
+    tab.get_by_label("Leave out the position").check()
+    texts = {"Folder": "../client", "Name": "elm_{number:02}", "Size": "200x120"}
+    for label, text in (texts | {"File size": "4kB", "Copyright": "Example Ltd"}).items():
+        tab.locator("#export-form").get_by_label(label, exact=True).fill(text)
+    expect(tab.locator("#command")).to_contain_text("--strip-location --copyright 'Example Ltd'")
+    button(tab, "Export").click()
+    expect(tab.locator("#messages")).to_contain_text("Saved 2 pictures")
+    for name in ("elm_01.jpg", "elm_02.jpg"):
+        file = folder.parent / "client" / name
+        assert (cv2.imread(str(file)).shape, file.stat().st_size <= 4000) == ((120, 160, 3), True)
+        assert b"Example Ltd" in file.read_bytes()
+
+
+def test_the_crop_menu_follows_the_box_and_esc_abandons_a_crop(visit, folder):
+    SavedEdits().save([folder / "mirror.hdr"], {"crop": "0,0,0.5,1"})
+    tab = visit(folder)
+    settle(tab)
+    shape, box = tab.get_by_label("Shape of the crop"), tab.locator("#crop-box")
+    tab.keyboard.press("x")
+    shape.select_option("1:1")
+    expect(box).to_have_attribute("data-size", "240 \u00d7 240")
+    expect(shape).to_have_value("1:1")
+    tab.keyboard.press("Escape")
+    wait_for_edit(folder / "mirror.hdr", {"crop": "0,0,0.5,1"})
+    expect(button(tab, "Undo")).to_be_disabled()
+    tab.keyboard.press("x")
+    expect(box).to_have_attribute("data-size", "180 \u00d7 240")
+    expect(shape).to_have_value("")
+
+
+def test_a_held_arrow_is_one_step_and_reset_follows_the_marks(visit, folder):
+    SavedEdits().save([folder / "room.exr"], {"shadows": 0.5})
+    tab = visit(folder)
+    settle(tab)
+    tab.get_by_role("slider", name="Exposure").focus()
+    for _ in range(4):
+        tab.keyboard.down("ArrowRight")
+    tab.keyboard.up("ArrowRight")
+    wait_for_edit(folder / "mirror.hdr", {"exposure": 0.2})
+    button(tab, "Undo").click()
+    expect(button(tab, "Undo")).to_be_disabled()
+    button(tab, "Redo").click()
+    tab.get_by_role("option", name="room.exr").click(modifiers=["Shift"])
+    button(tab, "Reset 2").click()
+    for name in ("mirror.hdr", "room.exr"):
+        wait_for_edit(folder / name, {})
+
+
+def test_browsing_keeps_the_zoom_and_draws_the_next_thumbnails(visit, tmp_path, room):
+    for number in range(12):
+        write(tmp_path / f"{number}.exr", room[number:])
+    tab = visit(tmp_path)
+    settle(tab)
+    button(tab, "100%").click()
+    for _ in range(7):
+        tab.keyboard.press("n")
+    settle(tab)
+    expect(button(tab, "100%")).to_have_attribute("aria-pressed", "true")
+    for name in ("8.exr", "9.exr"):
+        thumbnail = tab.get_by_role("option", name=name).locator("canvas")
+        expect(thumbnail).to_be_in_viewport(ratio=0.9)
+        expect(thumbnail).not_to_have_attribute("width", "0", timeout=60_000)
+
+
+def test_a_level_is_drawn_on_the_picture(visit, folder):
+    tab = visit(folder / "room.exr")
+    settle(tab)
+    button(tab, "Draw a level").click()
+    picture = tab.locator("#after .whole")
+    ends = {"source_position": {"x": 50, "y": 100}, "target_position": {"x": 250, "y": 120}}
+    picture.drag_to(picture, **ends, force=True)
+    wait_for_edit(folder / "room.exr", {"straighten": -5.71})
+
+
+def test_set_upright_turns_the_picture_or_says_why_not(visit, tmp_path):
+    stripes = np.tile(np.repeat(np.float32([1, 4] * 10), 30), (400, 1))
+    turn = cv2.getRotationMatrix2D((300, 200), 4, 1.2)
+    write(tmp_path / "wall.exr", cv2.warpAffine(cv2.blur(stripes, (3, 3)), turn, (600, 400)))
+    write(tmp_path / "fog.exr", np.ones((400, 600), "f"))
+    tab = visit(tmp_path)
+    tab.get_by_role("option", name="wall.exr").click(modifiers=["Shift"])
+    button(tab, "Set upright").click()
+    expect(tab.locator("#messages")).to_contain_text("too few lines to tell: fog.exr")
+    assert eventually(lambda: saved(tmp_path / "wall.exr"))["straighten"] == pytest.approx(4, 0.1)

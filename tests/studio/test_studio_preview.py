@@ -10,11 +10,14 @@ from hypothesis.extra.numpy import arrays
 from studio_client import BLACK_AND_WHITE, CURVE, eventually, request, view_of
 
 from tonewright import read, tonemap, write
+from tonewright.image.geometry import Geometry
+from tonewright.image.lens import RawShot
+from tonewright.image.reframe import placement
 from tonewright.image.scene import Scene
 from tonewright.studio import draft, preview, stages
-from tonewright.studio.cache import Cache
-from tonewright.studio.proxy import shrink
-from tonewright.tone.noise import noise_of
+from tonewright.studio.draft import shrink
+from tonewright.studio.stages import Cache
+from tonewright.tone.denoise import noise_of
 
 CONTROLS = {
     "exposure": 0.4,
@@ -136,7 +139,7 @@ def test_the_gamut_and_the_background_are_shown_as_exported(start, tmp_path, roo
     write(tmp_path / "cut.exr", np.dstack([room * alpha[..., None], alpha]))
     studio = start(tmp_path / "cut.exr")
     key, output = studio.listed()["cut.exr"], {"format": "png", "gamut": "p3", "background": "teal"}
-    studio.call("POST", "export", request([key], output=output))
+    studio.export(request([key], output=output))
     export = cv2.imread(str(tmp_path / "cut_toned.png"), cv2.IMREAD_COLOR_RGB)
     crop, _ = studio.frame(key, output=output, corner=(33, 17))
     assert np.array_equal(crop[..., :3], export[17:, 33:])
@@ -175,6 +178,63 @@ def test_a_slider_neither_reads_nor_runs_the_operator_again(start, folder, held,
     assert (len(reads), held.finished) == (1, 1)
     write(folder / "room.exr", room[:100])
     assert (len(first), len(studio.frame(key, SLOW)[0])) == (240, 100)
+
+
+def test_a_sharpened_crop_is_the_librarys_own_pixels(start, folder):
+    studio, edit = start(folder), CURVE | {"sharpen": 2}
+    key, picture = studio.listed()["room.exr"], tonemap(read(folder / "room.exr"), **edit)
+    assert not np.array_equal(studio.frame(key)[0][..., :3], picture)
+    for left, top in ((0, 0), (51, 33), (203, 117)):
+        crop, _ = studio.frame(key, edit, corner=(left, top), width=200, height=150)
+        assert np.array_equal(crop[..., :3], picture[top : top + 150, left : left + 200])
+
+
+@pytest.mark.parametrize("view", [{"width": 150}, {"corner": (0, 0), "width": 150, "height": 90}])
+def test_a_raw_file_is_shown_and_drafted_through_its_lens(start, folder, room, monkeypatch, view):
+    shot = RawShot("Canon", "Canon EOS 30D", "EF-S18-55mm f/3.5-5.6 IS", 18, 0, 4)
+    scene = Scene(room, metadata={"raw": shot})
+    monkeypatch.setattr(stages, "read", lambda *_, **__: scene)
+    studio, edit = start(folder), CURVE | {"denoise": 1}
+    key = studio.listed()["room.exr"]
+    assert np.array_equal(studio.frame(key, edit)[0][..., :3], tonemap(scene, **edit))
+    edit |= {"straighten": 0.1, "sharpen": 0}
+    quick, facts = studio.frame(key, edit, draft=True, **view)
+    sharp, uncorrected = (studio.frame(key, edit | {"lens": on}, **view)[0] for on in (True, False))
+    assert facts["draft"]
+    assert difference(quick, sharp).mean() < 0.5 * difference(uncorrected, sharp).mean()
+
+
+def test_set_upright_gives_the_numbers_of_perspective_auto(start, tmp_path):
+    stripes = np.tile(np.repeat(np.float32([1, 4] * 10), 30), (400, 1))
+    turn = cv2.getRotationMatrix2D((300, 200), 4, 1.2)
+    write(tmp_path / "wall.exr", cv2.warpAffine(cv2.blur(stripes, (3, 3)), turn, (600, 400)))
+    studio = start(tmp_path / "wall.exr")
+    key, automatic = studio.listed()["wall.exr"], CURVE | {"perspective": "auto"}
+    found = studio.call("POST", "upright", {"picture": key, "settings": {"straighten": -9}})
+    assert found["straighten"] == pytest.approx(4, abs=0.3)
+    for edit in (CURVE | found, automatic):
+        pixels, _ = studio.frame(key, edit)
+        assert np.array_equal(pixels[..., :3], tonemap(read(tmp_path / "wall.exr"), **automatic))
+
+
+def test_a_preset_is_not_shown_from_the_cache_of_another(start, folder):
+    studio = start(folder)
+    key, scene = studio.listed()["room.exr"], read(folder / "room.exr")
+    for preset in (None, "night", "interior"):
+        pixels, _ = studio.frame(key, {"preset": preset, "metering": "file"}, draft=True)
+        assert np.array_equal(pixels[..., :3], tonemap(scene, preset=preset, metering="file"))
+
+
+@pytest.mark.parametrize("line", [[(0.1, 0.5), (0.9, 0.6)], [(0.3, 0.9), (0.25, 0.1)]])
+@pytest.mark.parametrize("frame", [{}, {"straighten": 3, "perspective": 0.4, "crop": "0,0,0.7,1"}])
+def test_a_drawn_line_comes_out_level_or_upright(start, folder, line, frame):
+    studio = start(folder)
+    edit = {"picture": studio.listed()["room.exr"], "settings": frame}
+    turned = frame | studio.call("POST", "level", {"edit": edit, "line": line})
+    before, after = (placement((240, 360), Geometry(**each)) for each in (frame, turned))
+    moved = np.linalg.inv(after.to_source) @ before.to_source
+    ends = cv2.perspectiveTransform(np.multiply([line], before.shape[::-1]), moved)[0]
+    assert np.ptp(ends, axis=0).min() < 0.1
 
 
 def test_layers_are_listed_and_chosen(start, tmp_path, room):

@@ -35,7 +35,6 @@ def studio_command(
     import webbrowser
 
     from tonewright.extras import needs_extra
-    from tonewright.studio.listener import Listener
 
     offered = [*(models or []), *(configs or [])]
     for each in filter(None, [path, *offered]):
@@ -46,6 +45,7 @@ def studio_command(
     with needs_extra("studio"):
         import_module("uvicorn")
         import_module("fastapi")
+    from tonewright.studio.access import Listener
 
     with Listener(port) as listener:
         # Before the image libraries load: a browser that comes early waits at the socket.
@@ -55,7 +55,9 @@ def studio_command(
             address = listener.launch_address()
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-        from tonewright.studio.cache import MEGABYTE
+        from tonewright.jobs.notices import noticing
+        from tonewright.studio.library import MEGABYTE
         from tonewright.studio.server import serve
 
-        serve(listener, path, offered, upload_limit * MEGABYTE)
+        with noticing(note):
+            serve(listener, path, offered, upload_limit * MEGABYTE)

@@ -9,7 +9,6 @@ from typing import Annotated
 
 import cv2
 from fastapi import Depends, FastAPI, Header, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
@@ -17,21 +16,17 @@ from starlette.requests import ClientDisconnect
 
 from tonewright.errors import TonewrightError
 from tonewright.io.sample import SAMPLE
-from tonewright.studio import declarations, messages
+from tonewright.studio import messages
+from tonewright.studio.access import PAGE, UPLOADS
+from tonewright.studio.brackets import as_frames, find_by_exif
 from tonewright.studio.command import commands
-from tonewright.studio.copying import copied, layers_of
-from tonewright.studio.downloads import Downloads
-from tonewright.studio.edit_store import EditStore
-from tonewright.studio.entries import readable
-from tonewright.studio.export_plan import plan_exports
-from tonewright.studio.exporting import Exporter, Report
-from tonewright.studio.guard import PAGE, UPLOADS
-from tonewright.studio.library import Library
-from tonewright.studio.listing import listing, shown_version
+from tonewright.studio.edit_store import EditStore, copied, layers_of
+from tonewright.studio.exports import ExportQueue, plan_exports
+from tonewright.studio.library import Library, readable
+from tonewright.studio.listing import choices, listing, shown_version
 from tonewright.studio.preview import Frame, Previewer
-from tonewright.studio.stacking import as_frames, find_by_exif
 from tonewright.studio.tasks import Cancelled, Result, Task, TaskRunner
-from tonewright.studio.uploads import TooLarge, Uploads
+from tonewright.studio.transfers import Downloads, TooLarge, Uploads
 
 # Windows takes this from its registry, where it can be wrong, and browsers then refuse modules.
 mimetypes.add_type("text/javascript", ".js")
@@ -55,23 +50,17 @@ class _Channel:
             return await self._tasks.run(self.name, self._number, work, self._gone)
         raise _NoAnswer
 
-    async def follow(self) -> Report:
-        with suppress(Cancelled):
-            return await self._tasks.follow(self.name, self._gone)
-        raise _NoAnswer
-
 
 Channel = Annotated[_Channel, Depends()]
 
 
-def create_app(library: Library, tasks: TaskRunner, upload_limit: int) -> FastAPI:
+def create_app(library: Library, store: EditStore, tasks: TaskRunner, upload_limit: int) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.tasks = tasks
-    store, previewer = EditStore(library), Previewer(library)
     _explain_failures(app, library)
     _serve_files(app, library, Uploads(library, upload_limit))
-    _serve_edits(app, library, store, tasks)
-    _serve_pictures(app, library, previewer)
+    _serve_edits(app, library, store)
+    _serve_pictures(app, library, Previewer(library))
     _serve_exports(app, library, tasks)
     app.mount("/", StaticFiles(directory=PAGE, html=True))
     return app
@@ -79,8 +68,8 @@ def create_app(library: Library, tasks: TaskRunner, upload_limit: int) -> FastAP
 
 def _serve_files(app: FastAPI, library: Library, uploads: Uploads) -> None:
     @app.get("/api/choices")
-    def choices() -> dict[str, object]:
-        return declarations.choices(uploads.limit)
+    def settings() -> dict[str, object]:
+        return choices(uploads.limit)
 
     @app.post(UPLOADS)
     async def upload(request: Request, name: str, content_length: Annotated[int, Header()]) -> str:
@@ -100,7 +89,7 @@ def _serve_files(app: FastAPI, library: Library, uploads: Uploads) -> None:
         return FileResponse(SAMPLE)
 
 
-def _serve_edits(app: FastAPI, library: Library, store: EditStore, tasks: TaskRunner) -> None:
+def _serve_edits(app: FastAPI, library: Library, store: EditStore) -> None:
     @app.get("/api/library")
     def contents(folder: str | None = None) -> dict[str, object]:
         return listing(library, store, library.folder(folder))
@@ -110,8 +99,9 @@ def _serve_edits(app: FastAPI, library: Library, store: EditStore, tasks: TaskRu
         version = None
         with suppress(TonewrightError):
             version = shown_version(library.picture(picture))
+        store.retry()
         stamp = store.stamp(library.folder(folder))
-        return {"stamp": stamp, "version": version, "unattended": tasks.unattended()}
+        return {"stamp": stamp, "version": version, "exports": len(app.state.exports)}
 
     @app.post("/api/edits")
     def edit(asked: messages.Changes) -> dict[str, object]:
@@ -130,10 +120,14 @@ def _serve_edits(app: FastAPI, library: Library, store: EditStore, tasks: TaskRu
         return {"problems": list(dict.fromkeys(map(library.plainly, problems))), "stamps": stamps}
 
     @app.post("/api/brackets/find")
-    async def find(asked: messages.Search, channel: Channel) -> list[list[str]]:
-        pictures = [library.picture(key) for key in asked.pictures]
-        found = await channel.run(lambda _: find_by_exif(pictures))
-        return [[frame.key for frame in frames] for frames in found]
+    async def find(asked: messages.Search, channel: Channel) -> dict[str, object]:
+        def search(_: Task) -> dict[str, object]:
+            found = find_by_exif([library.picture(key) for key in asked.pictures])
+            new = [frames for frames in found if store.grouping_of(frames) != "split"]
+            keys = [[frame.key for frame in frames] for frames in new]
+            return {"brackets": keys, "split": len(found) - len(new)}
+
+        return await channel.run(search)
 
     @app.post("/api/brackets")
     def regroup(asked: messages.Regrouping) -> list[dict[str, object]]:
@@ -155,6 +149,14 @@ def _serve_pictures(app: FastAPI, library: Library, previewer: Previewer) -> Non
     def grey(spot: messages.GreySpot) -> messages.Values:
         return previewer.white_balance(spot.edit, spot.point)
 
+    @app.post("/api/level")
+    def level(horizon: messages.Horizon) -> messages.Values:
+        return previewer.level(horizon)
+
+    @app.post("/api/upright")
+    async def upright(edit: messages.PictureEdit, channel: Channel) -> messages.Values:
+        return await channel.run(lambda _: previewer.upright(edit))
+
     @app.post("/api/copies")
     def copies(asked: messages.Copy) -> dict[str, messages.Values]:
         source, settings = library.picture(asked.edit.picture), asked.edit.settings
@@ -163,22 +165,26 @@ def _serve_pictures(app: FastAPI, library: Library, previewer: Previewer) -> Non
 
 def _serve_exports(app: FastAPI, library: Library, tasks: TaskRunner) -> None:
     downloads = Downloads()
-    exporter = Exporter(library, downloads)
+    exports = app.state.exports = ExportQueue(library, downloads, tasks)
 
     @app.post("/api/command")
     def command(asked: messages.Export) -> str:
-        return commands(plan_exports(asked, library), overwrite=asked.overwrite)
+        planned, problems = plan_exports(asked, library)
+        for problem in problems.values():
+            raise problem
+        return commands(planned, overwrite=asked.overwrite)
 
-    @app.post("/api/export")
-    async def export(asked: messages.Export, channel: Channel) -> Report:
-        planned = await run_in_threadpool(plan_exports, asked, library)
-        tasks.run_unattended(channel.name, partial(exporter.export, asked, planned))
-        return await channel.follow()
+    @app.post("/api/exports")
+    def export(asked: messages.Export) -> str:
+        return exports.submit(asked)
 
-    @app.post("/api/export/follow")
-    async def follow(request: Request, channel: Channel) -> Report:
-        await request.body()
-        return await channel.follow()
+    @app.post("/api/exports/collect")
+    async def collect(asked: messages.Collecting) -> dict[str, object]:
+        return exports.collect(asked)
+
+    @app.delete("/api/exports/{key}")
+    async def cancel_export(key: str) -> None:
+        exports.cancel(key)
 
     @app.get("/api/downloads/{key}")
     def download(key: str) -> FileResponse:

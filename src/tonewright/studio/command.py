@@ -1,54 +1,79 @@
-"""The commands that write the same bytes as an export."""
+"""The commands that write the same bytes as an export, quoted for the user's shell."""
 
+import os
+import re
+import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tonewright.jobs.plan import gather, output_suffix
 from tonewright.jobs.settings import Settings
-from tonewright.studio.export_plan import PlannedExport, plain_target
-from tonewright.studio.shell import command_line
+from tonewright.studio.exports import PlannedExport, targets_of
 
 Words = tuple[str | Path, ...]
 
 
 def commands(exports: Sequence[PlannedExport], *, overwrite: bool) -> str:
     """One line for each bracket, and one for each group of pictures with equal settings."""
-    # Every setting is spelled out, so that later edits cannot change what the command writes.
-    ending = ["--no-edits", *(["--overwrite"] if overwrite else [])]
-    lines: list[Words] = []
-    groups: defaultdict[Words, list[Path]] = defaultdict(list)
+    groups: defaultdict[Words, list[PlannedExport]] = defaultdict(list)
     for export in exports:
-        entry, options = export.entry, (*_options(export.settings), *ending)
-        if entry.frames:
-            frames = (frame.path for frame in entry.frames)
-            lines.append(("merge", *frames, "-o", export.target, *options))
-            continue
-        renamed = export.target != plain_target(entry.path, export.folder, export.target.suffix)
-        placing = ("-o", export.target) if renamed else _folder_and_format(export)
-        groups[*placing, *options].append(entry.path)
-    if folder := _whole_folder(exports):
-        options = (*_folder_and_format(exports[0]), *_options(exports[0].settings), *ending)
-        groups = defaultdict(list, {options: [folder]})
-    lines += [("map", *inputs, *options) for options, inputs in groups.items()]
+        # Every setting is spelled out, so that later edits cannot change what the command writes.
+        options = (*_options(replace(export.settings, name=None)), "--no-edits")
+        groups[*_folder_and_format(export), *options, *["--overwrite"] * overwrite].append(export)
+    lines: list[Words] = []
+    for options, group in groups.items():
+        pictures, template = (
+            [each for each in group if not each.entry.frames],
+            group[0].settings.name,
+        )
+        if not _are_named_alike(pictures):
+            pictures = [each for each in pictures if _are_named_alike([each])]
+        if pictures:
+            naming = ("--name", template) if template else ()
+            lines.append(("map", *_inputs(pictures), *naming, *options))
+        together = {each.entry for each in pictures}
+        lines += [_alone(each, options) for each in group if each.entry not in together]
     return "\n".join(command_line(["tonewright", *words]) for words in lines)
 
 
-def _whole_folder(exports: Sequence[PlannedExport]) -> Path | None:
-    """The folder from which `map` would take just these pictures, if their settings are equal."""
-    first = exports[0]
-    if len(exports) < 2 or any(
-        each.entry.uploaded or each.settings != first.settings for each in exports
-    ):
-        return None
-    folder = first.entry.path.parent
-    return folder if set(gather([folder])[0]) == {each.entry.path for each in exports} else None
+def _are_named_alike(exports: Sequence[PlannedExport]) -> bool:
+    """Whether one `map` of these pictures would give each the name that the export does."""
+    for first in exports[:1]:
+        files, suffix = [each.entry.file for each in exports], first.target.suffix
+        targets = targets_of(files, first.folder, suffix, first.settings.name)
+        return all(targets[each.entry.file].name == each.target.name for each in exports)
+    return True
+
+
+def _alone(export: PlannedExport, options: Words) -> Words:
+    """The line for a bracket, or for a picture that needs its name spelled out.
+
+    It uses --name, since --overwrite would replace even a retouched file that -o named.
+    """
+    entry, name = export.entry, export.target.stem
+    if not re.fullmatch(r"\w[\w -]*", name):
+        # A file's own name may hold what a template may not.
+        name = name.replace(entry.file.stem, "{name}")
+    if not entry.frames:
+        return "map", entry.path, "--name", name, *options
+    beside = ("-o", entry.path.parent) if export.folder is None else ()
+    return "merge", *(frame.path for frame in entry.frames), *beside, "--name", name, *options
+
+
+def _inputs(exports: Sequence[PlannedExport]) -> list[Path]:
+    """The pictures' paths, or their folder if `map` would take just these from it."""
+    paths = [each.entry.path for each in exports]
+    if len(paths) < 2 or any(each.entry.uploaded for each in exports):
+        return paths
+    return [paths[0].parent] if set(gather([paths[0].parent])[0]) == set(paths) else paths
 
 
 def _folder_and_format(export: PlannedExport) -> Iterator[str | Path]:
     suffix = export.target.suffix
     if export.folder is not None:
-        yield from ("-o", export.folder)
+        yield from ("-o", f"{export.folder}/")
     if suffix != output_suffix(None, None, export.settings.depth):
         yield from ("--format", suffix[1:])
 
@@ -69,3 +94,37 @@ def _options(settings: Settings) -> Iterator[str | Path]:
 
 def _text(value: object) -> str:
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def command_line(words: Iterable[str | Path]) -> str:
+    """For PowerShell on Windows, and for bash or zsh elsewhere."""
+    quote = powershell_word if os.name == "nt" else posix_word
+    return " ".join(quote(_spelled(word)) for word in words)
+
+
+def posix_word(word: str) -> str:
+    if not word.isprintable():
+        # A terminal would obey a pasted control character, and a clipboard holds only Unicode.
+        plain = set(range(32, 127)) - set(b"\\'!")
+        escaped = (chr(byte) if byte in plain else f"\\{byte:03o}" for byte in os.fsencode(word))
+        return f"$'{''.join(escaped)}'"
+    return shlex.quote(word)
+
+
+def powershell_word(word: str) -> str:
+    if re.fullmatch(r"--?[a-z-]+|[a-z]+", word):
+        return word
+    # PowerShell takes curly quotes for straight ones.
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+
+
+def _spelled(word: str | Path) -> str:
+    """A bare name could pass for an option, or be expanded by the shell."""
+    if (
+        isinstance(word, Path)
+        and word.name
+        and not word.is_absolute()
+        and not str(word)[0].isalnum()
+    ):
+        return f".{os.sep}{word}"
+    return str(word)

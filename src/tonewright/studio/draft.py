@@ -7,17 +7,23 @@ and is then moved into the new one.
 
 import math
 import mmap
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import FLOAT_MAX, Floats, Pixels
+from tonewright.image.lens import Profile
 from tonewright.image.reframe import Placement, each_image
+from tonewright.image.rows import whole
 from tonewright.image.scene import Scene
+from tonewright.image.strips import for_each_strip
 from tonewright.image.warp import shift
 from tonewright.tone.field import ToneField
+from tonewright.tone.framing import EMPTY_ALPHA
 
 # Two cores render this many within a slider's 100 ms, with time left to show them.
 DRAFT_PIXELS = 400_000
@@ -27,11 +33,13 @@ SLACK = 1.5
 _LONGEST_WARPED_SIDE = 30_000
 # Rendering looks a little past its region.
 _MARGIN = 4
+_LENS_GRID = 8
 _LEAST_COVER = 0.9
 
 Box = tuple[int, int, int, int]
 """Left, top, width and height."""
 Homography = NDArray[np.float64]
+_LARGEST_ROOT = np.float32(0.999 * FLOAT_MAX**0.25)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +67,7 @@ class Layout:
 
 
 def lay_out(box: Box, wanted: Placement, of_field: Placement) -> Layout:
-    """For this box of the wanted frame."""
+    """Plan a draft of this box of the wanted frame, with a field that was made for another."""
     affordable = math.sqrt(DRAFT_PIXELS / (box[2] * box[3]))
     if box[2:] != wanted.shape[::-1]:
         # Taking every second or third pixel leaves no beat pattern.
@@ -106,16 +114,35 @@ def covers(of_field: Placement, wanted: Placement) -> bool:
     return bool(inside.mean() >= _LEAST_COVER)
 
 
-def sample(scene: Scene, full_shape: tuple[int, ...], layout: Layout) -> Scene:
-    """The region's light, from the source or from a smaller copy of it."""
-    to_scene = np.diag([*np.divide(scene.rgb.shape[1::-1], full_shape[1::-1]), 1])
-    to_scene = to_scene @ layout.region_to_source
-    is_copy = scene.rgb.shape[:2] != full_shape[:2]
-    return each_image(scene, lambda image: _warp(image, to_scene, layout.region_size, is_copy))
+def sample(
+    scene: Scene, full_shape: tuple[int, ...], layout: Layout, lens: Profile | None = None
+) -> Scene:
+    """The region's light, from the source or from a smaller copy of it, seen through the lens."""
+    shape, (width, height) = scene.rgb.shape[:2], layout.region_size
+    to_scene = np.diag([*np.divide(shape[::-1], full_shape[1::-1]), 1]) @ layout.region_to_source
+    is_copy = shape != full_shape[:2]
+    if lens is None or max(shape) > _LONGEST_WARPED_SIDE:
+        return each_image(scene, lambda image: _warp(image, to_scene, (width, height), is_copy))
+
+    # A lens bends slowly, so it is looked up on a grid, which reaches one cell past the region.
+    grid = [(np.arange(side // _LENS_GRID + 3) - 0.5) * _LENS_GRID for side in (width, height)]
+    places = lens.locate(*Placement((height, width), to_scene).locate(*np.meshgrid(*grid)), shape)
+
+    def dense(values: Floats) -> Floats:
+        enlarged = cv2.resize(values.astype(np.float32), None, fx=_LENS_GRID, fy=_LENS_GRID)
+        return enlarged[_LENS_GRID:, _LENS_GRID:][:height, :width]
+
+    x, y = dense(places.x - 0.5), dense(places.y - 0.5)
+    how = cv2.INTER_LINEAR if is_copy else cv2.INTER_NEAREST
+    remap = partial(cv2.remap, map1=x, map2=y, interpolation=how, borderMode=cv2.BORDER_REPLICATE)
+    tile = each_image(scene, partial(_moved, move=remap))
+    if places.gain is not None:
+        np.multiply(tile.rgb, dense(places.gain)[..., None], out=tile.rgb)
+    return tile
 
 
 def on_canvas(tile: Scene, layout: Layout) -> Scene:
-    """The system gives a canvas memory only where it is written to."""
+    """The tile at its place in a scene of the canvas's size, whose other parts take no memory."""
 
     def placed(image: Pixels) -> Pixels:
         if image.shape[:2] == layout.canvas:
@@ -140,7 +167,7 @@ def on_canvas(tile: Scene, layout: Layout) -> Scene:
 
 
 def field_on_canvas(field: ToneField, shape: tuple[int, int], layout: Layout) -> ToneField:
-    """Only its window is counted in pixels: those of the image of this `shape`."""
+    """The field of an image of this `shape`, moved to where that image lies on the canvas."""
 
     def placed(window: slice, side: int, frame: slice) -> slice:
         length = frame.stop - frame.start
@@ -153,7 +180,7 @@ def field_on_canvas(field: ToneField, shape: tuple[int, int], layout: Layout) ->
 
 
 def as_view(picture: Pixels, layout: Layout, scale: float) -> Pixels:
-    """From the rendered region, with at most `scale` pixels to each of the frame's."""
+    """The view from the rendered region, with at most `scale` pixels to each of the frame's."""
     if layout.view_to_region is not None:
         picture = _warp(picture, layout.view_to_region, layout.view_size, smooth=True)
     width, height = (max(1, round(side * scale)) for side in layout.box[2:])
@@ -166,12 +193,61 @@ def _warp(image: Pixels, to_image: Homography, size: tuple[int, int], smooth: bo
     """Without `smooth` it takes the nearest pixel, and so touches no others of a large image."""
     step = math.ceil(max(image.shape) / _LONGEST_WARPED_SIDE)
     matrix = shift(-0.5, -0.5) @ np.diag([1 / step, 1 / step, 1]) @ to_image @ shift(0.5, 0.5)
-    halves = image.dtype == np.float16
-    pixels = image[::step, ::step].view(np.uint16 if halves else image.dtype)
     flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST)
-    warped = cv2.warpPerspective(pixels, matrix, size, None, flags, cv2.BORDER_REPLICATE)
-    return warped.view(np.float16).astype(np.float32) if halves else warped
+    return _moved(
+        image[::step, ::step],
+        lambda pixels: cv2.warpPerspective(pixels, matrix, size, None, flags, cv2.BORDER_REPLICATE),
+    )
+
+
+def _moved(image: Pixels, move: Callable[[Pixels], Pixels]) -> Pixels:
+    """OpenCV cannot move half floats, so they go as integers, and come back as float32."""
+    if image.dtype != np.float16:
+        return move(image)
+    return move(image.view(np.uint16)).view(np.float16).astype(np.float32)
 
 
 def _slices(start: NDArray[np.int_], stop: NDArray[np.int_]) -> tuple[slice, slice]:
     return slice(int(start[1]), int(stop[1])), slice(int(start[0]), int(stop[0]))
+
+
+def shrink(scene: Scene, width: int, height: int) -> Scene:
+    """A smaller copy of the scene, for drafts and thumbnails."""
+    exposure = scene.exposure
+    if exposure is not None and exposure.rendition is not None:
+        rendition, _ = _shrunk(whole(exposure.rendition), scene.alpha, width, height)
+        exposure = replace(exposure, rendition=rendition)
+    rgb, alpha = _shrunk(scene.rgb, scene.alpha, width, height)
+    return replace(scene, rgb=rgb, alpha=alpha, exposure=exposure)
+
+
+def _shrunk(
+    rgb: Floats, alpha: Floats | None, width: int, height: int
+) -> tuple[Floats, Floats | None]:
+    """Average fourth roots, which is close to shrinking the finished picture.
+
+    Averaging the light itself would make every highlight swell.
+    """
+    narrow = np.empty((len(rgb), width, 3 if alpha is None else 4), np.float32)
+
+    def narrow_strip(strip: slice) -> None:
+        light = rgb[strip].astype(np.float32, copy=False)
+        # A wide-gamut colour keeps its negative channel.
+        roots = np.copysign(np.sqrt(np.sqrt(np.abs(light))), light)
+        if alpha is not None:
+            opacity = alpha[strip].astype(np.float32).clip(0, 1)[..., None]
+            # The root of the straight colour, weighted by its alpha.
+            roots = np.dstack([roots * np.where(opacity > EMPTY_ALPHA, opacity**0.75, 0), opacity])
+        narrow[strip] = cv2.resize(roots, (width, len(roots)), interpolation=cv2.INTER_AREA)
+
+    for_each_strip(len(rgb), rgb.shape[1], narrow_strip)
+    small = cv2.resize(narrow, (width, height), interpolation=cv2.INTER_AREA)
+    if alpha is None:
+        return _light(small), None
+    opacity = small[..., 3:].clip(0, 1)
+    light = _light(small[..., :3] / np.maximum(opacity, EMPTY_ALPHA))
+    return light * opacity, opacity[..., 0].copy()
+
+
+def _light(roots: Floats) -> Floats:
+    return np.copysign(np.square(np.square(roots.clip(-_LARGEST_ROOT, _LARGEST_ROOT))), roots)

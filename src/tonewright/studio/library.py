@@ -3,22 +3,84 @@
 import hashlib
 import os
 import re
+import secrets
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from threading import RLock
 
 from tonewright.errors import FileError, InputError
 from tonewright.io.read.reader import find_images
-from tonewright.io.write.writer import DEPTHS
-from tonewright.jobs.record import Record
-from tonewright.studio.entries import Entry, name_order, new_key, readable, real, version_or_missing
+from tonewright.jobs.edits import refuse_download
+from tonewright.jobs.plan import counting_order, without_outputs
 from tonewright.tone.look import is_look
 
+MEGABYTE = 1_000_000
 CONFIG_SUFFIXES = (".ocio", ".ocioz")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A picture, or a file that a setting names."""
+
+    key: str
+    file: Path
+    """Where the studio reads it. For a bracket, its first frame."""
+    path: Path
+    """What a command calls it: for an upload, whose folder a browser never tells, its bare name.
+    A bracket's only gives its exports their name and folder."""
+    frames: tuple["Entry", ...] = ()
+
+    @property
+    def uploaded(self) -> bool:
+        return not self.path.is_absolute()
+
+    @property
+    def name(self) -> str:
+        return readable(self.path.stem if self.frames else self.path.name)
+
+    @property
+    def files(self) -> list[Path]:
+        return [each.file for each in self.frames or [self]]
+
+    def version(self) -> str:
+        return " ".join(map(version, self.files))
+
+
+def version(file: Path) -> str:
+    """Changes when the file is saved again."""
+    try:
+        status = file.stat()
+    except OSError as error:
+        raise FileError(file, error.strerror) from error
+    return f"{status.st_mtime_ns}-{status.st_size}-{status.st_ino}"
+
+
+def version_or_missing(file: Path) -> str:
+    try:
+        return version(file)
+    except FileError:
+        return "missing"
+
+
+def readable(name: str) -> str:
+    """With a mark for each control character, and each byte that is not UTF-8."""
+    return re.sub(r"[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", "\ufffd", name)
+
+
+def name_order(path: Path) -> list[int | str]:
+    return counting_order(path.name.casefold())
+
+
+def new_key() -> str:
+    return secrets.token_hex(8)
+
+
+def real(path: Path) -> Path:
+    """Unlike Path.resolve, this does not raise on a loop of links."""
+    return Path(os.path.realpath(path))
 
 
 @dataclass(frozen=True)
@@ -46,16 +108,23 @@ class Library:
         self._named: set[Path] = set()
         """Files that the user chose, which may lie outside of what was opened."""
         self._lock = RLock()
-        for path in models:
-            self.add_model(path.absolute())
+        self._offered = {self.add_model(path.absolute()).key for path in models}
+        """The models on the command line. Only these may download their base."""
+        self._gone: dict[str, str] = {}
+        """By key, the names of the pictures that were closed or have left their folder."""
 
     def picture(self, key: str) -> Entry:
+        if key not in self._pictures and key in self._gone:
+            raise InputError(f"{self._gone[key]} is no longer open")
         return self._checked(self._pictures.get(key))
 
     def model(self, key: str) -> Entry:
         # A scan forgets the folder's looks before it finds them again.
         with self._lock:
-            return self._checked(self._models.get(key))
+            entry = self._checked(self._models.get(key))
+        if key not in self._offered:
+            refuse_download(entry.file)
+        return entry
 
     def folder(self, key: str | None) -> Path | None:
         """For a key that is unknown or a folder that is gone, the one that the studio began in."""
@@ -104,7 +173,7 @@ class Library:
         with self._lock:
             if (entry := self._pictures.get(key)) not in self.uploads():
                 raise InputError("only a dropped file can be closed")
-            del self._pictures[key]
+            self._gone[key] = self._pictures.pop(key).name
         assert entry is not None
         shutil.rmtree(entry.file.parent, ignore_errors=True)
 
@@ -127,7 +196,7 @@ class Library:
                 raise FileError(folder, error.strerror) from error
             inside = [path for path in everything if self.holds(path) and path.name[0] != "."]
             self._note_models(folder, [path for path in inside if path not in images])
-            pictures = [path for path in inside if path in images and not _is_export(path)]
+            pictures = without_outputs([path for path in inside if path in images])
             # A link to a folder could only lead to one that is listed anyway.
             subfolders = [path for path in inside if os.path.isdir(path) and path == real(path)]  # noqa: PTH112
             scan = self._scans[folder] = Scan(
@@ -156,6 +225,7 @@ class Library:
         for entry in earlier:
             if entry.file not in now:
                 self._pictures.pop(entry.key, None)
+                self._gone[entry.key] = entry.name
         unchanged = {each.file for each, stamp in earlier.items() if now.get(each.file) == stamp}
         renamed = {
             file: moved.pop(stamp)
@@ -194,12 +264,3 @@ class Library:
 
 def _is_for_a_setting(path: Path) -> bool:
     return path.suffix.lower() in CONFIG_SUFFIXES or is_look(path)
-
-
-def _is_export(path: Path) -> bool:
-    return path.suffix.lower() in DEPTHS and _has_record(path, version_or_missing(path))
-
-
-@lru_cache(maxsize=1 << 14)
-def _has_record(path: Path, _version: str) -> bool:
-    return Record.carried_by(path) is not None

@@ -1,20 +1,96 @@
-"""What the page is told about the open files."""
+"""What the page is told: the settings that it builds its controls from, and the open files."""
 
 from collections import Counter
 from pathlib import Path
 
-from tonewright.jobs.sidecar import Edit
+from tonewright.io.colorspace.names import NAMES
+from tonewright.io.colorspace.opencolorio import CAMERA_LOGS
+from tonewright.io.read.reader import INPUT_SUFFIXES
+from tonewright.io.write.writer import DEPTHS, HEADROOM_RANGE
+from tonewright.jobs.settings import GROUPS, Settings
+from tonewright.jobs.sidecar import EDITED_TYPES, SETTING_TYPES, Edit
+from tonewright.operators.registry import OPERATORS
+from tonewright.options import Option, options_of
 from tonewright.studio.edit_store import EditStore
-from tonewright.studio.entries import Entry, readable, version_or_missing
-from tonewright.studio.library import CONFIG_SUFFIXES, Library
+from tonewright.studio.library import CONFIG_SUFFIXES, Entry, Library, readable, version_or_missing
+from tonewright.studio.messages import DEFAULT_FORMAT, READING, SUBFOLDER
+from tonewright.tone.development import KELVIN_RANGE
 from tonewright.tone.look import is_look
+
+_KINDS = {float: "number", int: "integer", bool: "switch", str: "text", Path: "file"}
+_TITLES = {
+    "colorspace": "Colour space",
+    "ocio": "OCIO config",
+    "max_bytes": "File size",
+    "deghost_strength": "Deghosting",
+    "reference_frame": "Reference",
+    "srgb": "sRGB",
+    "p3": "Display P3",
+}
+
+
+def choices(upload_limit: int) -> dict[str, object]:
+    """Every setting of `map`, with its declaration and default."""
+    defaults = Settings().flat()
+    holders: dict[str | None, type] = {None: Settings}
+    holders.update(GROUPS.items())
+    return {
+        "operators": {
+            name: {"title": each.title, "options": each.options, "slow": each.slow}
+            for name, each in OPERATORS.items()
+        },
+        "options": {
+            name: _declared(name, option, group, defaults[name])
+            for group, holder in holders.items()
+            for name, option in options_of(holder).items()
+        },
+        "defaults": {name: defaults[name] for name in EDITED_TYPES},
+        "output": {name: defaults[name] for name in defaults if name not in EDITED_TYPES}
+        | {"format": DEFAULT_FORMAT},
+        "depths": {suffix[1:]: depths for suffix, depths in DEPTHS.items()},
+        "headroom": HEADROOM_RANGE,
+        "colorspaces": [*NAMES, *CAMERA_LOGS],
+        "kelvins": KELVIN_RANGE,
+        "subfolder": SUBFOLDER,
+        "suffixes": sorted(INPUT_SUFFIXES),
+        "uploadLimit": upload_limit,
+    }
+
+
+def _title(name: str) -> str:
+    return _TITLES.get(name, name.replace("_", " ").capitalize())
+
+
+def _declared(name: str, option: Option, group: str | None, default: object) -> dict[str, object]:
+    return {
+        "title": _title(name),
+        "help": option.help,
+        "kind": "text" if option.parse else _KINDS[SETTING_TYPES[name]],
+        "limits": option.limits,
+        "choices": option.choices and [(each, _title(each)) for each in option.choices],
+        "default": default,
+        "group": group,
+        "reading": name in READING,
+    }
 
 
 def listing(library: Library, store: EditStore, folder: Path | None) -> dict[str, object]:
+    """The folder's pictures and the dropped ones, each with its edit."""
     # Taken first, so that a change during the listing is seen by the next one.
     stamp = store.stamp(folder)
     contents = store.contents(folder)
-    pictures = [_picture(library, entry, edit) for entry, edit in contents.edits.items()]
+    pictures = [
+        _picture(library, entry, edit) | {"unsaved": store.is_unsaved(entry)}
+        for entry, edit in contents.edits.items()
+    ]
+    doubts = [
+        {
+            "picture": entry.key,
+            "text": readable(f"{doubt.name}: {doubt.reason}."),
+            "edit": _with_keys(library, doubt.sidecar.edit),
+        }
+        for entry, doubt in contents.doubts
+    ]
     return {
         "stamp": stamp,
         "folder": folder and library.folder_key(folder),
@@ -25,15 +101,17 @@ def listing(library: Library, store: EditStore, folder: Path | None) -> dict[str
             f"{library.plainly(problem)}. It is left as it is." for problem in contents.problems
         ],
         "pictures": pictures,
+        "doubts": doubts,
         "models": _models(library),
     }
 
 
 def shown_version(entry: Entry) -> str:
+    """Changes when one of the entry's files does, or goes missing."""
     return " ".join(map(version_or_missing, entry.files))
 
 
-def with_keys(library: Library, edit: Edit) -> Edit:
+def _with_keys(library: Library, edit: Edit) -> Edit:
     return {
         name: library.add_model(value).key if isinstance(value, Path) else value
         for name, value in edit.items()
@@ -47,7 +125,7 @@ def _picture(library: Library, entry: Entry, edit: Edit) -> dict[str, object]:
         "version": shown_version(entry),
         "uploaded": entry.uploaded,
         "frames": [{"key": frame.key, "name": frame.name} for frame in entry.frames],
-        "edit": with_keys(library, edit),
+        "edit": _with_keys(library, edit),
     }
 
 

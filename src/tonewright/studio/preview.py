@@ -4,31 +4,33 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 
+import cv2
 import numpy as np
 
 from tonewright.arrays import Pixels
-from tonewright.image.geometry import Geometry
-from tonewright.image.reframe import placement
+from tonewright.image.geometry import AUTO, Geometry
+from tonewright.image.lens import profile_of
+from tonewright.image.reframe import placement, source_point
 from tonewright.image.rows import Image
 from tonewright.image.scene import Scene
+from tonewright.image.sharpen import amount_for
 from tonewright.image.strips import reporting
 from tonewright.jobs.convert import backdrop
 from tonewright.jobs.settings import Settings
 from tonewright.studio import draft
-from tonewright.studio.cache import MEGABYTE, Cache
-from tonewright.studio.library import Library
-from tonewright.studio.messages import PictureEdit, Values, View
+from tonewright.studio.library import MEGABYTE, Library
+from tonewright.studio.messages import Horizon, PictureEdit, Point, Values, View
 from tonewright.studio.rendering import WHOLE, PlainRenderer, Renderer
-from tonewright.studio.stages import Mapped, Source, Stages
+from tonewright.studio.stages import Cache, Mapped, Source, Stages
 from tonewright.tone.adjust import adjust_field
 from tonewright.tone.controls import Controls
-from tonewright.tone.denoise import denoised
+from tonewright.tone.denoise import Noise, denoised, noise_of
 from tonewright.tone.development import CAMERA_DENOISE, Development
 from tonewright.tone.field import ToneField
-from tonewright.tone.noise import Noise, noise_of
 
 # A smaller copy of the scene serves a draft that enlarges it by no more than this.
 _MOST_ENLARGEMENT = 1.5
+_LEVELLING_ROUNDS = 5
 _WARM_UP_SIDE = 128
 # Each makes another kernel, or another map that a field keeps.
 _FIRST_MOVES = [
@@ -52,6 +54,7 @@ class Frame:
     borrowed: bool
     """A draft with the field of other settings: the operator has not yet run for these."""
     panorama: bool
+    raw: bool
     gamut: str
     automatic: dict[str, float]
     """The values that the picture has for settings that are not set."""
@@ -77,6 +80,7 @@ class Previewer:
         if view.thumbnail:
             source = stages.small(source)
             settings = replace(settings, development=replace(settings.development, denoise=0))
+        settings = stages.levelled(source, settings)
         height, width = placement(source.scene.rgb.shape[:2], settings.geometry).shape
         box, scale = _box_of(view, width, height)
         mapped = (stages.for_draft if view.draft else stages.mapped)(source, settings)
@@ -102,28 +106,56 @@ class Previewer:
             is_draft,
             borrowed,
             mapped.field.scene.wraps,
+            "raw" in source.scene.metadata,
             settings.gamut,
-            self._automatic(source, settings.development),
+            self._automatic(source, settings),
         )
 
-    def _automatic(self, source: Source, development: Development) -> dict[str, float]:
+    def _automatic(self, source: Source, settings: Settings) -> dict[str, float]:
         """A temperature takes the place of as-shot or auto, and needs `light_tint` to match it."""
+        development = settings.development
         unset = development if development.kelvin is None else Development()
         kelvin, tint = self._stages.balancer(source).temperature(unset)
         denoise = CAMERA_DENOISE if source.is_from_camera else 0
-        return {"kelvin": kelvin, "light_tint": round(tint, 2), "denoise": denoise}
+        amounts = {"denoise": denoise, "sharpen": amount_for(source.scene, None)}
+        return {"kelvin": kelvin, "light_tint": round(tint, 2), **amounts}
 
-    def white_balance(self, edit: PictureEdit, point: tuple[float, float]) -> Values:
-        """The temperature and tint that make a point grey. Unlike a spot, they suit other files."""
+    def white_balance(self, edit: PictureEdit, point: Point | None) -> Values:
+        """As a temperature and a tint: the balance that makes a point grey, or the present one."""
+        source, settings = self._source(edit)
+        development = settings.development
+        if point is not None:
+            spot = source_point(source.scene, settings.geometry, point)
+            development = replace(development, white_balance="{:.6f},{:.6f}".format(*spot), tint=0)
+        kelvin, tint = self._stages.balancer(source).temperature(development)
+        return {"white_balance": str(round(kelvin)), "tint": round(tint, 2)}
+
+    def level(self, horizon: Horizon) -> Values:
+        """The turn that makes a drawn line level, or upright if it is nearer to that."""
+        source, settings = self._source(horizon.edit)
+        shape, geometry = source.scene.rgb.shape[:2], settings.geometry
+        placed = placement(shape, geometry)
+        line = np.multiply([horizon.line], placed.shape[::-1])
+        in_source = cv2.perspectiveTransform(line, placed.to_source)
+        # With a perspective, a line turns by not quite as much as the picture, so this repeats.
+        for _ in range(_LEVELLING_ROUNDS):
+            to_frame = np.linalg.inv(placement(shape, geometry).to_source)
+            start, end = cv2.perspectiveTransform(in_source, to_frame)[0]
+            slope = (math.degrees(math.atan2(*(end - start)[::-1])) + 45) % 90 - 45
+            turn = float(np.clip(geometry.straighten - slope, -45, 45))
+            geometry = replace(geometry, straighten=round(turn, 2))
+        return {"straighten": geometry.straighten, "perspective": geometry.perspective}
+
+    def upright(self, edit: PictureEdit) -> Values:
+        """The turn and the perspective that `--perspective auto` finds. Zeros if it finds none."""
+        automatic = edit.settings | {"straighten": 0, "perspective": AUTO}
+        found = self._source(edit.model_copy(update={"settings": automatic}))[1].geometry
+        return {"straighten": found.straighten, "perspective": found.perspective}
+
+    def _source(self, edit: PictureEdit) -> tuple[Source, Settings]:
         settings, _ = edit.resolve(self._library, {})
         source = self._stages.source(edit.picture, settings, None, keep=True)
-        shape = source.scene.rgb.shape[:2]
-        placed = placement(shape, settings.geometry)
-        x, y, depth = placed.to_source @ (*np.multiply(point, placed.shape[::-1]), 1)
-        spot = np.clip(np.divide((x, y), shape[::-1]) / depth, 0, 1)
-        picked = replace(settings.development, white_balance="{:.6f},{:.6f}".format(*spot), tint=0)
-        kelvin, tint = self._stages.balancer(source).temperature(picked)
-        return {"white_balance": str(round(kelvin)), "tint": round(tint, 2)}
+        return source, self._stages.levelled(source, settings)
 
     def _draft(
         self,
@@ -145,14 +177,15 @@ class Previewer:
             return self._noises.get(place, partial(noise_of, pyramid))
 
         def canvas() -> Scene:
+            lens = profile_of(source.scene) if settings.geometry.lens else None
             proxy = self._stages.small(source).scene if view.corner is None else None
             if proxy and layout.source_scale * shape[1] <= _MOST_ENLARGEMENT * proxy.rgb.shape[1]:
-                tile = draft.sample(proxy, shape, layout)
-            elif (clean := self._stages.denoised_if_ready(source, development)) is not None:
-                tile = draft.sample(clean, shape, layout)
+                tile = draft.sample(proxy, shape, layout, lens)
+            elif (clean := self._stages.denoised_if_ready(source, settings)) is not None:
+                tile = draft.sample(clean, shape, layout, lens)
             else:
                 tile = denoised(
-                    draft.sample(source.scene, shape, layout), development.denoise, measure
+                    draft.sample(source.scene, shape, layout, lens), development.denoise, measure
                 )
             balance = self._stages.balancer(source).resolve(development)
             return draft.on_canvas(tile if balance is None else balance.apply(tile), layout)

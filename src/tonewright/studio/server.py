@@ -9,10 +9,11 @@ from types import FrameType
 
 import uvicorn
 
+from tonewright.jobs.notices import notice
+from tonewright.studio.access import Guard, Listener
 from tonewright.studio.app import create_app
-from tonewright.studio.guard import Guard
+from tonewright.studio.edit_store import EditStore
 from tonewright.studio.library import Library
-from tonewright.studio.listener import Listener
 from tonewright.studio.tasks import TaskRunner
 
 _GRACE_SECONDS = 5
@@ -51,7 +52,9 @@ def studio_server(
         tempfile.TemporaryDirectory(prefix="tonewright-studio-") as scratch,
         closing(TaskRunner()) as tasks,
     ):
-        app = create_app(Library(opened, models, Path(scratch).resolve()), tasks, upload_limit)
+        library = Library(opened, models, Path(scratch).resolve())
+        store = EditStore(library)
+        app = create_app(library, store, tasks, upload_limit)
         config = uvicorn.Config(
             Guard(app, listener),
             ws="none",
@@ -62,3 +65,5 @@ def studio_server(
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         yield _Server(config, tasks)
+        for problem in store.retry():
+            notice(f"an edit was not saved: {problem}")

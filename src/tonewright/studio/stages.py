@@ -1,15 +1,21 @@
 """The pipeline of `map`, with each step's result kept, so that a slider repeats only `apply`."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
 
 from tonewright.image.backdrop import Colour
-from tonewright.image.geometry import Geometry
+from tonewright.image.fringes import defringed
+from tonewright.image.geometry import AUTO, Geometry
 from tonewright.image.panorama import settle_panorama
-from tonewright.image.reframe import placement
+from tonewright.image.reframe import levelled, placement
 from tonewright.image.scene import Scene
 from tonewright.image.strips import reporting
 from tonewright.io.read.reader import read
@@ -19,19 +25,82 @@ from tonewright.operators.base import Operator, tileable
 from tonewright.operators.registry import OPERATORS, load_operator
 from tonewright.pipeline import prepare
 from tonewright.studio import draft
-from tonewright.studio.cache import MEGABYTE, Cache
-from tonewright.studio.declarations import READING
-from tonewright.studio.entries import version
-from tonewright.studio.library import Library
-from tonewright.studio.merges import Merges
-from tonewright.studio.proxy import shrink
+from tonewright.studio.brackets import Merges
+from tonewright.studio.draft import shrink
+from tonewright.studio.library import MEGABYTE, Library, version
+from tonewright.studio.messages import READING
 from tonewright.studio.tasks import holding
+from tonewright.tone.correct import correct
 from tonewright.tone.denoise import denoised
 from tonewright.tone.development import Development
 from tonewright.tone.field import ToneField
 from tonewright.tone.look import is_look, load_look
 from tonewright.tone.reduce import reduce
 from tonewright.tone.white_balance import WhiteBalancer
+
+Value = TypeVar("Value")
+# So that tiny results do not pile up without end.
+_LEAST_CHARGE = 1 << 16
+
+
+class Cache:
+    """Costly results, within a budget of bytes. Those used longest ago go first."""
+
+    def __init__(self, budget: int, *, always_keep: int = 1) -> None:
+        """The `always_keep` results that were used last stay, even if they pass the budget."""
+        self._budget, self._always_keep = budget, always_keep
+        self._kept: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._lock = Lock()
+
+    def get(
+        self,
+        key: Hashable,
+        make: Callable[[], Value],
+        guard: AbstractContextManager | None = None,
+        *,
+        keep: bool = True,
+    ) -> Value:
+        """`make` runs within `guard`, so a second thread that needs the same result waits for it.
+
+        Without `keep`, the call changes nothing about what is kept.
+        """
+        if (value := self.find(key, keep)) is not None:
+            return value
+        with guard or nullcontext():
+            if (value := self.find(key, keep)) is None:
+                value = make()
+                if keep:
+                    self._store(key, value)
+        return value
+
+    def find(self, key: Hashable, touch: bool = True) -> Any:
+        """None if nothing is kept under the key."""
+        with self._lock:
+            if key not in self._kept:
+                return None
+            if touch:
+                self._kept.move_to_end(key)
+            return self._kept[key][0]
+
+    def latest_first(self) -> list[Any]:
+        with self._lock:
+            return [value for value, _ in reversed(self._kept.values())]
+
+    def _store(self, key: Hashable, value: object) -> None:
+        with self._lock:
+            self._kept[key] = value, max(_bytes_of(value), _LEAST_CHARGE)
+            self._kept.move_to_end(key)
+            while (
+                len(self._kept) > self._always_keep
+                and sum(size for _, size in self._kept.values()) > self._budget
+            ):
+                self._kept.popitem(last=False)
+
+
+def _bytes_of(value: object) -> int:
+    if is_dataclass(value):
+        return sum(_bytes_of(getattr(value, field.name)) for field in fields(value))
+    return value.nbytes if isinstance(value, np.ndarray) else 0
 
 
 @dataclass(frozen=True)
@@ -78,6 +147,7 @@ class Stages:
         self._fields = Cache(150 * MEGABYTE, always_keep=2)
         self._overviews = Cache(30 * MEGABYTE, always_keep=2)
         self._finishes = Cache(50 * MEGABYTE, always_keep=6)
+        self._levels = Cache(MEGABYTE)
         self._reading, self._shrinking, self._preparing = Lock(), Lock(), Lock()
         self._operating: defaultdict[str, Lock] = defaultdict(Lock)
 
@@ -86,6 +156,7 @@ class Stages:
     ) -> Source:
         entry = self._library.picture(picture)
         how = {name: getattr(settings, name) for name in READING}
+        how |= asdict(settings.merging) if entry.frames else {}
         files = [version(each) for each in how.values() if isinstance(each, Path)]
         key = (entry.key, entry.version(), *how.values(), *files)
         scene = self._scenes.get(
@@ -114,26 +185,42 @@ class Stages:
             source.key, lambda: WhiteBalancer(source.scene), keep=source.keep
         )
 
-    def denoised_if_ready(self, source: Source, development: Development) -> Scene | None:
-        return self._denoised.find((source.key, development.denoise))
+    def denoised_if_ready(self, source: Source, settings: Settings) -> Scene | None:
+        return self._denoised.find(_cleaning(source, settings))
 
     def is_prepared(self, source: Source, settings: Settings) -> bool:
         return self._prepared.find(_preparation(source, settings)) is not None
 
     def prepared(self, source: Source, settings: Settings) -> Scene:
-        amount = settings.development.denoise
-
         def make() -> Scene:
-            # Denoising comes first in `prepare`, and is too slow to repeat for each new frame.
-            clean = self._denoised.get(
-                (source.key, amount), lambda: denoised(source.scene, amount), keep=source.keep
-            )
+            clean = self._clean(source, settings)
             rest = replace(settings.development, denoise=0)
             scene = prepare(clean, settings.metering, rest, settings.geometry, settings.preset)
             return settle_panorama(scene, settings.panorama)
 
         guard = holding(self._preparing, "Preparing")
         return self._prepared.get(_preparation(source, settings), make, guard, keep=source.keep)
+
+    def levelled(self, source: Source, settings: Settings) -> Settings:
+        """The settings with the numbers that `prepare` would find for a perspective of auto."""
+        if settings.geometry.perspective != AUTO:
+            return settings
+
+        def find() -> Geometry:
+            rest = replace(settings.development, denoise=0)
+            return levelled(correct(self._clean(source, settings), rest), settings.geometry)
+
+        key, guard = _preparation(source, settings), holding(self._preparing, "Finding lines")
+        return replace(settings, geometry=self._levels.get(key, find, guard))
+
+    def _clean(self, source: Source, settings: Settings) -> Scene:
+        """The first steps of `prepare`, which are too slow to repeat for each new frame."""
+
+        def make() -> Scene:
+            scene = defringed(source.scene) if settings.geometry.lens else source.scene
+            return denoised(scene, settings.development.denoise)
+
+        return self._denoised.get(_cleaning(source, settings), make, keep=source.keep)
 
     def mapped(self, source: Source, settings: Settings) -> Mapped:
         key = _mapping(source, settings), settings.development, settings.geometry
@@ -164,10 +251,11 @@ class Stages:
 
     def overview(self, source: Source, settings: Settings) -> Mapped:
         """A rough field of the whole source, for a draft that leaves the frames mapped so far."""
-        quick = Settings(metering=settings.metering, development=Development(denoise=0))
+        aim = {"metering": settings.metering, "preset": settings.preset}
+        quick = Settings.of(**aim, denoise=0, lens=settings.geometry.lens)
         if not OPERATORS[settings.operator].slow:
             quick = replace(quick, operator=settings.operator, model=settings.model)
-        key = _mapping(source, quick), "overview"
+        key = _mapping(source, quick), quick.geometry, "overview"
         return self._overviews.get(
             key, lambda: replace(self.mapped(self.small(source), quick), key=key, rough=True)
         )
@@ -184,13 +272,19 @@ class Stages:
         )
 
 
+def _cleaning(source: Source, settings: Settings) -> tuple:
+    return source.key, settings.development.denoise, settings.geometry.lens
+
+
 def _preparation(source: Source, settings: Settings) -> tuple:
-    return source.key, settings.metering, settings.development, settings.geometry, settings.panorama
+    """All that decides a prepared scene."""
+    aim = settings.metering, settings.preset
+    return source.key, *aim, settings.development, settings.geometry, settings.panorama
 
 
 def _mapping(source: Source, settings: Settings) -> tuple:
     """All that decides a field, besides the development and the geometry."""
-    options = settings.metering, settings.panorama, settings.full_size
+    options = settings.metering, settings.preset, settings.panorama, settings.full_size
     return source.key, source.over_black, _recipe(settings), *options
 
 

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tonewright import progress
 
@@ -20,7 +20,7 @@ class Cancelled(BaseException):
     """Not an Exception, so that nothing on the way mistakes it for a damaged file."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Task:
     number: int
     cancelled: bool = False
@@ -39,8 +39,8 @@ class TaskRunner:
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_THREADS)
         self._running: dict[str, Task] = {}
-        self._undelivered: dict[str, asyncio.Future] = {}
-        self._watchers: dict[str, asyncio.Future] = {}
+        self._in_turn = ThreadPoolExecutor(1)
+        self._queued: list[Task] = []
 
     async def run(
         self, channel: str, number: int, work: Callable[[Task], Result], gone: Disconnection
@@ -49,39 +49,26 @@ class TaskRunner:
 
         A higher number in its channel cancels it, and so does the end of `gone`.
         """
-        task, result = self._start(channel, number, work)
+        if (earlier := self._running.get(channel)) and earlier.number > number:
+            raise Cancelled
+        self.cancel(channel, number)
+        task = self._running[channel] = Task(number)
         watcher = asyncio.ensure_future(gone())
         watcher.add_done_callback(lambda _: setattr(task, "cancelled", True))
         try:
-            return await result
+            return await asyncio.wrap_future(self._pool.submit(_perform, task, work))
         finally:
             watcher.cancel()
+            if self._running.get(channel) is task:
+                del self._running[channel]
 
-    def run_unattended(self, channel: str, work: Callable[[Task], Any]) -> None:
-        """Start work that outlives its page. `follow` gives its result, once."""
-        self._undelivered[channel] = self._start(channel, 0, work)[1]
-
-    async def follow(self, channel: str, gone: Disconnection) -> Any:
-        """If `gone` ends first, the work is left for another page to follow.
-
-        A later call takes it over, since a reloaded page's old connection may still be open.
-        """
-        if (result := self._undelivered.get(channel)) is None:
-            raise Cancelled
-        if earlier := self._watchers.get(channel):
-            earlier.cancel()
-        watcher = self._watchers[channel] = asyncio.ensure_future(gone())
-        await asyncio.wait([result, watcher], return_when=asyncio.FIRST_COMPLETED)
-        if self._watchers.get(channel) is not watcher:
-            raise Cancelled
-        del self._watchers[channel]
-        if watcher.done():
-            raise Cancelled
-        watcher.cancel()
-        return self._undelivered.pop(channel).result()
-
-    def unattended(self) -> list[str]:
-        return [channel for channel in list(self._undelivered) if channel not in self._watchers]
+    def enqueue(self, work: Callable[[Task], Result]) -> tuple[Task, Future[Result]]:
+        """Run `work` after all that was queued before it, whatever becomes of the page."""
+        task = Task(0)
+        self._queued.append(task)
+        result = self._in_turn.submit(work, task)
+        result.add_done_callback(lambda _: self._queued.remove(task))
+        return task, result
 
     def task(self, channel: str) -> Task | None:
         return self._running.get(channel)
@@ -91,34 +78,20 @@ class TaskRunner:
             task.cancelled = True
 
     def cancel_all(self) -> None:
-        for task in list(self._running.values()):
+        for task in [*self._running.values(), *self._queued]:
             task.cancelled = True
 
     def close(self) -> None:
         """Wait for the threads, so that none is left writing a file."""
         self.cancel_all()
-        self._pool.shutdown(cancel_futures=True)
+        for pool in (self._pool, self._in_turn):
+            pool.shutdown(cancel_futures=True)
 
-    def _start(
-        self, channel: str, number: int, work: Callable[[Task], Result]
-    ) -> tuple[Task, asyncio.Future[Result]]:
-        if (earlier := self._running.get(channel)) and earlier.number > number:
-            raise Cancelled
-        self.cancel(channel, number)
-        task = self._running[channel] = Task(number)
 
-        def perform() -> Result:
-            task.report("", 0, 0)
-            with progress.listening(task.report):
-                return work(task)
-
-        def forget(_: object) -> None:
-            if self._running.get(channel) is task:
-                del self._running[channel]
-
-        result = asyncio.get_running_loop().run_in_executor(self._pool, perform)
-        result.add_done_callback(forget)
-        return task, result
+def _perform(task: Task, work: Callable[[Task], Result]) -> Result:
+    task.report("", 0, 0)
+    with progress.listening(task.report):
+        return work(task)
 
 
 @contextmanager

@@ -4,10 +4,11 @@ import pytest
 
 import tonewright
 from tonewright.jobs.batch.edited import with_one_operator
-from tonewright.jobs.edits import SIDECAR_FOLDER, SavedEdits
+from tonewright.jobs.edits import SavedEdits
 from tonewright.jobs.plan import Job
 from tonewright.jobs.record import Record
 from tonewright.jobs.settings import Settings
+from tonewright.jobs.sidecar_folder import SIDECAR_FOLDER
 
 
 @pytest.fixture
@@ -33,6 +34,16 @@ def test_an_edit_gives_the_bytes_of_its_options_and_the_command_line_wins(cli, s
     assert mapped(cli, source) == typed != plain
     assert mapped(cli, source, "--exposure=0") == overruled != typed
     assert mapped(cli, source, "--no-edits") == plain
+
+
+def test_map_says_in_one_line_that_it_uses_saved_edits(cli, shoot):
+    assert "saved edit" not in cli("map", shoot, "-o", shoot.parent / "plain").stderr
+    for name in ("a.exr", "b.exr"):
+        SavedEdits().save([shoot / name], {"exposure": 1})
+    said = cli("map", shoot, "-o", shoot.parent / "edited").stderr.splitlines()
+    assert [line for line in said if "saved edit" in line] == [
+        "using the studio's saved edits for 2 of 2 pictures; --no-edits leaves them out"
+    ]
 
 
 def test_a_damaged_edit_costs_its_picture_and_no_other(cli, shoot):

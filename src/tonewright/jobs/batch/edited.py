@@ -25,6 +25,8 @@ def with_saved_edits(
             problems.append(error)
         except InputError as error:
             problems.append(FileError(job.source, f"its saved edit does not fit: {error}"))
+    for line in saved.remarks():
+        notice(line)
     return edited, problems
 
 

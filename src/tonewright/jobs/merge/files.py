@@ -37,12 +37,6 @@ class BracketMapper(Mapper):
     matching = False
     """Bring single photographs into the brackets' unit, so that all can share one metering."""
 
-    def __init__(self, *arguments: object, align: bool = True, deghost: bool = True) -> None:
-        super().__init__(*arguments)  # type: ignore[arg-type]
-
-    def merge_bracket(self, frames: list[Path], target: Path, *, named: bool) -> bool:
-        return self.map_file(Job(frames[0], target, named, frames=tuple(frames)))
-
     def load(self, job: Job) -> Path | Scene:
         if job.frames:
             return self._merged(job)

@@ -16,11 +16,11 @@ async function send(method, path, body, { signal, outliveTab } = {}) {
     body: content,
     keepalive: Boolean(outliveTab) && content.length < KEEPALIVE_BYTES,
     headers: { Authorization: `Bearer ${TOKEN}`, "Content-Type": json ? "application/json" : "application/octet-stream" },
-  }).catch(() => Promise.reject(Object.assign(new Error(GONE), { unreachable: true })));
+  }).catch(() => Promise.reject(new Error(GONE)));
   if (response.ok) return response;
   const answer = await response.json().catch(() => ({}));
   const error = new Error(answer.error ?? "Something went wrong. The terminal has the details.");
-  throw Object.assign(error, { unreachable: response.status === 403 });
+  throw Object.assign(error, { refused: response.status === 400 });
 }
 
 export const call = async (...request) => (await send(...request)).json();
@@ -37,8 +37,8 @@ export function serially() {
 export class Channel {
   #number = 0;
 
-  constructor(purpose, name = `${purpose}-${PAGE}`) {
-    this.name = name;
+  constructor(purpose) {
+    this.name = `${purpose}-${PAGE}`;
   }
 
   /** The response, or null if the request was cancelled or overtaken. */

@@ -7,7 +7,7 @@ import { onChange, state, toggleTool } from "./state.js";
 
 const UNCROPPED = [0, 0, 1, 1];
 // As shares of the picture's sides.
-const [SMALLEST, NUDGE] = [0.02, 0.01];
+const [SMALLEST, NUDGE, SHAPE_SLACK] = [0.02, 0.01, 0.001];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 // Which end of each axis a handle moves.
 const HANDLES = {
@@ -17,22 +17,36 @@ const HANDLES = {
 
 const [area, box] = [$("crop-area"), $("crop-box")];
 let size = [1, 1];
+/** While the tool is open on a picture: its `crop` from before. All its changes are one step. */
+let session = null;
 
-/** Left, top, right and bottom. */
-const edges = () => settingsOf().crop?.split(",").map(Number) ?? UNCROPPED;
-
-function setEdges(wanted, how) {
-  const crop = wanted.map((share) => Number(clamp(share, 0, 1).toFixed(4))).join();
-  change({ crop: crop === UNCROPPED.join() ? null : crop }, how);
+/** Left, top, right and bottom. A saved crop may also be a shape, such as 4:3. */
+function edges() {
+  const { crop } = settingsOf();
+  if (crop?.includes(":")) return largest(shapeInShares(crop), UNCROPPED);
+  return crop?.split(",").map(Number) ?? UNCROPPED;
 }
 
-/** The width over the height that the box must keep, both in shares; 0 if it is free. */
-function lockedShape() {
-  const shape = $("crop-shape").value;
+function setEdges(wanted, { dragging = false } = {}) {
+  const crop = wanted.map((share) => Number(clamp(share, 0, 1).toFixed(4))).join();
+  change({ crop: crop === UNCROPPED.join() ? null : crop }, { gesture: session, dragging });
+}
+
+/** Leave the tool, with the crop as it was before. */
+export function abandonCrop() {
+  const gesture = session;
+  state.tool = null;
+  change({ crop: gesture.crop }, { gesture });
+}
+
+/** The width over the height, both in shares of the picture's; 0 for any shape. */
+function shapeInShares(shape) {
   if (shape === "original") return 1;
   const [across, down] = shape.split(":").map(Number);
   return down ? (across / down) * (size[1] / size[0]) : 0;
 }
+
+const lockedShape = () => shapeInShares($("crop-shape").value);
 
 function shifted(from, shift) {
   const allowed = shift.map((distance, axis) => clamp(distance, -from[axis], 1 - from[axis + 2]));
@@ -59,12 +73,10 @@ function resized(from, ends, shift) {
   return [...starts, ...starts.map((start, axis) => start + axes[axis].length)];
 }
 
-/** The largest box of the chosen shape, as near as can be to where the present one is. */
-function reshape() {
-  const [shape, from] = [lockedShape(), edges()];
-  if (!shape) return;
+/** The largest box of this shape, as near as can be to the middle of the box `from`. */
+function largest(shape, from) {
   const lengths = [Math.min(shape, 1), Math.min(1 / shape, 1)];
-  setEdges(shifted([0, 0, ...lengths], lengths.map((length, axis) => (from[axis] + from[axis + 2] - length) / 2)));
+  return shifted([0, 0, ...lengths], lengths.map((length, axis) => (from[axis] + from[axis + 2] - length) / 2));
 }
 
 function makeMovable(element, move) {
@@ -78,23 +90,26 @@ function makeMovable(element, move) {
   element.onpointermove = ({ clientX, clientY }) => {
     if (!drag) return;
     const shift = [(clientX - drag.x) / area.clientWidth, (clientY - drag.y) / area.clientHeight];
-    setEdges(move(drag.from, shift), { gesture: drag, dragging: true });
+    setEdges(move(drag.from, shift), { dragging: true });
   };
   element.onpointerup = element.onpointercancel = () => (drag = null);
   element.onkeydown = (event) => {
     if (!(event.key in ARROWS) || event.defaultPrevented) return;
     event.preventDefault();
-    setEdges(move(edges(), ARROWS[event.key].map((each) => each * NUDGE)));
+    setEdges(move(edges(), ARROWS[event.key].map((each) => each * NUDGE)), { dragging: event.repeat });
   };
 }
 
 /** Lay the tool over a picture of this size, at this place in CSS pixels; with no size, hide it. */
 export function placeCrop(pictureSize, place) {
   area.hidden = !pictureSize;
+  $("crop-shape").disabled = area.hidden;
   if (area.hidden) return;
   size = pictureSize;
   for (const [name, length] of Object.entries(place)) area.style[name] = `${length}px`;
   const [left, top, right, bottom] = edges();
+  // After an Undo, or on another picture, the box may no longer have the menu's shape.
+  if (Math.abs(right - left - lockedShape() * (bottom - top)) > SHAPE_SLACK) $("crop-shape").value = "";
   box.style.inset = [top, 1 - right, 1 - bottom, left].map((share) => `${100 * share}%`).join(" ");
   const kept = (axis, start, end) => Math.round(end * size[axis]) - Math.round(start * size[axis]);
   box.dataset.size = `${kept(0, left, right)} × ${kept(1, top, bottom)}`;
@@ -109,12 +124,11 @@ for (const [name, ends] of Object.entries(HANDLES)) {
 }
 makeMovable(box, shifted);
 box.ondblclick = $("crop").onclick = () => toggleTool("crop");
-$("crop-shape").onchange = () => {
-  if (state.tool !== "crop") toggleTool("crop");
-  reshape();
-};
+$("crop-shape").onchange = () => lockedShape() && setEdges(largest(lockedShape(), edges()));
 $("uncrop").onclick = () => setEdges(UNCROPPED);
 onChange(() => {
+  if (state.tool !== "crop") session = null;
+  else if (session?.picture !== state.current) session = { picture: state.current, crop: settingsOf().crop };
   $("crop").ariaPressed = state.tool === "crop";
   $("crop").textContent = state.tool === "crop" ? "Done" : "Crop";
   $("uncrop").disabled = settingsOf().crop === null;

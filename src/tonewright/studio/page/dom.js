@@ -23,8 +23,12 @@ export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s
 export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 export const picked = (object, names) => Object.fromEntries(names.map((name) => [name, object[name]]));
 
-/** The number in a text, with a decimal point or comma; NaN if it holds anything else. */
-export function numberIn(text) {
-  const plain = text.trim().replace(",", ".").replace("\u2212", "-");
-  return /^[-+]?(\d+\.?\d*|\.\d+)$/.test(plain) ? Number(plain) : NaN;
+/**
+ * The number in a text, or NaN. A decimal may have a point or a comma. In a `whole` number those
+ * marks, or a space, can only part the thousands.
+ */
+export function numberIn(text, whole) {
+  const plain = text.trim().replace("\u2212", "-");
+  if (whole) return /^(\d+|\d{1,3}([.,'\s]\d{3})+)$/.test(plain) ? Number(plain.replace(/\D/g, "")) : NaN;
+  return /^[-+]?(\d+[.,]?\d*|[.,]\d+)$/.test(plain) ? Number(plain.replace(",", ".")) : NaN;
 }

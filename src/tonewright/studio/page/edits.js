@@ -3,15 +3,18 @@
 import { call, serially } from "./api.js";
 import { picked, same } from "./dom.js";
 import { notify } from "./messages.js";
-import { choices, DEFAULTS, modelOf, settingsWhere, state } from "./state.js";
+import { announce, choices, DEFAULTS, modelOf, settingsWhere, state } from "./state.js";
 
 // A slider that is being dragged is saved this often.
 const SAVE_MS = 300;
+const RETRY_MS = 1000;
 const FILES = settingsWhere(({ kind }) => kind === "file");
 
 const settings = new Map();
 /** By picture, the changes that the server has not been sent. */
 let unsent = new Map();
+/** The pictures among those for which sending has failed. */
+let undelivered = new Set();
 let timer = null;
 let saveIsDue = false;
 
@@ -67,21 +70,33 @@ export function save() {
   return queueRequest(send);
 }
 
+/** Whether the last try to save this picture's edit failed, here or in the server. */
+export const isUnsaved = ({ key, unsaved }) => unsaved || undelivered.has(key);
+
 async function send() {
   if (!unsent.size) return;
   const sent = unsent;
   unsent = new Map();
   const request = { changes: Object.fromEntries(sent), folder: state.folder };
+  const wasFailing = undelivered.size > 0;
   try {
     const { problems, stamps } = await call("POST", "edits", request, { outliveTab: true });
-    // This tab's own change needs no new listing.
-    if (state.stamp === stamps[0]) state.stamp = stamps[1];
+    undelivered.clear();
+    // This tab's own change needs no new listing, unless that has a mark to set or to clear.
+    const marks = problems.length || state.pictures.some(({ unsaved }) => unsaved);
+    if (state.stamp === stamps[0] && !marks) state.stamp = stamps[1];
     if (problems.length) notify(`Not saved: ${problems.join("\n")}`, { fault: true });
   } catch (error) {
-    if (error.unreachable) for (const [key, changes] of sent) unsent.set(key, { ...changes, ...unsent.get(key) });
-    else state.stamp = null;
-    notify(`Not saved: ${error.message}`, { fault: true });
+    if (!wasFailing) notify(`Not saved: ${error.message}`, { fault: true });
+    undelivered.clear();
+    if (error.refused) state.stamp = null;
+    else {
+      for (const [key, changes] of sent) unsent.set(key, { ...changes, ...unsent.get(key) });
+      undelivered = new Set(sent.keys());
+      timer ??= setTimeout(save, RETRY_MS);
+    }
   }
+  if (wasFailing || undelivered.size) announce();
 }
 
 for (const end of ["change", "pointerup"]) addEventListener(end, save);

@@ -1,20 +1,26 @@
 // The export dialog, and the command that does the same.
 
 import { call } from "./api.js";
-import { $, make, offer } from "./dom.js";
+import { $, make, offer, picked } from "./dom.js";
 import { editOf } from "./edits.js";
 import { startExport } from "./exporting.js";
 import { field, parse } from "./fields.js";
 import { complain, notify } from "./messages.js";
-import { announce, choices, currentPicture, markedPictures, state } from "./state.js";
+import { announce, choices, currentPicture, markedPictures, remembered, state } from "./state.js";
 
 const LOSSLESS = ["png", "tif"];
 const UPLOAD_NOTE = "A browser does not tell where a dropped file lies, so run this in its folder.";
-const HEADROOM = { title: "Headroom", kind: "number", limits: choices.headroom, default: choices.defaultHeadroom };
+const TEXTS = ["name", "size", "max_bytes", "copyright"];
+const SWITCHES = ["strip_metadata", "strip_location"];
+const HEADROOM = { title: "Headroom", kind: "number", limits: choices.headroom, default: "auto" };
 
 const [dialog, form] = [$("export-dialog"), $("export-form")];
 const fields = form.elements;
-let destination = "beside";
+/** Where the last export went, and its shape. Like `state.output`, Cancel leaves it as it was. */
+let placing = remembered("placing", () => placing) ?? { destination: "beside", folder: "", shape: null };
+/** The options from before the dialog opened, while the preview follows the form. */
+let outputBefore = null;
+let destination;
 
 // Options that the form does not lay out get the controls that their declarations suggest.
 const further = {};
@@ -42,11 +48,12 @@ function constrain() {
   const format = fields.format.value;
   const onDisk = chosenPictures().some(({ uploaded }) => !uploaded);
   const places = [["beside", "Beside the original"], ["subfolder", `In the subfolder “${choices.subfolder}”`]];
-  offer(fields.destination, [...(onDisk ? places : []), ["download", "As a download"]], destination);
+  offer(fields.destination, [...(onDisk ? places : []), ["folder", "In a folder…"], ["download", "As a download"]], destination);
+  $("folder-row").hidden = fields.destination.value !== "folder";
   fields.overwrite.disabled = fields.destination.value === "download";
   fields.depth.disabled = choices.depths[format].length < 2;
   if (fields.depth.disabled) fields.depth.value = 8;
-  fields.quality.disabled = LOSSLESS.includes(format);
+  fields.quality.disabled = fields.max_bytes.disabled = LOSSLESS.includes(format);
   fields.gain_map.disabled = format !== "jpg";
   for (const box of [fields.gain_map, fields.overwrite]) box.checked &&= !box.disabled;
   fields.headroom.disabled = !fields.gain_map.checked;
@@ -61,11 +68,12 @@ function formRequest() {
     format: fields.format.value,
     depth: Number(fields.depth.value),
     quality: typed("quality"),
-    size: typed("size"),
-    strip_metadata: fields.strip_metadata.checked,
+    ...Object.fromEntries(TEXTS.map((name) => [name, typed(name)])),
+    ...Object.fromEntries(SWITCHES.map((name) => [name, fields[name].checked])),
     gain_map: fields.gain_map.checked ? typed("headroom", HEADROOM) : null,
   };
-  return { edits: editsOf(chosenPictures()), output, destination, overwrite: fields.overwrite.checked };
+  const place = { destination, folder: fields.folder.value, shape: fields.shape.value || null };
+  return { edits: editsOf(chosenPictures()), output, ...place, overwrite: fields.overwrite.checked };
 }
 
 let latest;
@@ -81,7 +89,7 @@ async function showCommand() {
     [request, text] = [null, error.message];
   }
   if (ticket !== latest) return request;
-  if (request) announce({ output: request.output });
+  if (request && dialog.open) announce({ output: request.output });
   $("command").classList.toggle("fault", !request);
   // An option must not break at its hyphens.
   const parts = text.split(/(?<= )(--?[a-z][a-z-]{0,20})/);
@@ -98,10 +106,12 @@ export function openExport() {
   if (state.pictures.length > 1) scopes.push(["all", `All ${state.pictures.length} pictures`]);
   offer(fields.scope, scopes, state.marked.size > 1 ? "marked" : "current");
   const { output } = state;
-  for (const name of ["format", "depth", "quality", "size"]) fields[name].value = output[name] ?? "";
-  fields.strip_metadata.checked = output.strip_metadata;
+  [outputBefore, destination] = [output, placing.destination];
+  for (const name of ["format", "depth", "quality", ...TEXTS]) fields[name].value = output[name] ?? "";
+  for (const name of SWITCHES) fields[name].checked = output[name];
+  for (const name of ["folder", "shape"]) fields[name].value = placing[name] ?? "";
   fields.gain_map.checked = output.gain_map !== null;
-  fields.headroom.value = output.gain_map ?? HEADROOM.default;
+  fields.headroom.value = typeof output.gain_map === "number" ? output.gain_map : "";
   // Leave to replace files holds for one export.
   fields.overwrite.checked = false;
   for (const show of showFurther) show();
@@ -122,10 +132,11 @@ async function copy(request) {
 
 export async function copyCommand() {
   const pictures = [currentPicture()];
-  await copy({ edits: editsOf(pictures), output: state.output, destination });
+  await copy({ edits: editsOf(pictures), output: state.output, ...placing });
   notify(needsItsFolder(pictures) ? `Command copied. ${UPLOAD_NOTE}` : "Command copied.");
 }
 
+fields.shape.append(...[...$("crop-shape").options].filter(({ text }) => text.includes(":")).map(({ text }) => new Option(text)));
 form.oninput = ({ target }) => {
   if (target === fields.destination) destination = target.value;
   constrain();
@@ -136,9 +147,12 @@ form.onsubmit = async (event) => {
   const request = await showCommand();
   // A second click finds the dialog closed.
   if (!request || !dialog.open) return;
+  [outputBefore, placing] = [request.output, picked(request, Object.keys(placing))];
   dialog.close();
+  announce({ output: outputBefore });
   startExport(request);
 };
+dialog.onclose = () => dialog.open || announce({ output: outputBefore });
 $("export-copy").onclick = async () => {
   const say = (text) => ($("command-note").textContent = text);
   try {

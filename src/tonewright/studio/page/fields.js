@@ -7,14 +7,14 @@ const NUDGES = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
 const COARSE_STEPS = 5;
 
 /** The value that a field's text stands for. Throws a line fit to show if there is none. */
-export function parse({ title, kind, limits, default: unset }, text) {
+export function parse({ title, kind, limits, unit = /$/, default: unset }, text) {
   if (text.trim() === "") return unset;
   if (kind === "text") return text.trim();
-  const value = numberIn(text);
-  // Where only whole numbers will do, 2,000 must not be taken for 2.
-  if (kind === "integer" ? !/^\s*\d+\s*$/.test(text) : Number.isNaN(value)) {
-    throw new Error(`${title}: “${text}” is not a ${kind === "integer" ? "whole " : ""}number.`);
-  }
+  const whole = kind === "integer";
+  const value = numberIn(text.replace(unit, ""), whole);
+  if (Number.isNaN(value)) throw new Error(`${title}: “${text}” is not a ${whole ? "whole " : ""}number.`);
+  // A whole number that is out of range has more likely lost or gained a digit than meant the limit.
+  if (whole && limits && value !== clamp(value, ...limits)) throw new Error(`${title} must be from ${limits.join(" to ")}.`);
   return limits ? clamp(value, ...limits) : value;
 }
 
@@ -60,7 +60,7 @@ export function slider(name, option, set, scale = { place: (value) => value, val
   const number = textField(option, (value) => set(rounded(value)), { ariaLabel: `${option.title} value`, tabIndex: -1 });
   const element = make("div", { className: "slider" }, label, number.input, range);
 
-  let [gesture, clicked] = [{}, {}];
+  let [gesture, clicked, held] = [{}, {}, {}];
   // Both clicks of a double-click move the thumb, and belong to the reset that follows them.
   range.onmousedown = label.onmousedown = ({ detail }) => (gesture = clicked = detail > 1 ? clicked : {});
   range.oninput = () => set(rounded(scale.value(range.valueAsNumber)), { gesture, dragging: true });
@@ -74,14 +74,15 @@ export function slider(name, option, set, scale = { place: (value) => value, val
     if (!(event.key in NUDGES) || event.altKey) return;
     event.preventDefault();
     const place = range.valueAsNumber + NUDGES[event.key] * scale.step * (event.shiftKey ? 1 : COARSE_STEPS);
-    set(rounded(scale.value(clamp(place, min, max))));
+    if (!event.repeat) held = {};
+    set(rounded(scale.value(clamp(place, min, max))), { gesture: held, dragging: event.repeat });
   };
 
   function show(value, atRest = option.default) {
     const share = (each) => (scale.place(each ?? option.limits[0]) - min) / (max - min);
-    const present = value ?? atRest;
+    const present = typeof value === "number" ? value : atRest;
     range.value = scale.place(present ?? option.limits[0]);
-    number.show(present?.toFixed(scale.digits) ?? "");
+    number.show(typeof value === "string" ? value : (present?.toFixed(scale.digits) ?? ""));
     range.ariaValueText = present?.toFixed(scale.digits) ?? null;
     element.style.setProperty("--neutral", share(atRest));
     element.style.setProperty("--value", share(present));

@@ -1,19 +1,19 @@
 // The row of pictures. Thumbnails are made one at a time, and only those in view.
 
 import { Channel } from "./api.js";
-import { $, clamp, make } from "./dom.js";
-import { editOf, isEdited, quick, versionOf } from "./edits.js";
+import { $, clamp, make, same } from "./dom.js";
+import { editOf, isEdited, isUnsaved, quick, versionOf } from "./edits.js";
 import { currentPicture, onChange, select, state } from "./state.js";
 
 const THUMBNAIL = { width: 216, height: 136 };
-// Any change cancels a thumbnail for this long, so that it takes no time from a slider.
+// A change to an edit cancels a thumbnail for this long, so that it takes no time from a slider.
 const REST_MS = 700;
 const NAME_TAIL = 8;
 
 const strip = $("filmstrip");
 const channel = new Channel("thumbnails");
 const cells = new Map();
-let listed, followed, timer, fetching;
+let listed, followed, timer, fetching, lastEdit;
 let lastChange = 0;
 /** The far end of the run that Shift has marked from the current picture. */
 let runEnd = null;
@@ -78,19 +78,25 @@ function list() {
 }
 
 function update() {
-  lastChange = performance.now();
-  if (fetching === "wanted") {
-    fetching = "cancelled";
-    channel.cancel();
+  // Browsing changes no edit, and so lets the next thumbnails be made.
+  const edit = editOf();
+  if (edit.picture === lastEdit?.picture && edit.settings !== lastEdit.settings && !same(edit, lastEdit)) {
+    lastChange = performance.now();
+    if (fetching === "wanted") {
+      fetching = "cancelled";
+      channel.cancel();
+    }
   }
+  lastEdit = edit;
   if (listed !== state.pictures) list();
   listed = state.pictures;
   for (const [key, cell] of cells) {
-    const marks = [key === state.current, state.marked.has(key), isEdited(key)];
+    const marks = [key === state.current, state.marked.has(key), isEdited(key), isUnsaved(cell.picture)];
     if (cell.marks?.every((mark, index) => mark === marks[index])) continue;
     cell.marks = marks;
     [cell.element.ariaCurrent, cell.element.ariaSelected] = marks;
     cell.element.classList.toggle("edited", marks[2]);
+    cell.element.classList.toggle("unsaved", marks[3]);
   }
   const current = cells.get(state.current)?.element;
   if (current && current !== followed) {
@@ -121,7 +127,9 @@ export async function showThumbnail({ edit, version }, image) {
 async function fetchNext() {
   clearTimeout(timer);
   if (fetching) return;
-  const cell = state.pictures
+  // Those after the current picture come first, since that is where the user goes next.
+  const place = Math.max(state.pictures.indexOf(currentPicture()), 0);
+  const cell = [...state.pictures.slice(place), ...state.pictures.slice(0, place).reverse()]
     .map(({ key }) => cells.get(key))
     .find(({ inView, made, picture } = {}) =>
       inView && picture.key !== state.current && made !== signature(editOf(picture.key), versionOf(picture)));

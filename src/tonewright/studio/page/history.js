@@ -3,7 +3,7 @@
 import { call, serially } from "./api.js";
 import { put, save, settingsOf } from "./edits.js";
 import { refresh } from "./library.js";
-import { announce, choices, pictureOf, remembered, select, state } from "./state.js";
+import { announce, pictureOf, remembered, select, state } from "./state.js";
 
 const MOST_STEPS = 500;
 const [BEFORE, AFTER] = [0, 1];
@@ -90,26 +90,4 @@ async function restore({ folder, edits, brackets }, end) {
   // What is undone must be seen. After an Apply, the filmstrip shows it.
   if (changed.length === 1 && changed[0] !== state.current) select(changed[0]);
   return changed.length + brackets.length > 0;
-}
-
-/**
- * Go back to the settings that were last `shown`, as if the work that was cancelled or failed had
- * never been asked for. The controls stay, since they cost nothing. False if there is no way back.
- */
-export function retract(key, shown) {
-  const now = settingsOf(key);
-  const names = Object.keys(now).filter((name) => choices.options[name].group !== "controls" && now[name] !== shown[name]);
-  for (const name of names) {
-    put(key, { [name]: shown[name] });
-    for (const { edits } of history.steps.slice(0, history.done).reverse()) {
-      const ends = edits[key]?.[name];
-      if (ends) delete edits[key][name];
-      if (ends?.[BEFORE] === shown[name]) break;
-    }
-  }
-  history.done -= history.steps.filter(isEmpty).length;
-  history.steps = history.steps.filter((step) => !isEmpty(step));
-  lastGesture = null;
-  if (names.length) announce();
-  return names.length > 0;
 }

@@ -1,12 +1,13 @@
 // The keyboard. One table gives both the shortcuts and their help.
 
+import { abandonCrop } from "./crop.js";
 import { $, make } from "./dom.js";
 import { copyCommand, openExport } from "./export-dialog.js";
 import { step } from "./filmstrip.js";
 import { redo, undo } from "./history.js";
 import { complain, dismiss } from "./messages.js";
 import { chooseFiles, merge, remove } from "./opening.js";
-import { applyToAll, reset } from "./panel.js";
+import { applyToAll, reset, setUpright } from "./panel.js";
 import { announce, select, state, toggleTool } from "./state.js";
 import { toggleClipping, toggleCompare, toggleZoom } from "./viewer.js";
 
@@ -15,7 +16,8 @@ const by = (distance) => (event) => step(distance, event);
 
 function leave() {
   const { classList } = document.body;
-  if (state.tool) announce({ tool: null });
+  if (state.tool === "crop") abandonCrop();
+  else if (state.tool) announce({ tool: null });
   else if (classList.contains("bare") || state.marked.size > 1) {
     classList.remove("bare");
     select(state.current);
@@ -30,10 +32,12 @@ const SHORTCUTS = [
   ["Compare", { c: toggleCompare }],
   ["Show clipped areas", { j: toggleClipping }],
   ["Show the picture alone", { f: () => document.body.classList.toggle("bare") }],
-  ["Crop. The arrows move the box or a handle", { x: () => toggleTool("crop") }],
+  ["Crop. The arrows move the box or a handle; Enter keeps it, and Esc does not", { x: () => toggleTool("crop") }],
+  ["Draw a line that should be level or upright", { l: () => toggleTool("level") }],
+  ["Set the verticals upright", { u: setUpright }],
   ["Pick a grey spot for white balance", { w: () => toggleTool("grey") }],
   ["Undo or redo", { "Ctrl+z": undo, "Ctrl+y": redo }],
-  ["Reset the picture", { r: reset }],
+  ["Reset the picture, or those marked", { r: reset }],
   ["Apply its settings to all, or to those marked", { a: applyToAll }],
   ["Merge the marked frames, or find brackets", { m: merge }],
   ["Split a bracket, or close a dropped picture", { Delete: remove }],

@@ -1,10 +1,10 @@
 // Keeping the page in step with the folder, and with other tabs.
 
 import { call } from "./api.js";
-import { counted } from "./dom.js";
-import { adopt, queueRequest } from "./edits.js";
+import { counted, same } from "./dom.js";
+import { adopt, put, queueRequest, settingsOf } from "./edits.js";
 import { complain, notify } from "./messages.js";
-import { currentPicture, pictureOf, select, state } from "./state.js";
+import { currentPicture, DEFAULTS, onChange, pictureOf, select, state } from "./state.js";
 
 const WATCH_MS = 1000;
 
@@ -41,15 +41,29 @@ function tellOfChanges(listing, stayed) {
   }
 }
 
-/** Ask now and then what has changed. `onUnattended` gets each export that no tab is waiting for. */
-export function watch(onUnattended) {
+/** When a picture is shown that a saved edit may belong to, let the user decide. `use` sets an edit. */
+export function askAboutDoubts(use) {
+  onChange(() => {
+    for (const { picture, text, edit } of state.doubts) {
+      const id = JSON.stringify([picture, text, edit]);
+      if (picture !== state.current || told.has(id)) continue;
+      told.add(id);
+      const settings = { ...DEFAULTS, ...edit };
+      const actions = { "Use that edit": () => use({ [picture]: settings }), "Keep this": () => put(picture, {}) };
+      notify(text, { fault: true, actions: same(settings, settingsOf(picture)) ? {} : actions });
+    }
+  });
+}
+
+/** Ask now and then what has changed. `onExports` is called while the server's queue holds any. */
+export function watch(onExports) {
   let reachable = true;
   async function look() {
     try {
       const news = await call("GET", `news?${query({ folder: state.folder, picture: state.current })}`);
       const stale = news.stamp !== state.stamp || (news.version ?? undefined) !== currentPicture()?.version;
       if (stale) await refresh();
-      if (!document.hidden) news.unattended.forEach(onUnattended);
+      if (news.exports) onExports();
       reachable = true;
     } catch (error) {
       if (reachable) complain(error);

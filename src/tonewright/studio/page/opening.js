@@ -36,11 +36,11 @@ async function open(files) {
   await refresh();
   const pictures = state.pictures.filter(({ key, frames }) => [key, ...frames.map((frame) => frame.key)].some((each) => keys.includes(each)));
   const photographs = pictures.filter(({ name, frames }) => !RENDERED.test(name) && !frames.length).map(({ key }) => key);
-  const brackets = (photographs.length > 1 && (await findBrackets(photographs))) || [];
+  const { brackets = [], split } = (photographs.length > 1 && (await findBrackets(photographs))) || {};
   if (pictures.length && !brackets.length) select(pictures[0].key);
   if (photographs.length > 1 && !brackets.length) {
     const actions = { "Merge as one bracket": () => mergeFrames([photographs]).catch(complain) };
-    notify(`Opened ${counted(pictures.length, "picture")}. Their EXIF shows no bracket.`, { actions });
+    notify(`Opened ${counted(pictures.length, "picture")}. ${split ? "You split this bracket before." : "Their EXIF shows no bracket."}`, { actions });
   }
   const look = state.models.findLast(({ key }) => keys.includes(key));
   if (look && state.current) change({ model: look.key });
@@ -49,19 +49,26 @@ async function open(files) {
 
 const mergeFrames = (frameLists) => queueAction(() => regroup(frameLists, "merged"));
 
-/** Null if the search was cancelled. */
+/** Merge what EXIF shows, except for brackets that the user has split. Null if it was cancelled. */
 async function findBrackets(pictures) {
   const found = await tracked(channel, "brackets/find", { pictures });
-  return found?.length ? mergeFrames(found) : found;
+  if (found?.brackets.length) await mergeFrames(found.brackets);
+  return found;
 }
 
 /** Merge the marked pictures; with none marked, every bracket that EXIF shows. */
 export async function merge() {
   const marked = markedPictures().map(({ key }) => key);
   if (marked.length > 1) return mergeFrames([marked]);
-  const made = await findBrackets(state.pictures.filter(({ frames }) => !frames.length).map(({ key }) => key));
-  if (made?.length) notify(`Found ${counted(made.length, "bracket")}.`);
-  else if (made) notify("EXIF shows no bracket. To merge frames anyway, mark them with Shift or Ctrl.");
+  const found = await findBrackets(state.pictures.filter(({ frames }) => !frames.length).map(({ key }) => key));
+  if (!found) return;
+  const lines = [
+    found.brackets.length && `Found ${counted(found.brackets.length, "bracket")}.`,
+    found.split && `Left ${counted(found.split, "bracket")} that you split.`,
+    !found.brackets.length && !found.split && "EXIF shows no bracket.",
+    !found.brackets.length && "To merge frames anyway, mark them with Shift or Ctrl.",
+  ];
+  notify(lines.filter(Boolean).join(" "));
 }
 
 /** Split a bracket, or close a dropped file. Nothing of the user's is deleted. */

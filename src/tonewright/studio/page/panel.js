@@ -1,19 +1,20 @@
 // The adjustments: a control for every setting that the server declares, and the buttons below.
 
-import { call } from "./api.js";
-import { $, counted, make, picked } from "./dom.js";
+import { call, Channel } from "./api.js";
+import { $, counted, make, picked, same } from "./dom.js";
 import { editOf, forOperator, isEdited, settingsOf } from "./edits.js";
 import { field, menu, slider } from "./fields.js";
 import { canRedo, canUndo, change, changeAll, queueAction, redo, undo } from "./history.js";
-import { complain, notify } from "./messages.js";
-import { choices, currentPicture, DEFAULTS, markedPictures, onChange, settingsWhere, state, toggleTool } from "./state.js";
+import { complain, notify, tracked } from "./messages.js";
+import { automaticValues, choices, currentPicture, DEFAULTS, markedPictures, onChange, settingsWhere, state, toggleTool } from "./state.js";
 
-const TONE = ["exposure", "contrast", "highlights", "shadows"];
-const SECTIONS = { controls: "finish", development: "development", geometry: "geometry" };
-const GEOMETRY = settingsWhere(({ group }) => group === "geometry");
+const TONE = ["exposure", "contrast", "highlights", "shadows", "whites", "blacks"].filter((name) => name in DEFAULTS);
+const SECTIONS = { controls: "finish", development: "development", geometry: "geometry", merging: "merging" };
+const GEOMETRY = settingsWhere(({ group }, name) => group === "geometry" && name !== "lens");
 // Equal steps in mireds look equal.
 const MIREDS = { place: (kelvin) => -Math.round(1e6 / kelvin), value: (place) => -1e6 / place, step: 1, digits: 0 };
 
+const uprightChannel = new Channel("upright");
 let layers = { names: [] };
 
 const setter = (name) => (value, how) => change({ [name]: value }, how);
@@ -22,12 +23,28 @@ const operatorsWith = (name) => Object.keys(choices.operators).filter((each) => 
 
 /** The settings whose controls need more than their declarations. Each returns how to show it. */
 const SPECIAL = {
-  operator() {
-    for (const [value, { title }] of Object.entries(choices.operators)) {
-      const onchange = () => change(forOperator(value, settingsOf()));
-      $("operators").append(make("label", {}, make("input", { type: "radio", name: "operator", value, onchange }), title));
+  preset(option) {
+    for (const [value, title] of [["", "Automatic"], ...option.choices]) {
+      const onchange = () => change({ preset: value || null });
+      $("presets").append(make("label", {}, make("input", { type: "radio", name: "preset", value, onchange }), title));
     }
-    return ({ operator }) => ($("adjustments").elements.operator.value = operator);
+    return ({ preset }) => ($("adjustments").elements.preset.value = preset ?? "");
+  },
+  operator(option) {
+    const titles = Object.entries(choices.operators).map(([name, { title }]) => [name, title]);
+    const { element, show } = menu("operator", option, (name) => change(forOperator(name, settingsOf())), titles);
+    $("method").append(element);
+    return ({ operator }) => show(operator);
+  },
+  reference_frame(option) {
+    const { element, show } = menu("reference_frame", option, setter("reference_frame"));
+    $("merging").append(element);
+    return ({ reference_frame }) => {
+      const { length } = currentPicture().frames;
+      const remark = (rank) => (rank === 1 ? ", the darkest" : rank === length ? ", the brightest" : "");
+      const frames = Array.from({ length }, (_, index) => [index + 1, `Frame ${index + 1}${remark(index + 1)}`]);
+      show(reference_frame, [[null, "Automatic"], ...frames]);
+    };
   },
   model(option) {
     const { element, show } = menu("model", { ...option, title: "Look" }, setter("model"));
@@ -63,19 +80,36 @@ const SPECIAL = {
   white_balance(option) {
     const modes = [[option.default, "As shot"], ["auto", "Automatic"]];
     const mode = menu("white_balance", option, (value) => change({ white_balance: value, tint: DEFAULTS.tint }));
-    const kelvin = { title: "Temperature", help: "Of the light, in kelvin.", kind: "number", limits: choices.kelvins, default: null };
+    const kelvin = { title: "Temperature", help: "Of the light, in kelvin.", kind: "integer", unit: /k(elvin)?\s*$/i, limits: choices.kelvins, default: null };
     const isCustom = () => modes.every(([value]) => value !== settingsOf().white_balance);
-    function set(value, how) {
+    async function set(value, how = { gesture: {} }) {
       if (value === null) return change(picked(DEFAULTS, isCustom() ? ["white_balance", "tint"] : ["white_balance"]), how);
+      if (isCustom()) return change({ white_balance: String(value) }, how);
       // Beside a temperature, the tint is the light's own, and no longer a change to it.
-      change({ white_balance: String(value), ...(!isCustom() && { tint: state.automatic.light_tint ?? DEFAULTS.tint }) }, how);
+      const edit = editOf();
+      const known = same(state.automatic.edit, { picture: edit.picture, ...picked(edit.settings, ["white_balance", "tint"]) });
+      change({ white_balance: String(value), ...(known && { tint: automaticValues().light_tint }) }, how);
+      if (known) return;
+      // The picture is still loading. Its tint follows, unless the user has moved on meanwhile.
+      const light = await call("POST", "grey", { edit }).catch(() => null);
+      const now = settingsOf(edit.picture);
+      if (light && Number(now.white_balance) && now.tint === edit.settings.tint) changeAll({ [edit.picture]: { tint: light.tint } }, how);
     }
     const temperature = slider("temperature", kelvin, set, MIREDS);
     mode.element.append($("grey"));
     $("development").append(mode.element, temperature.element);
     return ({ white_balance }) => {
       mode.show(white_balance, isCustom() ? [...modes, [white_balance, "Custom"]] : modes);
-      temperature.show(Number(white_balance) || null, state.automatic.kelvin ?? null);
+      temperature.show(Number(white_balance) || null, automaticValues().kelvin ?? null);
+    };
+  },
+  lens(option) {
+    const { element, show } = field("lens", { ...option, help: "Correct the lens" }, setter("lens"));
+    element.title = option.help;
+    $("geometry").append(element);
+    return ({ lens }) => {
+      element.hidden = lens && !state.automatic.raw;
+      show(lens);
     };
   },
   crop: () => () => {},
@@ -89,7 +123,7 @@ function addControl(name) {
   $(operators.length ? "method" : TONE.includes(name) ? "tone" : (SECTIONS[option.group] ?? "input")).append(element);
   return (settings) => {
     element.hidden = operators.length > 0 && !operators.includes(settings.operator);
-    show(settings[name], state.automatic[name]);
+    show(settings[name], automaticValues()[name]);
   };
 }
 
@@ -107,12 +141,29 @@ function update() {
   if (!picture) return;
   for (const show of controls) show(settingsOf());
   $("grey").ariaPressed = state.tool === "grey";
-  $("reset").disabled = !isEdited(picture.key);
+  $("level").ariaPressed = state.tool === "level";
+  $("merging").hidden = !picture.frames.length;
+  $("reset").disabled = ![...state.marked].some(isEdited);
+  $("reset").textContent = state.marked.size > 1 ? `Reset ${state.marked.size}` : "Reset";
   $("apply-to-all").disabled = state.pictures.length < 2;
   $("apply-to-all").textContent = state.marked.size > 1 ? `Apply to ${state.marked.size}` : "Apply to all";
 }
 
-export const reset = () => change(DEFAULTS);
+export const reset = () => changeAll(Object.fromEntries(markedPictures().map(({ key }) => [key, DEFAULTS])));
+
+/** Give each marked picture the frame that `--perspective auto` finds for it. */
+export function setUpright() {
+  const [pictures, gesture, left] = [markedPictures(), {}, []];
+  return queueAction(async () => {
+    for (const { key, name } of pictures) {
+      const frame = await tracked(uprightChannel, "upright", editOf(key));
+      if (!frame) break;
+      if (frame.straighten || frame.perspective) changeAll({ [key]: frame }, { gesture });
+      else left.push(name);
+    }
+    if (left.length) notify(`Already upright, or too few lines to tell: ${left.join(", ")}`);
+  });
+}
 
 /** Give the settings on the stage to the marked pictures; with only one marked, to all. */
 export function applyToAll() {
@@ -130,10 +181,12 @@ export function applyToAll() {
   });
 }
 
-const controls = [...new Set(["operator", "model", ...TONE, ...Object.keys(DEFAULTS)])].map(addControl);
+const controls = [...new Set(["preset", "operator", "model", ...TONE, "deghost_strength", "reference_frame", ...Object.keys(DEFAULTS)])].map(addControl);
 $("adjustments").onsubmit = (event) => event.preventDefault();
 $("input").ontoggle = ({ target }) => target.open && target.scrollIntoView({ block: "nearest" });
 $("grey").onclick = () => toggleTool("grey");
+$("level").onclick = () => toggleTool("level");
+$("upright").onclick = () => setUpright().catch(complain);
 $("reset").onclick = reset;
 $("apply-to-all").onclick = () => applyToAll()?.catch(complain);
 $("undo").onclick = () => undo().catch(complain);

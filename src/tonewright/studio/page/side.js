@@ -10,7 +10,7 @@ import { settingsWhere } from "./state.js";
 // How long a slider must rest before its draft is replaced.
 const REST_MS = 150;
 // Those for which the server has no quick draft.
-const COSTLY = settingsWhere(({ group }) => !group);
+const COSTLY = settingsWhere(({ group }) => !group || group === "merging");
 
 const covers = ([left, top, width, height], [x, y, across, down]) =>
   left <= x && top <= y && left + width >= x + across && top + height >= y + down;

@@ -25,10 +25,12 @@ export const state = {
   /** Pictures chosen together with the current one. */
   marked: new Set(),
   output: choices.output,
-  /** What the pointer does on the picture: "crop", "grey", or null to zoom and pan. */
+  /** What the pointer does on the picture: "crop", "grey", "level", or null to zoom and pan. */
   tool: null,
-  /** The values that the picture on the stage has for settings that are left automatic. */
+  /** The `edit` that was last rendered, and the `values` that it has for settings left automatic. */
   automatic: {},
+  /** Saved edits that may or may not belong to a picture. */
+  doubts: [],
   ...remembered("place", () => ({ folder: state.folder, current: state.current, output: state.output })),
 };
 
@@ -43,6 +45,7 @@ export function announce(changes) {
 export const pictureOf = (key) => state.pictures.find((picture) => picture.key === key);
 export const currentPicture = () => pictureOf(state.current);
 export const markedPictures = () => state.pictures.filter(({ key }) => state.marked.has(key));
+export const automaticValues = () => (state.automatic.edit?.picture === state.current && state.automatic.values) || {};
 export const modelOf = (key) => state.models.find((model) => model.key === key);
 export const select = (key, marked = []) => announce({ current: key, marked: new Set([...marked, key]) });
 export const toggleTool = (tool) => announce({ tool: state.tool === tool ? null : tool });

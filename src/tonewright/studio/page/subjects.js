@@ -5,7 +5,8 @@ import { forOperator, versionOf } from "./edits.js";
 import { choices, DEFAULTS, modelOf, settingsWhere, state } from "./state.js";
 
 // Both sides of a wipe show the same part of the same light.
-const SHARED = settingsWhere(({ group, reading }) => reading || group === "geometry");
+const SHARED = settingsWhere(({ group, reading }) => reading || group === "geometry" || group === "merging");
+const VISIBLE_OUTPUT = ["format", "gamut", "background"];
 const WIDE_GAMUT = make("canvas").getContext("2d", { colorSpace: "display-p3" }).getContextAttributes().colorSpace === "display-p3";
 
 export function labelOf({ operator, model }) {
@@ -23,6 +24,6 @@ export function rivalOf(subject, { value: against, text: label }) {
 }
 
 export function subjectWith(picture, settings) {
-  const output = { ...state.output, ...(!WIDE_GAMUT && { gamut: choices.output.gamut }) };
+  const output = { ...picked(state.output, VISIBLE_OUTPUT), ...(!WIDE_GAMUT && { gamut: choices.output.gamut }) };
   return { edit: { picture: picture.key, settings }, output, version: versionOf(picture) };
 }

@@ -3,10 +3,10 @@
 import { call } from "./api.js";
 import { Camera } from "./camera.js";
 import { placeCrop } from "./crop.js";
-import { $, clamp, counted, offer, same } from "./dom.js";
-import { editOf, isSlow, quick, settingsOf } from "./edits.js";
+import { $, clamp, counted, offer, picked, same } from "./dom.js";
+import { editOf, isSlow, isUnsaved, quick, settingsOf } from "./edits.js";
 import { showThumbnail } from "./filmstrip.js";
-import { change, changeAll, retract } from "./history.js";
+import { change, changeAll } from "./history.js";
 import { drawHistogram } from "./levels.js";
 import { complain } from "./messages.js";
 import { Side } from "./side.js";
@@ -22,9 +22,7 @@ const camera = new Camera(stage);
 let wanted = null;
 let shown = null;
 let wipe = 0.5;
-/** By picture, the settings that were last rendered in full. */
-const rendered = new Map();
-/** Slow work that was cancelled with nothing to go back to. A quick picture stands in for it. */
+/** Slow work that was cancelled. A quick picture stands in for it. */
 let postponed = null;
 
 const isOn = (id) => $(id).ariaPressed === "true";
@@ -32,18 +30,17 @@ const isOn = (id) => $(id).ariaPressed === "true";
 const after = new Side($("after"), camera, {
   painted(frame, subject, whole) {
     const { picture, settings } = subject.edit;
-    shown = { ...frame, picture };
-    if (!frame.borrowed && !postponed) rendered.set(picture, state.tool === "crop" ? { ...settings, crop: settingsOf(picture).crop } : settings);
+    shown = { ...frame, picture, cropped: settings.crop !== null };
     if (whole) drawHistogram(frame.image);
     if (whole && !frame.draft && same(subject.edit, editOf(picture))) showThumbnail(subject, frame.image);
     $("problem").hidden = true;
     $("after-label").textContent = labelOf(settings);
-    if (same(frame.automatic, state.automatic)) showRival();
-    else announce({ automatic: frame.automatic });
+    const automatic = { edit: { picture, ...picked(settings, ["white_balance", "tint"]) }, values: frame.automatic, raw: frame.raw };
+    if (same(automatic, state.automatic)) showRival();
+    else announce({ automatic });
   },
+  // Whatever becomes of a view, the edit stays as the user left it.
   failed(error, { edit: { picture, settings } }) {
-    // Go back to what was on the screen, so that the controls never disagree with the picture.
-    if (!error?.unreachable && rendered.has(picture) && retract(picture, rendered.get(picture))) return error && complain(error);
     if (!error && isSlow(settings)) {
       postponed = { picture, operator: settings.operator };
       return showCurrent();
@@ -80,7 +77,7 @@ function showCurrent() {
   if (!$("postponed").hidden) {
     $("postponed-text").textContent = `${labelOf(settingsOf())} was cancelled. This is a quick stand-in, and not what would be exported.`;
   }
-  if (picture?.key !== shown?.picture || state.tool === "crop") camera.zoom = 0;
+  if (state.tool === "crop") camera.zoom = 0;
   after.show(subject);
   showRival();
 }
@@ -101,6 +98,7 @@ function describe(picture, frame) {
   if (picture?.frames.length) facts.push(`merged from ${counted(picture.frames.length, "frame")}`);
   $("name").textContent = picture?.name ?? "Tonewright";
   $("facts").textContent = facts.join(" · ");
+  $("unsaved").hidden = !(picture && isUnsaved(picture));
   document.title = picture ? `${picture.name} – Tonewright` : "Tonewright";
 }
 
@@ -111,7 +109,7 @@ function arrange() {
   const ready = shown !== null && shown.picture === state.current;
   describe(currentPicture(), ready && shown);
   stage.dataset.tool = state.tool ?? "";
-  placeCrop(ready && state.tool === "crop" && shown.size, ready && camera.place(shown.size));
+  placeCrop(ready && state.tool === "crop" && !shown.cropped && shown.size, ready && camera.place(shown.size));
   stage.classList.toggle("zoomed", camera.zoom > 0);
   for (const button of $("zoom").children) button.ariaPressed = +button.dataset.zoom === camera.zoom;
   $("before").hidden = $("wipe").hidden = !(ready && isComparing());
@@ -136,7 +134,7 @@ function zoomTo(zoom, point) {
 }
 
 function pan(shift) {
-  if (!camera.zoom) return;
+  if (!camera.zoom || !shown) return;
   camera.pan(shown.size, shift);
   moved();
 }
@@ -166,10 +164,30 @@ function setWipe(share) {
   arrange();
 }
 
-/** Make the light at this point of the stage neutral. */
-async function pickGrey([x, y]) {
+/** A point of the stage as shares of the picture's width and height. */
+function inPicture([x, y]) {
   const { left, top, width, height } = camera.place(shown.size);
-  const [edit, point] = [editOf(), [(x - left) / width, (y - top) / height]];
+  return [(x - left) / width, (y - top) / height];
+}
+
+function drawLevel(from, [x, y]) {
+  const [across, down] = [x - from[0], y - from[1]];
+  const line = { left: `${from[0]}px`, top: `${from[1]}px`, width: `${Math.hypot(across, down)}px`, rotate: `${Math.atan2(down, across)}rad` };
+  Object.assign($("level-line").style, line);
+  $("level-line").hidden = false;
+}
+
+/** Turn the picture until the line between two points of the stage is level, or upright. */
+async function level(...ends) {
+  const [edit, line] = [editOf(), ends.map(inPicture)];
+  const straightened = await call("POST", "level", { edit, line });
+  state.tool = null;
+  changeAll({ [edit.picture]: straightened });
+}
+
+/** Make the light at this point of the stage neutral. */
+async function pickGrey(spot) {
+  const [edit, point] = [editOf(), inPicture(spot)];
   if (point.some((share) => share < 0 || share > 1)) return;
   const balance = await call("POST", "grey", { edit, point });
   state.tool = null;
@@ -178,8 +196,8 @@ async function pickGrey([x, y]) {
 
 let drag = null;
 stage.onpointerdown = (event) => {
-  if (event.button !== 0 || !shown) return;
-  drag = { wiping: event.target === $("wipe-handle"), last: onStage(event), travelled: 0 };
+  if (event.button !== 0 || !shown || shown.picture !== state.current) return;
+  drag = { wiping: event.target === $("wipe-handle"), first: onStage(event), last: onStage(event), travelled: 0 };
   event.target.setPointerCapture(event.pointerId);
 };
 stage.onpointermove = (event) => {
@@ -189,15 +207,21 @@ stage.onpointermove = (event) => {
   drag.last = point;
   drag.travelled += Math.hypot(...shift);
   if (drag.wiping) setWipe((point[0] - pictureArea().left) / pictureArea().width);
+  else if (state.tool === "level") drawLevel(drag.first, point);
   else pan(shift);
 };
 stage.onpointerup = (event) => {
   const clicked = drag && !drag.wiping && drag.travelled < CLICK_SLACK;
   if (clicked && state.tool === "grey") pickGrey(onStage(event)).catch(complain);
-  else if (clicked) toggleZoom(onStage(event));
-  drag = null;
+  else if (state.tool === "level") {
+    if (drag && !drag.wiping && !clicked) level(drag.first, onStage(event)).catch(complain);
+  } else if (clicked) toggleZoom(onStage(event));
+  stage.onpointercancel();
 };
-stage.onpointercancel = () => (drag = null);
+stage.onpointercancel = () => {
+  drag = null;
+  $("level-line").hidden = true;
+};
 stage.onwheel = (event) => {
   if (!camera.zoom || event.ctrlKey) return;
   event.preventDefault();

@@ -1,7 +1,10 @@
-"""Files that the page sends. Pictures stay in the scratch folder until the studio stops."""
+"""Files that pass through the browser: uploads, and exports that wait to be downloaded."""
 
+import filecmp
+import itertools
 import os
 import shutil
+import zipfile
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -9,16 +12,18 @@ from tonewright.errors import FileError, InputError
 from tonewright.io.atomic import atomic_path, make_folder
 from tonewright.io.read.reader import INPUT_SUFFIXES
 from tonewright.jobs.digest import digest
-from tonewright.jobs.edits import data_folder, writable_home
-from tonewright.studio.cache import MEGABYTE
-from tonewright.studio.entries import Entry
-from tonewright.studio.library import Library
+from tonewright.jobs.sidecar import data_folder
+from tonewright.jobs.sidecar_folder import writable_home
+from tonewright.studio.library import MEGABYTE, Entry, Library, readable
 from tonewright.tone.look import is_look, load_look
 
 # All uploads together may be this many times the limit for one.
 _TOTAL_SHARE = 8
 # Each file costs the disk something, however small it is.
 _LEAST_CHARGE = 4096
+_ARCHIVE = "tonewright.zip"
+# One that was never fetched is kept until the studio stops.
+_FETCHED_KEPT = 4
 
 
 class TooLarge(FileError):
@@ -32,7 +37,7 @@ class Uploads:
         self._sizes: dict[Path, int] = {}
 
     async def receive(self, name: str, size: int, chunks: AsyncIterator[bytes]) -> Entry:
-        """Keep a picture or a look. One that is refused or cut short leaves nothing."""
+        """Keep a picture or a look, once. One that is refused or cut short leaves nothing."""
         if name in ("", "..") or "\0" in name or Path(name).name != name:
             raise InputError("an upload's name must be a plain file name")
         self._check_room(name, size)
@@ -62,6 +67,10 @@ class Uploads:
 
     def _admit(self, file: Path) -> Entry:
         if file.suffix.lower() in INPUT_SUFFIXES:
+            for earlier in self._library.uploads():
+                if earlier.file.name == file.name and filecmp.cmp(earlier.file, file, False):
+                    shutil.rmtree(file.parent)
+                    return earlier
             return self._library.add_upload(file)
         if not is_look(file):
             raise FileError(file, "not an image in a supported format, or a look")
@@ -90,3 +99,44 @@ async def _save(file: Path, chunks: AsyncIterator[bytes]) -> None:
                 kept.write(chunk)
     except OSError as error:
         raise FileError(file, f"cannot keep it: {error.strerror}") from error
+
+
+class Downloads:
+    def __init__(self) -> None:
+        self._files: dict[str, Path] = {}
+        self._fetched: dict[str, None] = {}
+
+    def offer(self, outbox: Path) -> str | None:
+        """The key of the folder's one file, or of an archive of them all. None if it is empty."""
+        files = sorted(outbox.iterdir())
+        if not files:
+            outbox.rmdir()
+            return None
+        self._files[outbox.name] = files[0] if len(files) == 1 else _pack(files)
+        for old in list(self._fetched)[:-_FETCHED_KEPT]:
+            del self._fetched[old]
+            shutil.rmtree(self._files.pop(old).parent, ignore_errors=True)
+        return outbox.name
+
+    def fetch(self, key: str) -> Path:
+        if key not in self._files:
+            raise InputError("that download is gone; export again")
+        self._fetched[key] = None
+        return self._files[key]
+
+
+def free_name(outbox: Path, target: Path) -> Path:
+    """A path in `outbox` for the target, numbered if its name is taken."""
+    stems = (f"{target.stem}_{number}" for number in itertools.count(2))
+    names = (f"{stem}{target.suffix}" for stem in itertools.chain([target.stem], stems))
+    taken = {file.name.casefold() for file in outbox.iterdir()}
+    return outbox / next(name for name in names if name.casefold() not in taken)
+
+
+def _pack(files: list[Path]) -> Path:
+    archive = files[0].parent / _ARCHIVE
+    with atomic_path(archive) as partial, zipfile.ZipFile(partial, "w") as packed:
+        for file in files:
+            packed.write(file, readable(file.name).replace("\\", "_"))
+            file.unlink()
+    return archive
