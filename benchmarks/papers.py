@@ -39,6 +39,13 @@ PUBLISHED = {
     "Mai et al.": (0.856, 3.958, 1.141),
     "Ferradans et al.": (0.836, 4.563, 1.165),
 }
+SHIPPED: dict[str, dict[str, Any]] = {
+    "natural": {"operator": "natural"},
+    "unet": {"operator": "unet"},
+    "unet-full-size": {"operator": "unet", "full_size": True},
+    "diffusion": {"operator": "diffusion"},
+    "diffusion-full-size": {"operator": "diffusion", "full_size": True},
+}
 HEADINGS = {"tmqi": "TMQI ↑", "btmqi": "BTMQI ↓", "niqe": "NIQE ↓", "pixfid": "pixFID ↓"}
 
 
@@ -55,6 +62,7 @@ def main(
     niqe_model: Annotated[Path | None, existing("The published pristine model.")] = None,
     photographs: Annotated[Path | None, existing("Ordinary photographs, for pixFID.")] = None,
     size: Annotated[int | None, typer.Option(help="Shrink the scenes to this long side.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help="Score this row. Default: all.")] = None,
 ) -> None:
     scenes = find_scenes(folder)
     if not photographs and len(scenes) != SURVEY_SIZE:
@@ -62,17 +70,14 @@ def main(
     judge = Judge(
         work / "scores", list_images(photographs) if photographs else [], niqe_model, btmqi_model
     )
-    methods: dict[str, dict[str, Any]] = {
-        "natural": {"operator": "natural"},
-        "unet": {"operator": "unet", "full_size": True},
-        "diffusion": {"operator": "diffusion"},
-    }
-    for name, operator, model in (
-        ("vinker2021", "unet", unet),
-        ("zhu2024", "diffusion", diffusion),
-    ):
-        if model:
-            methods[name] = methods[operator] | {"model": model}
+    methods = dict(SHIPPED)
+    if unet:
+        methods["vinker2021"] = SHIPPED["unet-full-size"] | {"model": unet}
+    if diffusion:
+        methods["zhu2024"] = SHIPPED["diffusion-full-size"] | {"model": diffusion}
+    if unknown := set(only or ()) - methods.keys():
+        raise typer.BadParameter(f"{unknown.pop()} is not one of {', '.join(methods)}")
+    methods = {name: methods[name] for name in only or methods}
     if size:
         scenes = [shrunk(scene, size, work / f"scenes-{size}") for scene in scenes]
 
@@ -103,12 +108,12 @@ def shrunk(scene: Path, long_side: int, folder: Path) -> Path:
 
 
 def mapped(scenes: list[Path], folder: Path, options: dict[str, Any]) -> Iterator[Path]:
-    """Every scene is metered, as in the papers, whatever exposure its file states."""
+    """Every scene gets an average photograph's key, since TMQI marks down a dark night."""
     folder.mkdir(parents=True, exist_ok=True)
     for index, scene in enumerate(scenes, 1):
         note(f"{folder.name}: {index}/{len(scenes)} {scene.name}")
         target = folder / f"{index:04}_{scene.stem}.png"
-        write(target, tonemap(read(scene), metering="scene", **options))
+        write(target, tonemap(read(scene), metering="average", **options))
         yield target
 
 

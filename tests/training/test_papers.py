@@ -57,12 +57,12 @@ def test_the_benchmark_prints_the_published_table_beside_ours(room, tmp_path, mo
     tonewright.write(tmp_path / "survey/room.exr", room)
     monkeypatch.syspath_prepend(REPOSITORY / "benchmarks")
     main = runpy.run_path(str(REPOSITORY / "benchmarks/papers.py"))["main"]
-    main(tmp_path / "survey", tmp_path / "work", size=320)
+    main(tmp_path / "survey", tmp_path / "work", size=320, only=["natural", "unet-full-size"])
     rows = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()]
     scores = {row[0]: float(row[1]) for row in rows[2:]}
     assert scores["Vinker et al., as published"] == 0.919
     (scene,) = (tmp_path / "work/scenes-320").iterdir()
     rgb = tonewright.read(scene)
-    expected = tonewright.metrics.tmqi(rgb, tonewright.tonemap(rgb)).tmqi
+    expected = tonewright.metrics.tmqi(rgb, tonewright.tonemap(rgb, metering="average")).tmqi
     assert scores["**Tonewright natural**, 1 images"] == pytest.approx(expected, abs=6e-4)
-    assert len(scores) == 17
+    assert len(scores) == 14 + 2
