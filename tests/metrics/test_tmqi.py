@@ -94,3 +94,14 @@ def test_the_map_is_dark_just_where_structure_was_lost(photograph):
 def test_bad_input_is_named(scene, picture, cause):
     with pytest.raises(InputError, match=cause):
         tmqi(scene, picture)
+
+
+@given(st.integers(1, 200), st.integers(1, 9000))
+def test_block_deviation_in_bands_is_that_of_the_whole_image(height, width):
+    luma = np.random.default_rng(0).random((height, width)) * np.arange(height)[:, None]
+    padding = [(0, -side % 11) for side in luma.shape]
+    values, real = (
+        np.pad(each, padding).reshape(-(-height // 11), 11, -1, 11) for each in (luma, luma * 0 + 1)
+    )
+    expected = np.average(values.std(axis=(1, 3), ddof=1), weights=real.sum(axis=(1, 3)))
+    assert block_deviation(luma) == pytest.approx(expected)

@@ -11,7 +11,7 @@ from tonewright.metrics.scorer import mean_scores
 from tonewright.operators.registry import SHIPPED_MODELS
 from tonewright.report.destination import Destination
 from tonewright.report.methods import DEFAULT_OPERATORS, Choice, FolderMethod, find_scenes
-from tonewright.report.text import cell
+from tonewright.report.tables import cell
 from tonewright.report.views import CROP, choose_crops
 
 

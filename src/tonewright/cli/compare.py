@@ -54,8 +54,7 @@ def compare_command(
     from tonewright.report.comparison import Comparison
     from tonewright.report.destination import Destination, fingerprint
     from tonewright.report.methods import Choice, find_scenes, list_images
-    from tonewright.report.pages import report_page, study_page
-    from tonewright.report.study import gather_trials
+    from tonewright.report.pages import gather_trials, report_page, study_page
     from tonewright.report.tables import Table
 
     output = output or Path("study.html" if blind else "report.html")

@@ -23,7 +23,7 @@ def fuse_command(
     model: Annotated[
         Path | None, typer.Option(help="A diffusion model from `tonewright train`.", readable=False)
     ] = None,
-    steps: Annotated[int, typer.Option(help="Sampling steps.")] = 20,
+    steps: Annotated[int, typer.Option(help="Sampling steps. More change little.")] = 6,
     seed: Annotated[int, typer.Option(help="Decides the noise that sampling starts from.")] = 0,
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
     extension: Annotated[

@@ -31,9 +31,12 @@ def score_command(
     from tonewright.metrics.scorer import Scorer
 
     scorer = Scorer(niqe_model, btmqi_model)
-    scene, picture = read(hdr), read_picture(ldr)
+    # Reading a picture takes three times its size for a moment, so it comes before the scene.
+    picture = read_picture(ldr)
+    scores = scorer(picture)
+    scene = read(hdr)
     try:
-        scores = tmqi(scene, picture)._asdict() | scorer(picture)
+        scores = tmqi(scene, picture)._asdict() | scores
     except InputError as error:
         raise FileError(ldr, error) from error
     model = scorer.niqe_model.name

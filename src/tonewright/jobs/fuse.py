@@ -5,22 +5,24 @@ from pathlib import Path
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Floats, Pixels
 from tonewright.errors import FileError, InputError, within_memory
+from tonewright.image.kernels.loop import as_float32
 from tonewright.image.quantise import Quantiser
-from tonewright.image.rgb import is_hdr, linear_to_srgb
-from tonewright.image.scene import Scene
-from tonewright.io.read.reader import read
-from tonewright.io.refusals import BASE_LAYER
+from tonewright.image.rgb import luminance
+from tonewright.image.rows import Rows, whole
 from tonewright.io.write.writer import ALPHA_SUFFIXES
 from tonewright.jobs.digest import digest
 from tonewright.jobs.plan import Job
 from tonewright.jobs.record import Record
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
+from tonewright.metrics.pictures import read_finished, srgb_rows
 from tonewright.operators.diffusion.fusion import fuse
 from tonewright.operators.diffusion.operator import DiffusionOperator
 from tonewright.operators.registry import operator_files
+
+_FLOAT = np.dtype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -34,20 +36,23 @@ class Fuser:
         record = self._record(job.source, infrared)
         if (claim := self.replacement.claim(job.target, record, named=job.named)) is None:
             return False
-        visible = _read_finished(job.source)
-        alpha = visible.alpha if job.target.suffix.lower() in ALPHA_SUFFIXES else None
-        try:
-            with within_memory(job.source):
-                unseen = _read_finished(infrared)
-                pictures = _encoded(visible.rgb, alpha), _encoded(unseen.rgb, unseen.alpha)
-                fused = fuse(*pictures, self.operator)
-        except InputError as error:
-            raise FileError(infrared, error) from error
-        planes = [fused[..., channel] for channel in range(3)]
-        planes += [] if alpha is None else [alpha.astype(np.float32)]
-        quantise = Quantiser(np.dtype(f"uint{self.settings.depth}"), fused.shape[1])
+        with within_memory(job.source):
+            unseen = _read_luma(infrared)
+            visible = read_finished(job.source)
+            alpha = visible.alpha if job.target.suffix.lower() in ALPHA_SUFFIXES else None
+            try:
+                fused = fuse(srgb_rows(visible.rgb, alpha, _FLOAT), unseen, self.operator)
+            except InputError as error:
+                raise FileError(infrared, error) from error
+        dtype = np.dtype(f"uint{self.settings.depth}")
+        quantise = Quantiser(dtype, fused.shape[1])
+
+        def stored(rows: slice) -> Pixels:
+            opacity = [] if alpha is None else [as_float32(alpha[rows])]
+            return quantise([*np.moveaxis(fused[rows], 2, 0), *opacity], rows)
+
         return claim.write(
-            quantise(planes, slice(0, len(fused))),
+            Rows((*unseen.shape, 3 if alpha is None else 4), dtype, stored),
             quality=self.settings.quality,
             source=visible,
             strip_metadata=self.settings.strip_metadata,
@@ -68,16 +73,7 @@ class Fuser:
         return Record(digest([visible, infrared]), recorded, name)
 
 
-def _read_finished(path: Path) -> Scene:
-    """As an ordinary screen shows it: without any gain map."""
-    scene = read(path, layer=None if path.suffix.lower() in (".exr", ".sxr") else BASE_LAYER)
-    if is_hdr(np.ascontiguousarray(scene)):
-        raise FileError(path, "is an HDR image; make a picture of it with `tonewright map` first")
-    return scene
-
-
-def _encoded(rgb: Floats, alpha: Floats | None) -> Floats:
-    linear: Floats = np.ascontiguousarray(rgb, np.float32)
-    if alpha is not None:
-        linear = linear / np.maximum(alpha, 1e-4, dtype=np.float32)[..., None]
-    return linear_to_srgb(linear.clip(0, 1))
+def _read_luma(path: Path) -> Floats:
+    scene = read_finished(path)
+    rgb = srgb_rows(scene.rgb, scene.alpha, _FLOAT)
+    return whole(Rows(rgb.shape[:2], rgb.dtype, lambda rows: luminance(rgb[rows])))

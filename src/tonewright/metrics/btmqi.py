@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from tonewright.arrays import Floats, Pixels
 from tonewright.errors import FileError
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
-from tonewright.metrics.levels import grey_levels, round_half_up
 from tonewright.metrics.model_files import model_arrays
+from tonewright.metrics.pictures import as_picture, grey_levels, round_half_up, rounded_grey
 from tonewright.metrics.tmqi import naturalness
 
 FEATURES = 11
@@ -61,12 +61,14 @@ def btmqi(picture: ArrayLike, model: BtmqiModel | str | PathLike[str]) -> float:
 
 def btmqi_features(picture: ArrayLike) -> Floats:
     """The entropy at nine gains, TMQI's naturalness, and the share of edge pixels."""
-    grey = round_half_up(grey_levels(picture, _GREY_WEIGHTS)).astype(np.uint8)
-    natural = naturalness(grey_levels(picture, LUMINANCE_WEIGHTS))
-    return np.array([*_information(grey), natural, _edge_share(grey)])
+    pixels = as_picture(picture)
+    grey = rounded_grey(pixels, _GREY_WEIGHTS)
+    natural = naturalness(grey_levels(pixels, LUMINANCE_WEIGHTS))
+    return np.array([*_entropies(grey), natural, _edge_share(grey)])
 
 
-def _information(grey: Pixels) -> list[float]:
+def _entropies(grey: Pixels) -> list[float]:
+    """For each gain, the entropy of the whole picture mixed with that of its blocks."""
     padded = np.pad(grey, [(0, -side % _BLOCK) for side in grey.shape])
     blocks = padded.reshape(-1, _BLOCK, padded.shape[1] // _BLOCK, _BLOCK).swapaxes(1, 2)
     local = np.array([np.bincount(each, minlength=256) for each in blocks.reshape(-1, _BLOCK**2)])

@@ -11,11 +11,12 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Floats, Pixels
 from tonewright.errors import InputError
+from tonewright.image.strips import in_order, split
 from tonewright.io.atomic import atomic_path
-from tonewright.metrics.levels import grey_levels, round_half_up, size_text
 from tonewright.metrics.model_files import model_arrays
+from tonewright.metrics.pictures import as_picture, rounded_grey, size_text
 
 BLOCK = 96
 FEATURES = 36
@@ -24,6 +25,7 @@ SHIPPED_MODEL = Path(__file__).parent / "tonewright-niqe-1.npz"
 _STUDIO_LUMA = np.array([65.481, 128.553, 24.966]) / 255
 # MATLAB's antialiased bicubic kernel for a scale of one half.
 _HALVING_TAPS = np.array([-3, -9, 29, 111, 111, 29, -9, -3]) / 256
+_WINDOW = 7
 _NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))
 # A model is fitted to the blocks that are at least this sharp, relative to their image's sharpest.
 _SHARPNESS_SHARE = 0.75
@@ -77,6 +79,7 @@ def niqe(picture: ArrayLike, model: NiqeModel | str | PathLike[str] | None = Non
 
 
 def _gaussian(features: Floats) -> tuple[Floats, Floats]:
+    """The mean and covariance of the blocks' features."""
     complete = features[np.isfinite(features).all(axis=1)]
     if len(complete) < 2:
         raise InputError(f"NIQE needs texture in at least two {BLOCK}x{BLOCK} blocks")
@@ -85,36 +88,43 @@ def _gaussian(features: Floats) -> tuple[Floats, Floats]:
 
 def _block_features(picture: ArrayLike) -> tuple[Floats, Floats]:
     """Each whole block's 36 features, NaN where it is too flat for one, and its sharpness."""
-    luma = round_half_up(16 + grey_levels(picture, _STUDIO_LUMA))
+    luma = 16 + rounded_grey(as_picture(picture), _STUDIO_LUMA)
     rows, columns = (side // BLOCK for side in luma.shape)
     if rows * columns < 2:
         raise InputError(f"NIQE needs room for two {BLOCK}x{BLOCK} blocks, not {size_text(luma)}")
     luma = luma[: rows * BLOCK, : columns * BLOCK]
     fine, sharpness = _scale_features(luma, BLOCK)
+    # The taps are multiples of 1/256, so float32 holds their sums exactly.
     halved = cv2.sepFilter2D(
-        luma, -1, _HALVING_TAPS, _HALVING_TAPS, anchor=(3, 3), borderType=cv2.BORDER_REFLECT
+        luma, cv2.CV_32F, _HALVING_TAPS, _HALVING_TAPS, anchor=(3, 3), borderType=cv2.BORDER_REFLECT
     )[::2, ::2]
     return np.hstack([fine, _scale_features(halved, BLOCK // 2)[0]]), sharpness
 
 
-def _scale_features(luma: Floats, block: int) -> tuple[Floats, Floats]:
-    def local_mean(plane: Floats) -> Floats:
-        return cv2.GaussianBlur(plane, (7, 7), 7 / 6, borderType=cv2.BORDER_REPLICATE)
+def _scale_features(luma: Pixels, block: int) -> tuple[Floats, Floats]:
+    """Each block's 18 features at one scale, and its sharpness, a row of blocks at a time."""
 
     def blocks(strip: Floats) -> Floats:
-        return strip.reshape(block, -1, block).swapaxes(0, 1)
+        return np.ascontiguousarray(strip.reshape(block, -1, block).swapaxes(0, 1))
 
-    means, mean_squares = local_mean(luma), local_mean(luma * luma)
-    features, sharpness = [], []
-    for top in range(0, len(luma), block):
-        strip = slice(top, top + block)
-        deviation = np.sqrt(np.abs(mean_squares[strip] - means[strip] ** 2))
-        centred = luma[strip] - means[strip]
+    def measure(rows: slice) -> tuple[Floats, Floats]:
+        above = min(rows.start, _WINDOW // 2)
+        wide = luma[rows.start - above : rows.stop + _WINDOW // 2].astype(np.float64)
+        mean, mean_square = (
+            cv2.GaussianBlur(each, (_WINDOW, _WINDOW), 7 / 6, borderType=cv2.BORDER_REPLICATE)
+            for each in (wide, wide * wide)
+        )
+        deviation = np.sqrt(np.abs(mean_square - mean**2))[above : above + block]
+        centred = (wide - mean)[above : above + block]
         # In a flat area this is rounding error, whose sign would otherwise decide the fit.
         centred[np.abs(centred) < 1e-9] = 0
-        features.append(_coefficient_features(blocks(centred / (deviation + 1))))
-        sharpness.append(blocks(deviation).mean(axis=(1, 2)))
-    return np.concatenate(features), np.concatenate(sharpness)
+        features = _coefficient_features(blocks(centred / (deviation + 1)))
+        return features, blocks(deviation).mean(axis=(1, 2))
+
+    measured: list[tuple[Floats, Floats]] = []
+    in_order(split(len(luma), block), measure, measured.append)
+    features, sharpness = map(np.concatenate, zip(*measured, strict=True))
+    return features, sharpness
 
 
 def _coefficient_features(blocks: Floats) -> Floats:
@@ -135,11 +145,13 @@ def _fit_asymmetric_gaussian(blocks: Floats) -> tuple[Floats, Floats, Floats, Fl
     energies = [np.einsum("bn,bn->b", side, side) for side in sides]
     with np.errstate(invalid="ignore"):
         left, right = (
-            np.sqrt(energy / np.count_nonzero(side, axis=1))
+            np.sqrt(energy / (side != 0).sum(axis=1, dtype=np.int32))
             for energy, side in zip(energies, sides, strict=True)
         )
         skew = left / right
-        ratio = np.abs(values).sum(axis=1) ** 2 / (sum(energies) * values.shape[1])
+        ratio = (sides[1].sum(axis=1) - sides[0].sum(axis=1)) ** 2 / (
+            sum(energies) * values.shape[1]
+        )
         ratio *= (skew**3 + 1) * (skew + 1) / (skew**2 + 1) ** 2
     shapes, gamma1, gamma2, gamma3 = _shape_table()
     ratios = gamma2**2 / (gamma1 * gamma3)

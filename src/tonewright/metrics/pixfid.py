@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from tonewright.arrays import Floats
 from tonewright.errors import InputError
 from tonewright.extras import needs_extra
-from tonewright.metrics.levels import as_picture, full_scale, size_text
+from tonewright.metrics.pictures import as_picture, full_scale, size_text
 
 RESAMPLES = 100
 

@@ -22,6 +22,8 @@ OnProblem = Callable[[TonewrightError], None]
 
 @dataclass(frozen=True)
 class Rendition:
+    """One method's picture of one scene: its scores, and its images as data URLs."""
+
     scores: Scores
     preview: str
     fidelity_map: str
@@ -54,7 +56,7 @@ class Comparison:
             try:
                 features.append(inception(read_picture(path)))
             except TonewrightError as error:
-                self._on_problem(_about(path, error))
+                self._on_problem(_naming(path, error))
         self._inception, self._reference = inception, Reference(features)
         self.photographs = len(features)
 
@@ -65,13 +67,13 @@ class Comparison:
             for name, picture in pictures_of(source, scene, self.methods, self._on_problem):
                 result.renditions[name] = self._assess(scene, picture, result.crops)
         except TonewrightError as error:
-            self._on_problem(_about(source, error))
+            self._on_problem(_naming(source, error))
             return
         if result.renditions:
             self.scenes.append(result)
 
     def complete_scenes(self) -> list[SceneResult]:
-        """Those that every method has a picture of. Only they enter the means."""
+        """The scenes that every method has a picture of. Only they enter the means."""
         return [scene for scene in self.scenes if len(scene.renditions) == len(self.methods)]
 
     def means(self) -> dict[str, Scores]:
@@ -103,8 +105,9 @@ def pictures_of(
         try:
             yield method.name, method.picture(source, scene)
         except TonewrightError as error:
-            on_problem(_about(source, error))
+            on_problem(_naming(source, error))
 
 
-def _about(path: Path, error: TonewrightError) -> TonewrightError:
+def _naming(path: Path, error: TonewrightError) -> TonewrightError:
+    """The error, with this file's name if it names none."""
     return FileError(path, error) if isinstance(error, InputError) else error

@@ -14,8 +14,7 @@ from tonewright.image.panorama import settle_panorama
 from tonewright.image.scene import Scene
 from tonewright.io.read.reader import find_images
 from tonewright.jobs.plan import gather
-from tonewright.metrics.levels import size_text
-from tonewright.metrics.pictures import read_picture
+from tonewright.metrics.pictures import read_picture, size_text
 from tonewright.operators.registry import OPERATORS, load_operator, operator_files
 from tonewright.pipeline import render
 from tonewright.tone.controls import Controls
@@ -76,6 +75,7 @@ class FolderMethod:
         return picture
 
     def _shared_ending(self, stems: list[str]) -> str:
+        """What most pictures' names add to their scenes' names, such as `_drago`."""
         endings = Counter(
             stem[cut:]
             for stem in stems

@@ -1,20 +1,23 @@
-"""The two self-contained pages: the report and the blind study."""
+"""The two self-contained pages: the report, and the blind study, which has no scores."""
 
 import base64
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import jinja2
 
+from tonewright.errors import TonewrightError
+from tonewright.io.read.reader import read
 from tonewright.metrics.scorer import Scores
-from tonewright.report.comparison import Comparison
-from tonewright.report.study import Trial
-from tonewright.report.tables import Table
-from tonewright.report.text import visible
+from tonewright.report import views
+from tonewright.report.comparison import Comparison, OnProblem, pictures_of
+from tonewright.report.methods import Method
+from tonewright.report.tables import Table, visible
 
 ASSETS = Path(__file__).parent / "assets"
+STUDY_SIDE = 1600
 
 
 class Column(NamedTuple):
@@ -40,6 +43,34 @@ def report_page(comparison: Comparison, table: Table) -> str:
         "scores.json": _data_url("application/json", table.json().encode()),
     }
     return _render("report.html", scenes=comparison.scenes, table=table, downloads=downloads)
+
+
+class Trial(TypedDict):
+    """One scene of the blind study."""
+
+    image: str
+    pictures: list[tuple[str, str]]
+    """Each method's name and data URL."""
+
+
+def gather_trials(
+    sources: Iterable[Path], methods: Sequence[Method], on_problem: OnProblem
+) -> list[Trial]:
+    """One trial for each scene that every method has a picture of."""
+    trials = []
+    for source in sources:
+        try:
+            scene = read(source)
+        except TonewrightError as error:
+            on_problem(error)
+            continue
+        pictures = [
+            (visible(name), views.preview(picture, STUDY_SIDE))
+            for name, picture in pictures_of(source, scene, methods, on_problem)
+        ]
+        if len(pictures) == len(methods):
+            trials.append(Trial(image=visible(source.name), pictures=pictures))
+    return trials
 
 
 def study_page(trials: list[Trial], study_id: str) -> str:

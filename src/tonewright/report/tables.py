@@ -1,4 +1,4 @@
-"""A comparison's scores as plain data, JSON and CSV."""
+"""A comparison's scores as plain data, JSON and CSV, with file names kept as text."""
 
 import csv
 import io
@@ -8,7 +8,6 @@ from typing import Any
 
 from tonewright.metrics.scorer import Scores
 from tonewright.report.comparison import Comparison
-from tonewright.report.text import cell
 
 MEAN_ROW = "(mean)"
 
@@ -55,3 +54,14 @@ class Table:
         writer.writeheader()
         writer.writerows(rows)
         return text.getvalue()
+
+
+def visible(text: str) -> str:
+    """The text with control characters and undecodable bytes as escapes."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def cell(text: str) -> str:
+    """The text for a CSV cell. An apostrophe stops a spreadsheet from running it as a formula."""
+    text = visible(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

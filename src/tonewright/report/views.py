@@ -8,7 +8,8 @@ import numpy as np
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
-from tonewright.metrics.levels import full_scale, weighted_sum
+from tonewright.image.rows import whole
+from tonewright.metrics.pictures import full_scale, weighted_sum
 
 CROP = 160
 
@@ -29,7 +30,7 @@ class Crop:
 
 def choose_crops(rgb: Floats) -> list[Crop]:
     """The brightest and the darkest detail, and the strongest edge. Only the scene decides."""
-    light = weighted_sum(rgb, LUMINANCE_WEIGHTS).clip(0)
+    light = whole(weighted_sum(rgb, LUMINANCE_WEIGHTS)).clip(0)
     floor = 1e-3 * (light[light > 0].mean() if light.any() else 1)
     stops = np.log2(light + floor)
     cell = CROP // _CELLS

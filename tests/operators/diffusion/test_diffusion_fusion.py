@@ -7,8 +7,13 @@ from typer.testing import CliRunner
 
 import tonewright
 from tonewright.cli import app
+from tonewright.image.rows import whole
 from tonewright.metrics.guards import luma, octave_noise
-from tonewright.operators.diffusion.fusion import fuse
+from tonewright.operators.diffusion import fusion
+
+
+def fuse(visible, infrared, operator):
+    return whole(fusion.fuse(visible, infrared[..., 1].copy(), operator))
 
 
 def blurred(image, sigma):
@@ -115,3 +120,10 @@ def test_bad_input_gets_one_line_and_no_file(run, tmp_path):
         assert result.stderr.count("\n") == 1
     assert run("rgb.png", "nir.png", "-o", "out.exr").exit_code == 2
     assert not list(tmp_path.glob("out*"))
+
+
+def test_rows_are_the_same_however_they_are_asked_for(quick):
+    visible, infrared = hazy_pair(500)
+    rows = fusion.fuse(visible, infrared[..., 1].copy(), quick(steps=1))
+    pieces = np.concatenate([rows[top : top + 7] for top in range(0, 500, 7)])
+    assert np.abs(pieces - rows[:]).max() < 1e-6

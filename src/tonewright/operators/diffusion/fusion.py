@@ -3,9 +3,11 @@
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Floats, Planes
 from tonewright.errors import InputError
-from tonewright.image.rgb import luminance
+from tonewright.image.kernels.loop import run
+from tonewright.image.rgb import luminance, luminance_of
+from tonewright.image.rows import Image, Rows, whole
 from tonewright.operators.diffusion.decomposition import Conditions, conditions_of
 from tonewright.operators.diffusion.flatness import flatten_where_even
 from tonewright.operators.diffusion.operator import DiffusionOperator
@@ -25,25 +27,44 @@ _OPPOSED = -0.3
 _LUMA_PER_LOG_UNIT = 0.2
 
 
-def fuse(visible: Floats, infrared: Floats, operator: DiffusionOperator) -> Floats:
-    """Two aligned HxWx3 pictures, as float32 sRGB from 0 to 1, give a third."""
-    if visible.shape != infrared.shape:
-        raise InputError(
-            f"the images must be aligned and of one size, but the visible is {_size(visible)} "
-            f"and the infrared {_size(infrared)}"
-        )
+def fuse(visible: Image, infrared: Floats, operator: DiffusionOperator) -> Rows:
+    """Fuse an HxWx3 sRGB picture with an aligned HxW one. All are float32, from 0 to 1."""
     height, width = visible.shape[:2]
-    design = operator.model.design
-    rows, columns = working_shape(height, width, design.working_size)
-
-    def enlarged(plane: Floats) -> Floats:
-        return cv2.resize(plane, (width, height), interpolation=cv2.INTER_CUBIC)
-
-    whole = luminance(visible), luminance(infrared)
+    if (height, width) != infrared.shape:
+        raise InputError(
+            f"the images must be aligned and of one size, but the visible is {width}x{height} "
+            f"and the infrared {infrared.shape[1]}x{len(infrared)}"
+        )
+    grey = whole(Rows((height, width), visible.dtype, lambda rows: luminance(visible[rows])))
+    size = working_shape(height, width, operator.model.design.working_size)[::-1]
     seen, unseen = (
-        cv2.resize(each, (columns, rows), interpolation=cv2.INTER_AREA) for each in whole
+        cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (grey, infrared)
     )
+    del grey
     share, sign = _choose(seen, unseen)
+    change = _painted_change(seen, unseen, share, sign, operator)
+    enlarged = _enlarged([change, share, share * sign, seen, unseen], height, width)
+
+    def make(rows: slice) -> Floats:
+        rgb, planes = visible[rows], enlarged[rows].swapaxes(0, 1)
+        return run(_fused, np.empty(rgb.shape, np.float32), rgb, infrared[rows], *planes)
+
+    return Rows(visible.shape, visible.dtype, make)
+
+
+def _fused(rgb: Planes, infrared: Floats, *enlarged: Floats) -> list[Floats]:
+    """One pixel. Detail too fine for the working size is shared out as the structure was."""
+    change, share, signed_share, seen, unseen = enlarged
+    finest = signed_share * (infrared - unseen) - share * (luminance_of(rgb) - seen)
+    # One amount added to all three channels leaves the colour differences as they were.
+    return [np.clip(plane + (change + finest), 0, 1) for plane in rgb]
+
+
+def _painted_change(
+    seen: Floats, unseen: Floats, share: Floats, sign: Floats, operator: DiffusionOperator
+) -> Floats:
+    """What the model adds to the visible luma at the working size, with no change of brightness."""
+    design = operator.model.design
     own, other = (conditions_of(each, design.blur) for each in (seen, unseen))
     structure = own.structure + share * (sign * other.structure - own.structure)
     painted = operator.paint(Conditions(structure, own.luma), wraps=False)
@@ -54,11 +75,25 @@ def fuse(visible: Floats, infrared: Floats, operator: DiffusionOperator) -> Floa
     change -= (
         share * _blur(change, 2 * design.blur) / np.maximum(_blur(share, 2 * design.blur), 0.1)
     )
-    # A tone field could only carry the visible's detail, so the finest comes by the same choice.
-    finest = enlarged(share * sign) * (whole[1] - enlarged(unseen))
-    finest -= enlarged(share) * (whole[0] - enlarged(seen))
-    # One amount added to all three channels leaves the colour differences as they were.
-    return np.clip(visible + (enlarged(change) + finest)[..., None], 0, 1)
+    return change
+
+
+def _enlarged(planes: list[Floats], height: int, width: int) -> Rows:
+    """The planes at this size, by cubic interpolation, as rows x planes x columns."""
+
+    def resized(plane: Floats, size: tuple[int, int]) -> Floats:
+        return cv2.resize(plane, size, interpolation=cv2.INTER_CUBIC)
+
+    count = len(planes[0])
+    wide = np.stack([resized(each, (width, count)) for each in planes], axis=1)
+    # Resizing the identity gives the weight of each working row in each full-size one.
+    weights = resized(np.eye(count, dtype=np.float32), (count, height))
+
+    def make(rows: slice) -> Floats:
+        used = weights[rows].any(axis=0)
+        return np.einsum("yt,tpx->ypx", weights[rows][:, used], wide[used])
+
+    return Rows((height, *wide.shape[1:]), wide.dtype, make)
 
 
 def _choose(visible: Floats, infrared: Floats) -> tuple[Floats, Floats]:
@@ -83,7 +118,3 @@ def _choose(visible: Floats, infrared: Floats) -> tuple[Floats, Floats]:
 
 def _blur(plane: Floats, sigma: float) -> Floats:
     return cv2.GaussianBlur(plane, (0, 0), sigma)
-
-
-def _size(image: Floats) -> str:
-    return f"{image.shape[1]}x{image.shape[0]}"
