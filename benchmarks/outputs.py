@@ -1,11 +1,14 @@
 """The size and error of each picture format, the cost of a gain map, and a LUT's distance.
 
 python benchmarks/outputs.py HDR_FOLDER
+python benchmarks/outputs.py --avif HDR_FILE    # the command's time for AVIF, over JPEG
 """
 
 import re
+import subprocess
 import sys
 import tempfile
+import time
 from io import BytesIO
 from pathlib import Path
 
@@ -38,6 +41,18 @@ def lut_distance(source: Path) -> float:
     return float(re.findall(r"by ([\d.]+) levels", said[-1])[0])
 
 
+def time_avif(source: Path) -> None:
+    def seconds(extension: str) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            command = ["-m", "tonewright", "map", source, "-o", f"{folder}/a.{extension}"]
+            start = time.perf_counter()
+            subprocess.run([sys.executable, *command], check=True, capture_output=True)
+            return time.perf_counter() - start
+
+    jpeg, avif = (min(seconds(each) for _ in range(3)) for each in ("jpg", "avif"))
+    print(f"AVIF takes {avif:.2f} s, {avif / jpeg:.1f} times as long as JPEG.")
+
+
 def main(folder: Path) -> None:
     costs: dict[str, list[tuple[float, float]]] = {name: [] for name in FORMATS}
     growths, distances = [], []
@@ -60,4 +75,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    (time_avif if sys.argv[1] == "--avif" else main)(Path(sys.argv[-1]))

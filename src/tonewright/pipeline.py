@@ -146,7 +146,7 @@ def prepare(
     geometry: Geometry,
     preset: str | None = None,
 ) -> SceneT:
-    """The scene as the user wants it read: the same for every operator and control."""
+    """Denoise, balance and reframe the scene, and settle how it will be metered."""
     metering = parse_choice("metering", metering, METERINGS)
     preset = None if preset is None else parse_choice("preset", preset, tuple(PRESETS))
     scene = denoised(defringed(scene) if geometry.lens else scene, development.denoise)

@@ -191,3 +191,11 @@ def test_a_sequence_is_levelled_once_and_does_not_wobble(cli, tmp_path):
     assert cli("map", ".", *options, cwd=tmp_path).returncode == 0
     first, second = (decoded(tmp_path / "out" / name).shape for name in ("f1.jpg", "f2.jpg"))
     assert first == second != posts.shape
+
+
+def test_a_folder_that_gives_nothing_says_why(cli, tmp_path):
+    shot(tmp_path / "DCIM/100CANON/a.jpg", "")
+    (tmp_path / "layers.psd").touch()
+    left_out, empty = cli("map", tmp_path).stderr.splitlines()
+    assert "unsupported" in left_out and "layers.psd" in left_out
+    assert empty.endswith("-r searches its subfolders")

@@ -75,7 +75,7 @@ def _leave(status: list[int]) -> None:
 
 
 def main() -> None:
-    """Settings that reach the whole process are made here, and never by the library."""
+    """Set up the process, which the library never does, and run its command."""
     status = [1]
     # Registered before the commands' own handlers, it runs after them and after all threads end.
     atexit.register(_leave, status)

@@ -121,5 +121,5 @@ class Batch:
 
 
 def _from_any_folder(job: Job) -> Job:
-    """Workers have their own working folders."""
+    """The job with absolute paths, since workers have their own working folders."""
     return replace(job, source=job.source.absolute(), target=job.target.absolute())

@@ -25,7 +25,7 @@ def run_jobs(
     perform: Callable[["Job"], bool],
     problems: Sequence[TonewrightError],
 ) -> NoReturn:
-    """`perform` gives False for a job that was already done. Ends the command with its status."""
+    """Do each job, and end the command. `perform` gives False for one that was already done."""
     from tonewright.jobs.batch.workers import attempt
 
     outcomes = ((job, attempt(perform, job)) for job in jobs)

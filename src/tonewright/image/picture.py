@@ -24,7 +24,7 @@ class Finish:
 
 
 class Picture(np.ndarray):
-    """It stays one when it is sliced, copied, scaled, blended or clipped.
+    """An array that keeps its `Finish` when it is sliced, copied, scaled, blended or clipped.
 
     Anything else gives a plain array: a power, for one, is how a caller makes light of it.
     """
@@ -44,7 +44,7 @@ class Picture(np.ndarray):
 
 
 def marked(pixels: Pixels, finish: Finish) -> Pixels:
-    """Integers are always taken for a picture, so ordinary ones stay a plain array."""
+    """Attach `finish` to the pixels. Integers with the default finish stay a plain array."""
     if pixels.dtype.kind != "f" and finish == Finish():
         return pixels
     picture = pixels.view(Picture)

@@ -79,6 +79,12 @@ def strips_of(
     return split(height, min(max(4, (pixels or KERNEL_STRIP_PIXELS) // width), tallest))
 
 
+def widened(rows: slice, margin: int, height: int) -> tuple[slice, slice]:
+    """The rows with a margin on both sides, and where they lie within those."""
+    top = max(rows.start - margin, 0)
+    return slice(top, min(rows.stop + margin, height)), slice(rows.start - top, rows.stop - top)
+
+
 def for_each_strip(height: int, width: int, work: Callable[[slice], None]) -> None:
     """Call `work` with each strip's rows."""
     in_order(strips_of(height, width, STRIP_PIXELS), work)

@@ -52,7 +52,7 @@ def canonical_name(path: Path) -> str:
 
 
 def is_read_only(path: Path) -> bool:
-    """Renaming over such a file would succeed, and so would any write by root."""
+    """Whether the file is marked read-only, which a rename over it, or root, would ignore."""
     try:
         mode = path.stat().st_mode
     except OSError:
@@ -176,7 +176,7 @@ def _locked(path: Path, how: Literal["shared", "exclusive", "if free"]) -> Itera
 
 
 def _partial_stem(path: Path) -> str:
-    """A digest, since the name itself may already be as long as names can be."""
+    """How a part file's name starts: with a digest, since the name may be as long as names go."""
     return _PARTIAL_PREFIX + hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
 
 

@@ -35,7 +35,7 @@ STREAM_ABOVE_BYTES = 600_000_000
 
 
 def convert(source: Path | Scene, claim: Claim, operator: Operator, settings: Settings) -> bool:
-    """False if another run made the same picture first."""
+    """Render the source into the claimed file. False if another run made the same one first."""
     suffix = claim.target.suffix.lower()
     run = tileable(operator).unlifted if settings.full_size else operator
     with _opened(source, settings) as as_read:

@@ -30,7 +30,7 @@ def digest(paths: Sequence[Path]) -> str:
 
 
 def digest_ahead(path: Path) -> Future[str]:
-    """The same on a thread of its own, which a command that ends early does not wait for."""
+    """Start a file's digest on a thread, which a command that ends early does not wait for."""
     result: Future[str] = Future()
 
     def work() -> None:

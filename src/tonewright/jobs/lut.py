@@ -31,7 +31,7 @@ _FIRST_STEP_LEVEL = 0.15
 def write_lut(
     claim: Claim, as_read: AnyScene, scene: AnyScene, field: ToneField, settings: Settings
 ) -> bool:
-    """`scene` is `as_read`, prepared. Says how far the LUT's picture is from the full one."""
+    """Write a LUT, and say how far it is from the picture. `scene` is `as_read`, prepared."""
     primaries, curve = from_rec709(settings.gamut), GlobalCurve(field, settings.controls)
     step = -(-max(scene.rgb.shape[:2]) // _SAMPLES_A_SIDE)
 

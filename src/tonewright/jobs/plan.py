@@ -13,7 +13,7 @@ from pathlib import Path
 from tonewright.brackets.grouping import Shot
 from tonewright.errors import FileError, InputError
 from tonewright.io.atomic import FileVersion, canonical_name, file_version
-from tonewright.io.read.reader import find_images, read_exif
+from tonewright.io.read.reader import INPUT_SUFFIXES, UNSUPPORTED_SUFFIXES, find_images, read_exif
 from tonewright.io.write import cube
 from tonewright.io.write.writer import DEPTHS
 from tonewright.jobs.notices import notice
@@ -52,23 +52,33 @@ def gather(
     Tonewright's own pictures are left out, unless they are all that the user named.
     """
     files: list[Path] = []
+    unsupported: list[Path] = []
     problems: list[FileError] = []
-
+    known = INPUT_SUFFIXES | UNSUPPORTED_SUFFIXES
     for path in inputs:
         if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
             files.append(path)
             continue
         before = len(files) + len(problems)
-        found = find_images(path, recursive=recursive, on_error=problems.append)
+        listed = find_images(path, recursive=recursive, on_error=problems.append, suffixes=known)
+        found = [each for each in listed if each.suffix.lower() in INPUT_SUFFIXES]
+        unsupported += [each for each in listed if each.suffix.lower() not in INPUT_SUFFIXES]
         files += without_outputs(found)
         if len(files) + len(problems) == before:
-            but = " but Tonewright's own" if found else ""
-            problems.append(FileError(path, f"the folder holds no images{but}"))
-    # A second `map *` also names what the first one wrote.
+            problems.append(FileError(path, _why_empty(path, found, recursive)))
+    if unsupported:
+        notice(f"left out {len(unsupported)} in unsupported formats, such as {unsupported[0]}")
     if 0 < len(sources := without_outputs(files)) < len(files):
         count, files = len(files) - len(sources), sources
         notice(f"left out {count} of the named files, which Tonewright made")
     return list({os.path.realpath(file): file for file in files}.values()), problems
+
+
+def _why_empty(folder: Path, found: Sequence[Path], recursive: bool) -> str:
+    if found:
+        return "the folder holds no images but Tonewright's own"
+    can_descend = not recursive and any(folder.glob("[!.]*/"))
+    return "the folder holds no images" + ("; -r searches its subfolders" if can_descend else "")
 
 
 def without_outputs(files: Sequence[Path]) -> list[Path]:

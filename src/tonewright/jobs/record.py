@@ -17,7 +17,7 @@ RENDERER = 6
 
 @dataclass(frozen=True)
 class Record:
-    """Two records are equal when they describe the same picture."""
+    """What an output was made from. Two records are equal when they describe the same picture."""
 
     source_sha256: str
     settings: dict[str, object]
@@ -43,7 +43,7 @@ class Record:
 
     @classmethod
     def carried_by(cls, path: Path) -> "Record | None":
-        """Quick, and blind to whether the picture has been edited since."""
+        """The file's record, if it has one, without checking whether it has been edited since."""
         return cls.of(read_record(path))
 
     @classmethod
@@ -63,7 +63,7 @@ class Output:
 
 
 def inspect_image(path: Path) -> Output | None:
-    """None for a file with no record."""
+    """Read an output's record, and check its picture and tags. None if it has no record."""
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a long name
         return None
     try:

@@ -55,7 +55,7 @@ class Claim:
     written: bool = False
 
     def write(self, picture: Image | Scene, **options: Any) -> bool:
-        """`options` are those of `tonewright.write`. False if another run did the same first."""
+        """Write with the options of `tonewright.write`. False if another run did the same first."""
         name, suffix = str(self.target), self.target.suffix.lower()
         encoder = Encoder(
             name, suffix, record=vars(self.record), additions=self.additions, **options
@@ -105,7 +105,7 @@ class Replacement:
     def claim(
         self, target: Path, record: Record, *, named: bool, inspect: Inspect = inspect_image
     ) -> Claim | None:
-        """None if `target` already holds this result; an error if it must not be replaced."""
+        """Ask to write `target`: None if it is already done, and an error if it must stay."""
         claim = Claim(target, record, file_version(target), inspect)
         if claim.found is None:
             return claim
@@ -115,7 +115,7 @@ class Replacement:
             return None
         if is_read_only(target):
             raise FileError(target, "is read-only, and is left alone")
-        if cause := _why_precious(earlier, record):
+        if cause := _why_protected(earlier, record):
             if named and self.overwrite:
                 return replace(claim, keep_copy=True)
             how = "add --overwrite" if named else "name it with -o and add --overwrite"
@@ -135,8 +135,8 @@ def _is_done(output: Output | None, record: Record) -> bool:
     return output is not None and output.record == record and output.condition == "intact"
 
 
-def _why_precious(earlier: Output | None, record: Record) -> str:
-    """Empty if replacing the file loses no one's work."""
+def _why_protected(earlier: Output | None, record: Record) -> str:
+    """Why replacing the file could lose someone's work, or "" if it could not."""
     if earlier is None:
         return "exists and Tonewright did not write it"
     if earlier.condition == "changed":

@@ -129,7 +129,7 @@ class Settings:
 
     @classmethod
     def of(cls, **values: Any) -> Self:
-        """The inverse of `flat`."""
+        """Settings from values under their options' names, as `flat` gives them."""
         groups = {name: take_group(group, values) for name, group in GROUPS.items()}
         return cls(**groups, **values)
 
@@ -150,7 +150,7 @@ class Settings:
         return {name: getattr(self, name) for name in names} | self.tag_options()
 
     def absolute(self) -> Self:
-        """The same from any working folder."""
+        """These settings with absolute paths, for a worker in another folder."""
         paths = {name: each for name, each in vars(self).items() if isinstance(each, Path)}
         if str(self.ocio).startswith("ocio:"):
             del paths["ocio"]

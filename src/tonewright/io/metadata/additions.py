@@ -126,7 +126,7 @@ def _flat(first: Directory, properties: Iterable[Element]) -> Tags:
 
 
 def _tags(first: Directory, properties: Iterable[Element]) -> Tags:
-    """Those that describe the photograph."""
+    """The tags that describe the photograph, and not the file."""
 
     def is_the_files(name: Name, value: Field | Element) -> bool:
         if isinstance(name, str):
@@ -155,7 +155,7 @@ def _is_position(name: Name) -> bool:
 
 
 def _plain(value: Field | Element) -> object:
-    """The same for the ways in which tagging programs spell one value."""
+    """A tag's value in a form that is the same however a tagging program spells it."""
     if isinstance(value, Field):
         return value.data
     named: list[object] = [(name, [], text) for name, text in value.items() if xmp.RDF not in name]

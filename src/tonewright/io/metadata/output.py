@@ -30,7 +30,7 @@ class Metadata:
         return replace(self, xmp=replace(self.xmp, properties=[*own, *self.xmp.properties]))
 
     def in_gamut(self, gamut: str) -> "Metadata":
-        """EXIF can name only sRGB, and leaves any other gamut to the profile."""
+        """Mark the gamut. EXIF can name only sRGB, and leaves any other to the profile."""
         if gamut == self.gamut:
             return self
         shot: Directory = {**exif.fields(self.exif, EXIF_POINTER), _COLOUR_SPACE: _UNCALIBRATED}

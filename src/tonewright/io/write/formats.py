@@ -49,7 +49,7 @@ _CONTENTS = {suffix: each.contents for suffix, each in PICTURE_FORMATS.items()} 
 
 
 def contents_of(file: BinaryIO, suffix: str) -> Contents:
-    """Empty for a file that is no such image."""
+    """Take an output apart by its suffix. Empty for a file that is no such image."""
     try:
         file.seek(0)
         contents = _CONTENTS[suffix.lower()](file)

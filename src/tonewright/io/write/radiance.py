@@ -17,7 +17,7 @@ _SOFTWARE, _RECORD = b"SOFTWARE=", b"TONEWRIGHT_RECORD="
 
 
 def write_rgbe(file: BinaryIO, light: Floats, metadata: Metadata) -> None:
-    """RGBE has no sign, so colours outside Rec. 709 lose their negative channel."""
+    """Write a Radiance file. It has no sign, so a negative channel becomes 0."""
     height, width = light.shape[:2]
     stated = metadata.exposure.encode()
     lines = [
@@ -54,5 +54,5 @@ def rgbe_contents(file: BinaryIO) -> Contents:
 
 
 def as_float32(light: Floats) -> Floats:
-    """Doubles past float32's range stop at its end, not at infinity."""
+    """Convert to float32. Doubles past its range stop at its end, not at infinity."""
     return (light.clip(-FLOAT_MAX, FLOAT_MAX) if light.itemsize > 4 else light).astype(np.float32)

@@ -49,7 +49,7 @@ class _WorkerSettings:
 
 @lru_cache(maxsize=1)
 def _processes(wanted: _WorkerSettings) -> Callable[[int], WorkerProcess]:
-    """One for each thread. A file that crashed a worker itself would be sent on to the next."""
+    """A process for each Dask thread. Without it, a bad file would crash worker after worker."""
     # Only the client can tell which files are inputs: device numbers differ between machines.
     mapper = Mapper(wanted.settings, Replacement([], overwrite=wanted.overwrite), wanted.device)
     digests = str(mapper.file_digests(wanted.settings))
@@ -69,7 +69,7 @@ def _work(wanted: _WorkerSettings, task: Task[Result], *arguments: Any) -> tuple
 def cluster_pool(
     mapper: Mapper, address: str, on_message: Callable[[str], None]
 ) -> Iterator[WorkerPool]:
-    """Dask runs a lost worker's tasks again, and an output is whole or absent, so none is lost."""
+    """Run tasks on the Dask scheduler at `address`, which repeats those of a lost worker."""
     overwrite, digest = mapper.replacement.overwrite, str(mapper.file_digests(mapper.settings))
     wanted = _WorkerSettings(mapper.settings, overwrite, mapper.device, digest, _VERSION)
     try:

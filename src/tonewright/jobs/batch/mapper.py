@@ -1,6 +1,6 @@
 """Tone-map one file after another."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,7 +25,7 @@ from tonewright.tone.metering import Metering
 
 
 class Lock(NamedTuple):
-    """Ties a picture to other images."""
+    """What a picture takes from other images, in a sequence or with --match."""
 
     recorded: dict[str, str]
     """Names those images in the picture's record."""
@@ -60,13 +60,9 @@ class Mapper:
     ) -> None:
         """`hashing` has the digests of sources that are already under way."""
         self.settings, self.replacement, self.device = settings, replacement, device
-        self.recorded: dict[str, object] = {}
-        """What every record holds besides the settings."""
         self._loaded: dict[object, Operator] = {}
         self._digests: dict[object, dict[str, str]] = {}
-        self._hashing: dict[tuple[Path, ...], Future[str]] = {
-            (source,): result for source, result in (hashing or {}).items()
-        }
+        self._hashing = dict(hashing or {})
         self.operator_for(settings)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -78,41 +74,19 @@ class Mapper:
 
     def map_file(self, job: Job, lock: Lock | None = None) -> bool:
         """Write the job's target. False if that was already done."""
-        return self.map_scene(
-            job.files,
-            lambda: self.load(job),
-            job.target,
-            named=job.named,
-            lock=lock,
-            settings=job.settings,
-        )
-
-    def map_scene(
-        self,
-        sources: Sequence[Path],
-        load: Callable[[], Scene | Path],
-        target: Path,
-        *,
-        named: bool,
-        lock: Lock | None = None,
-        settings: Settings | None = None,
-    ) -> bool:
-        """The same for a scene that `load` makes from several files."""
-        settings = settings or self.settings
-        with _blaming(sources[0]):
-            early = self._hashing.pop(tuple(sources), None)
-            source_digest = early.result() if early else digest(sources)
-            record = self.record_for(sources[0], source_digest, settings, lock)
-            if (claim := self.replacement.claim(target, record, named=named)) is None:
+        settings = job.settings or self.settings
+        with _blaming(job.source):
+            record = self.record_for(job.source, self.source_digest(job), settings, lock)
+            if (claim := self.replacement.claim(job.target, record, named=job.named)) is None:
                 return False
             operator = self.operator_for(settings)
             settings = lock.onto(settings) if lock else settings
             if lock is not None and lock.metering is not None:
                 operator = Locked(lockable(operator), lock.metering)
-            return convert(load(), claim, operator, settings)
+            return convert(self.load(job), claim, operator, settings)
 
     def operator_for(self, settings: Settings) -> Operator:
-        """Only the latest is kept, since saved edits may name any number of models."""
+        """Load the operator. Only the latest is kept, since saved edits may name many models."""
         key = (settings.operator, settings.model, settings.steps, settings.seed)
         if (operator := self._loaded.get(key)) is None:
             operator = load_operator(
@@ -150,7 +124,7 @@ class Mapper:
             {"operator": settings.operator} | settings.changed() | self.file_digests(settings)
         )
         recorded = {key: value for key, value in recorded.items() if value != "" and key != "name"}
-        recorded |= self.recorded | (lock.recorded if lock else {})
+        recorded |= lock.recorded if lock else {}
         return Record(source_digest, recorded, "" if settings.strip_metadata else source.name)
 
     def check_lockable(self) -> None:
@@ -159,7 +133,8 @@ class Mapper:
             raise InputError("--full-size does not go with --sequence, --match or video")
 
     def source_digest(self, job: Job) -> str:
-        return digest(job.files)
+        early = self._hashing.pop(job.source, None)
+        return early.result() if early else digest(job.files)
 
     def would_write(self, job: Job, source_digest: str, lock: Lock) -> bool:
         try:
@@ -173,7 +148,7 @@ class Mapper:
             return level_file(self.load(job), job.settings or self.settings)
 
     def survey(self, job: Job, lock: Lock | None = None) -> Survey | None:
-        """None for an image with no light."""
+        """Meter one image, for a sequence or for --match. None if it is all black."""
         settings = job.settings or self.settings
         settings = lock.onto(settings) if lock else settings
         with _blaming(job.source):

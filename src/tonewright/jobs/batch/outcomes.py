@@ -50,7 +50,7 @@ def lock_to(reference: Job, mapper: Mapper) -> Lock:
 def in_sequences(
     workers: WorkerPool, mapper: Mapper, jobs: Sequence[Job], *, by_folder: bool
 ) -> Iterator[Outcome]:
-    """A camera's raw files and its JPEGs are two sequences, and so with `by_folder` are folders."""
+    """Map each type of file as a steady sequence; with `by_folder`, each folder too."""
     sequences: dict[object, list[Job]] = {}
     for job in sorted(jobs, key=lambda job: frame_order(job.source)):
         key = (job.source.suffix.lower(), by_folder and job.source.parent)
@@ -60,7 +60,7 @@ def in_sequences(
 
 
 def _in_sequence(workers: WorkerPool, mapper: Mapper, jobs: Sequence[Job]) -> Iterator[Outcome]:
-    """Every frame is surveyed before any is written, so the order of work changes nothing."""
+    """Meter every frame and then write them, so that the order of work changes nothing."""
     digests: dict[Job, str] = {}
     failures: dict[Job, TonewrightError] = {}
 
@@ -113,7 +113,7 @@ def _in_sequence(workers: WorkerPool, mapper: Mapper, jobs: Sequence[Job]) -> It
 
 
 def _digest_of_metered(sources: Mapping[Job, str], settings: Settings) -> str:
-    """Of the images, and of those of their settings that change what is metered."""
+    """A digest of the images, and of those of their settings that change what is metered."""
     running = hashlib.sha256()
     for job, source_digest in sources.items():
         changed = (job.settings or settings).changed()

@@ -47,7 +47,7 @@ class WorkerPool(Protocol):
 
 
 def attempt(task: Task[Result], *arguments: Any) -> Result | TonewrightError:
-    """A bad file is a result like any other, since the batch goes on."""
+    """Run a task, and return its error in place of raising it, so that the batch goes on."""
     try:
         return task(*arguments)
     except TonewrightError as error:
@@ -56,7 +56,7 @@ def attempt(task: Task[Result], *arguments: Any) -> Result | TonewrightError:
 
 
 def with_notices(task: Task[Result], *arguments: Any) -> tuple[Result, list[str]]:
-    """For a task that runs where no one listens. `announced` takes the pair."""
+    """Run a task on another thread or machine, and collect its notices for `announced`."""
     notices: list[str] = []
     with noticing(notices.append):
         return task(*arguments), notices
@@ -99,7 +99,7 @@ def local_pool(mapper: object, at_once: int, files: int) -> Iterator[WorkerPool]
 
 
 class WorkerProcess:
-    """It starts when first needed, and again after a crash. One thread may call it at a time."""
+    """A process that starts when first needed, and again after a crash. Not thread-safe."""
 
     def __init__(self, mapper: object) -> None:
         self._mapper = mapper
@@ -126,7 +126,7 @@ class WorkerProcess:
                 return FileError(job.source, _cause_of_death(process.wait()))
 
     def close(self) -> None:
-        """Any thread may call this, and the task under way is abandoned."""
+        """End the process, and abandon its task. Any thread may call this."""
         self._closed = True
         self._stop()
 
@@ -161,7 +161,7 @@ class WorkerProcess:
 
 
 class _Hung(Exception):
-    """The message is the cause."""
+    """A decoder ran out of time."""
 
 
 def _result(process: subprocess.Popen[bytes], source: Path) -> Any:
