@@ -29,23 +29,6 @@ class Encoding:
 LINEAR = Encoding(transfer.linear)
 SRGB = Encoding(transfer.srgb)
 SCRGB = Encoding(transfer.scrgb, is_hdr_signal=True)
-NAMES = {
-    "linear": "lin_rec709",
-    "linear-p3": "lin_p3d65",
-    "linear-rec2020": "lin_rec2020",
-    "acescg": "lin_ap1",
-    "aces2065-1": "lin_ap0",
-    "acescct": "acescct_ap1",
-    "xyz": "lin_ciexyzd65",
-    "srgb": "srgb_rec709",
-    "display-p3": "srgb_p3d65",
-    "adobe-rgb": "g22_adobergb",
-    "prophoto": "g18_prophoto",
-    "pq": "pq_rec2020",
-    "hlg": "hlg_rec2020",
-    "scrgb": "scrgb_rec709",
-}
-
 _ILLUMINANT_C = (0.310, 0.316)
 # ITU-T H.273. Code 2, "unspecified", is taken as sRGB, and so is libjxl's 0 for grey primaries.
 _CICP_PRIMARIES = {

@@ -7,7 +7,6 @@ from os import PathLike
 from tonewright.arrays import Floats
 from tonewright.errors import InputError
 from tonewright.io.colorspace import primaries, transfer
-from tonewright.io.colorspace.encoding import NAMES as NAMES
 from tonewright.io.colorspace.encoding import Encoding
 
 # What is left of a built-in config's "ocio://" once it has been a path.
@@ -36,6 +35,22 @@ _GAMUTS = {
     "ap0": primaries.AP0,
     "ap1": primaries.AP1,
     "ciexyzd65": primaries.XYZ,
+}
+NAMES = {
+    "linear": "lin_rec709",
+    "linear-p3": "lin_p3d65",
+    "linear-rec2020": "lin_rec2020",
+    "acescg": "lin_ap1",
+    "aces2065-1": "lin_ap0",
+    "acescct": "acescct_ap1",
+    "xyz": "lin_ciexyzd65",
+    "srgb": "srgb_rec709",
+    "display-p3": "srgb_p3d65",
+    "adobe-rgb": "g22_adobergb",
+    "prophoto": "g18_prophoto",
+    "pq": "pq_rec2020",
+    "hlg": "hlg_rec2020",
+    "scrgb": "scrgb_rec709",
 }
 
 
