@@ -185,17 +185,16 @@ def black_level(darkest: Frame, brighter: Frame) -> Floats:
     It is the level that a longer exposure would leave unchanged.
     """
     samples = [levels(frame.preview[::2, ::2]).reshape(-1, 3) for frame in (darkest, brighter)]
-    low, high = (np.quantile(each[:, 1], _ALL_TONES) for each in samples)
+    low, high = (np.quantile(each, _ALL_TONES, axis=0) for each in samples)
     midtones = (low > 0) & (high > 0.3) & (high < 0.9)
-    if darkest.linear or not midtones.any():
-        return np.zeros(3)
     # Shadows gain at least as much as midtones, so this errs toward a lower black.
-    gain = np.max(high[midtones] / low[midtones])
-    if gain < _LEAST_GAIN:
+    gain = np.max(midtones * high / np.maximum(low, 1e-6))
+    if darkest.linear or gain < _LEAST_GAIN:
         return np.zeros(3)
     low, high = (np.quantile(each, _SHADOWS, axis=0) for each in samples)
-    black = np.median(low - np.abs(high - low) / (gain - 1), axis=0).clip(0)
-    return black if _LOWEST_BLACK < black.mean() < _HIGHEST_BLACK else np.zeros(3)
+    black = np.median(low - np.abs(high - low) / (gain - 1), axis=0)
+    # Black that seems raised in only some channels is a vivid scene with no deep shadows.
+    return black if black.min() > _LOWEST_BLACK and black.mean() < _HIGHEST_BLACK else np.zeros(3)
 
 
 def without_black(codes: Pixels, black: Floats) -> Pixels:

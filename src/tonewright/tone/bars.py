@@ -1,4 +1,4 @@
-"""Letterbox bars: nearly black, with straight edges, and perhaps with grain and captions."""
+"""Find the picture inside letterbox bars or a plain border, which may hold grain and captions."""
 
 import math
 from typing import NamedTuple
@@ -18,6 +18,9 @@ _BAR_TOLERANCE, _BAR_GRAIN = 0.02, 2.0
 _STRAIGHT_SHARE, _CAPTION_SHARE = 0.6, 0.1
 # The most of a side that the picture's own dark edge takes.
 _RAGGED_SHARE = 0.03
+# The ripple that JPEG leaves in a plain border, and the share of a side that hides a keyline.
+_JPEG_RIPPLE, _INSET = 8 / 255, 0.012
+_WIDEST_RIPPLE = 0.15
 
 
 class Bars(NamedTuple):
@@ -28,6 +31,7 @@ class Bars(NamedTuple):
 
 
 def find_bars(rgb: Image) -> Bars | None:
+    """The nearly black bars around a scene's linear light, if it has any."""
     middle = len(rgb) // 2
     lit = np.quantile(rgb[middle : middle + 1].max(axis=2).astype(np.float32), 0.75)
     top = rgb[:1][0]
@@ -40,6 +44,22 @@ def find_bars(rgb: Image) -> Bars | None:
         if 0 < light < _BRIGHTEST_BAR * lit and (window := _straight_window(rgb, bar, reach)):
             return Bars(window, light)
     return None
+
+
+def inside_border(picture: Floats) -> tuple[slice, slice]:
+    """The rows and columns of a finished picture that lie inside a border of any one colour."""
+    rgb = picture[..., :3]
+    for colour, reach in map(_as_bar, ([rgb[0], rgb[-1]], [rgb[:, 0], rgb[:, -1]])):
+        if reach < _WIDEST_RIPPLE and (window := _straight_window(rgb, colour, _JPEG_RIPPLE)):
+            return _inset(window[0], len(rgb)), _inset(window[1], rgb.shape[1])
+    return slice(None), slice(None)
+
+
+def _inset(lines: slice, length: int) -> slice:
+    """These lines less their rim, or all of them unless there is a border on both sides."""
+    inset = int(_INSET * (lines.stop - lines.start))
+    is_framed = lines.start > 0 and lines.stop < length
+    return slice(lines.start + inset, lines.stop - inset) if is_framed else slice(None)
 
 
 def _as_bar(edges: list[Pixels]) -> tuple[Floats, float]:
