@@ -106,7 +106,7 @@ def save_bracket(folder, radiance, prefix="a", start=0, suffix=".jpg"):
     ]
 
 
-def save_dng(path, radiance, exposure, seconds, saturation=1.0, balance=(2.0, 1.5)):
+def save_dng(path, radiance, exposure, seconds, saturation=1.0, balance=(2.0, 1.5), lens=False):
     """A Bayer sensor with Rec. 709 primaries, whose red and blue need gains of 2 and 1.5."""
     light = shoot(radiance / (2, 1, 1.5), exposure, "linear", depth=16)
     mosaic = light[..., 1].copy()
@@ -135,5 +135,12 @@ def save_dng(path, radiance, exposure, seconds, saturation=1.0, balance=(2.0, 1.
         tag.AsShotNeutral: Field.of(RATIONAL, 100, round(100 * red), 1, 1, 100, round(100 * blue)),
         EXIF_POINTER: {tag.ExposureTime: Field.of(RATIONAL, 1, round(1 / seconds))},
     }
+    if lens:
+        tags |= {tag.Make: Field.of_text("Canon"), tag.Model: Field.of_text("Canon EOS 30D")}
+        tags[EXIF_POINTER] |= {
+            tag.LensModel: Field.of_text("EF-S18-55mm f/3.5-5.6 IS"),
+            tag.FocalLength: Field.of(RATIONAL, 18, 1),
+            tag.FNumber: Field.of(RATIONAL, 4, 1),
+        }
     path.write_bytes(to_block(tags).ljust(1024, b"\0") + mosaic.tobytes())
     return path

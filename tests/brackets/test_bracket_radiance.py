@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tonewright.brackets.alignment import STILL, view_of
-from tonewright.brackets.frame import Frame
+from tonewright.brackets.frame import Frame, black_level
 from tonewright.brackets.merge import merge
 from tonewright.brackets.stack import merge_frames
 from tonewright.errors import InputError
@@ -245,3 +245,9 @@ def test_raw_brackets_share_the_unit_and_keep_their_sensor(tmp_path):
     scale = np.median(low.rgb / np.maximum(single.rgb, 1e-6))
     assert low.exposure.white == pytest.approx(scale * single.exposure.white, rel=0.02)
     np.testing.assert_array_equal(low.exposure.sensor.from_xyz, single.exposure.sensor.from_xyz)
+
+
+@pytest.mark.parametrize("colour", [(1, 0.5, 0.2), (0.2, 0.45, 1)])
+def test_a_vivid_scene_without_shadows_is_not_taken_for_a_raised_black(colour):
+    truth = np.tile(np.geomspace(0.15, 0.6, 120)[:, None] * colour, (90, 1, 1))
+    assert not black_level(*(frame(shoot(truth, e, "contrasty")) for e in (1 / 2, 1))).any()

@@ -110,3 +110,20 @@ def test_radiance_takes_a_name_and_a_copyright(cli, tmp_path):
     options = "--format", "dng", "--name", "elm_{number:02}", "--copyright", "Example Ltd"
     cli("merge", *save_bracket(tmp_path, TRUTH), "-o", tmp_path / "out", *options)
     assert b"Example Ltd" in read(tmp_path / "out/elm_01.dng").metadata["exif"]
+
+
+@pytest.mark.parametrize("by_way_of", [None, ".exr", ".dng"])
+def test_a_raw_bracket_has_its_lens_corrected_once(cli, tmp_path, by_way_of):
+    light = scene(height=200, width=300, stops=0)
+    frames = [save_dng(tmp_path / f"{e}.dng", light, e, e / 64, lens=True) for e in (1, 1 / 4, 4)]
+    plain = "--operator", "curve", "--sharpen", 0
+    if by_way_of is None:
+        cli("merge", *frames, "-o", tmp_path / "merged.png", *plain)
+    else:
+        cli("merge", *frames, "-o", tmp_path / f"radiance{by_way_of}")
+        cli("map", tmp_path / f"radiance{by_way_of}", "-o", tmp_path / "merged.png", *plain)
+    cli("map", frames[0], "-o", tmp_path / "once.png", *plain)
+    cli("merge", *frames, "-o", tmp_path / "never.png", *plain, "--no-lens")
+    greens = [read(tmp_path / f"{n}.png").rgb[..., 1].ravel() for n in ("once", "merged", "never")]
+    _, merged, never = np.corrcoef(greens)[0]
+    assert merged > 0.99 > 0.9 > never

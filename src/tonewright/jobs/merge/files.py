@@ -73,8 +73,8 @@ class BracketMapper(Mapper):
         scene = self._merged(job)
         for text in scene.metadata.get("notices", ()):
             notice(f"{job.target}: {text}")
-        # A raw developer corrects the lens of a DNG. For other files, nothing later can.
-        if settings.geometry.lens and job.target.suffix.lower() != ".dng":
+        # A merged file is no longer a camera's raw file, so `map` would not correct its lens.
+        if settings.geometry.lens:
             scene = reframe(defringed(scene), Geometry())
         return claim.write(scene, **settings.tag_options())
 

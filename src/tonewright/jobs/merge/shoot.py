@@ -89,10 +89,11 @@ class Shoot:
             except FileError as error:
                 if error.args[0] not in {problem.args[0] for problem in self.problems}:
                     self.problems.append(error)
-        if match is None:
-            return edited, None
-        match = replace(match, settings=saved.settings_for(match.files, settings, given))
-        *edited, match = with_one_operator([*edited, match], settings)
+        if match is not None:
+            match = replace(match, settings=saved.settings_for(match.files, settings, given))
+            *edited, match = with_one_operator([*edited, match], settings)
+        for line in saved.remarks():
+            notice(line)
         return edited, match
 
     def matchable(self, jobs: Sequence[Job], match: Job) -> list[Job]:
