@@ -1,12 +1,13 @@
-"""Video beside FFmpeg's fixed curve: time, memory, and error against finished pictures.
+"""Video beside FFmpeg's fixed curve: time, bytes, memory, and error against finished pictures.
 
-    python benchmarks/video.py speed PANORAMA [--frames 120] [--height 1080] [--clip CLIP]
+    python benchmarks/video.py speed CLIP_OR_PANORAMA
     python benchmarks/video.py memory PANORAMA
     python benchmarks/video.py error PAIRS_FOLDER
 
 FFmpeg, with zscale and x265, makes the HDR clips and is the peer. A missed target is status 1.
 """
 
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -14,29 +15,34 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import typer
-from speed_runs import process, race
+from speed_runs import Cost, process, race
 
 from tonewright import read
 from tonewright.arrays import Floats
+from tonewright.io.video.formats import CLIP_SUFFIXES, CODECS
+from tonewright.io.video.reader import planes_of
 from tonewright.metrics.guards import luma
 
 FFMPEG = ["ffmpeg", "-v", "error", "-y"]
 TONEWRIGHT = [sys.executable, "-m", "tonewright", "map"]
 HABLE = (
     "zscale=t=linear:npl=100,format=gbrpf32le,zscale=p=bt709,tonemap=hable:desat=0,"
-    "zscale=t=bt709:m=bt709:r=tv,format=yuv420p"
+    "zscale=t=bt709:m=bt709:r=tv"
 )
+LOSSLESS = ["-c:v", "ffv1", "-vsync", "passthrough"]
 TRANSFERS = {"PQ": "smpte2084", "HLG": "arib-std-b67"}
-MOST_TIME, MOST_MEGABYTES, MOST_GROWTH = 1.5, 1500, 1.1
+MOST_TIME, MOST_BYTES, MOST_MEGABYTES, MOST_GROWTH = 0.75, 1.15, 1500, 1.1
 
 app = typer.Typer(add_completion=False)
 
 
-def peer(clip: Path, target: Path) -> list[str | Path]:
-    return [*FFMPEG, "-i", clip, "-vf", HABLE, "-c:v", "libx264", "-preset", "veryfast", target]
+def peer(clip: Path, target: Path, *options: str, filters: str = HABLE) -> list[str | Path]:
+    x264 = ["-c:v", "libx264", "-preset", "veryfast", "-vsync", "passthrough", *options]
+    return [*FFMPEG, "-i", clip, "-vf", f"{filters},format=yuv420p", *x264, target]
 
 
 def write_hdr_clip(path: Path, frames: Iterable[Floats], size: tuple[int, int], curve: str) -> None:
@@ -80,25 +86,74 @@ def pan_clip(folder: str, panorama: Path, height: int, frames: int) -> Path:
     return clip
 
 
+def luma_planes(video: Path) -> Iterator[Floats]:
+    """Of every seventh frame, in 8-bit levels."""
+    with av.open(video) as file:
+        for frame in itertools.islice(file.decode(video=0), 0, None, 7):
+            yield planes_of(frame)[0] / np.float32(2 ** (frame.format.components[0].bits - 8))
+
+
+def coding_loss(video: Path, master: Path) -> tuple[float, float]:
+    """The RMS error of luma, and the share of the smooth areas that has turned into flat bands."""
+    squares, flat, smooth = [], 0, 0
+    for found, wanted in zip(luma_planes(video), luma_planes(master), strict=True):
+        squares.append(np.mean((found - wanted) ** 2))
+        is_smooth = cv2.blur(np.abs(wanted - cv2.GaussianBlur(wanted, (0, 0), 3)), (31, 31)) < 0.3
+        is_flat = cv2.morphologyEx(found, cv2.MORPH_GRADIENT, np.ones((8, 8))) == 0
+        flat, smooth = flat + (is_flat & is_smooth).sum(), smooth + is_smooth.sum()
+    return np.sqrt(np.mean(squares)), flat / max(smooth, 1)
+
+
 @app.command()
-def speed(
-    panorama: Path, frames: int = 120, height: int = 1080, rounds: int = 2, clip: Path | None = None
-) -> None:
-    """Whole processes, on a pan or on `clip`."""
+def speed(source: Path, frames: int = 180, rounds: int = 2) -> None:
+    """Time, bytes and error of whole processes, on a clip or on a pan across a panorama."""
+    h264 = CODECS["h264"]
+    alike = ["-crf", str(h264.rate_factors[1]), "-x264-params", h264.options["x264-params"]]
     with tempfile.TemporaryDirectory() as folder:
-        clip = clip or pan_clip(folder, panorama, height, frames)
-        ours = partial(process, *TONEWRIGHT, clip, output=Path(folder, "ours.mp4"))
-        theirs = partial(process, *peer(clip, Path(folder, "hable.mp4")))
-        costs = race([ours, theirs], rounds, warm=False)
-    print("| Command | Seconds | CPU seconds | Peak MB |\n|---|--:|--:|--:|")
-    for name, cost in zip(("Tonewright", "FFmpeg, hable"), costs, strict=True):
-        print(f"| {name} | {cost.seconds:.1f} | {cost.cpu_seconds:.1f} | {cost.megabytes:.0f} |")
-    ratio, cpu_ratio = (
-        costs[0].seconds / costs[1].seconds,
-        costs[0].cpu_seconds / costs[1].cpu_seconds,
-    )
-    print(f"| Ratio | {ratio:.2f} | {cpu_ratio:.2f} | |")
-    raise typer.Exit(ratio > MOST_TIME)
+        is_clip = source.suffix.lower() in CLIP_SUFFIXES
+        clip = source if is_clip else pan_clip(folder, source, 1080, frames)
+        video, masters = Path(folder, "out.mp4"), []
+        # Each is judged against its own picture in 10 bits, all but uncompressed.
+        for command in (
+            [*TONEWRIGHT, clip, "--codec=prores", "-o"],
+            *(
+                [*FFMPEG, "-i", clip, "-vf", f"{filters},format=yuv420p10le", *LOSSLESS]
+                for filters in (HABLE, "null")
+            ),
+        ):
+            masters.append(Path(folder, f"master{len(masters)}.mkv"))
+            process(*command, masters[-1])
+        rows = {
+            "Tonewright": ([*TONEWRIGHT, clip, "-o", video], 0),
+            "FFmpeg, rate factor 18": (peer(clip, video, "-crf", "18"), 1),
+            "FFmpeg, x264 set as Tonewright's": (peer(clip, video, *alike), 1),
+            "FFmpeg, its default rate factor": (peer(clip, video), 1),
+            "Floor: no mapping, x264 as Tonewright's": (
+                peer(clip, video, *alike, filters="null"),
+                2,
+            ),
+        }
+        files = {}
+
+        def run(name: str) -> Cost:
+            cost, (_, master) = process(*rows[name][0]), rows[name]
+            if name not in files:
+                files[name] = video.stat().st_size, *coding_loss(video, masters[master])
+            video.unlink()
+            return cost
+
+        costs = race([partial(run, name) for name in rows], rounds, warm=False)
+    print("| Command | Seconds | CPU seconds | Peak MB | File MB | Error | Banded |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for (name, (size, loss, banded)), cost in zip(files.items(), costs, strict=True):
+        print(
+            f"| {name} | {cost.seconds:.1f} | {cost.cpu_seconds:.1f} | {cost.megabytes:.0f} "
+            f"| {size / 1e6:.2f} | {loss:.2f} | {100 * banded:.0f} % |"
+        )
+    ours, theirs, *_ = (size for size, *_ in files.values())
+    time_ratio = costs[0].seconds / costs[1].seconds
+    print(f"\nOver FFmpeg at 18: {time_ratio:.2f} of its time, {ours / theirs:.2f} of its bytes")
+    raise typer.Exit(time_ratio > MOST_TIME or ours > MOST_BYTES * theirs)
 
 
 @app.command()

@@ -9,6 +9,7 @@ from clip_files import smooth_light, write_clip
 
 import tonewright
 from tonewright import InputError
+from tonewright.image import reframe
 
 LIGHT = smooth_light()
 
@@ -65,6 +66,17 @@ def test_a_full_temporary_folder_is_named(monkeypatch):
     monkeypatch.setattr(tempfile, "TemporaryFile", partial(open, "/dev/full", "wb"))
     with pytest.raises(tonewright.FileError, match="temporary folder"):
         next(tonewright.tonemap_frames(iter([LIGHT]), "curve"))
+
+
+@pytest.mark.parametrize("dark", [0, 2])
+def test_automatic_perspective_is_found_once_for_a_clip(tmp_path, monkeypatch, dark):
+    tilts = iter([(0.05, 0.2)])
+    monkeypatch.setattr(reframe, "find_tilt", lambda small: small.any() and next(tilts))
+    clip = tonewright.read_video(write_clip(tmp_path / "a.mp4", [0 * LIGHT] * dark + [LIGHT] * 2))
+    pictures = list(tonewright.tonemap_frames(clip, perspective="auto"))
+    assert len({each.shape for each in pictures}) == 1
+    assert np.array_equal(pictures[-1], pictures[-2])
+    assert not np.array_equal(pictures[-1], list(tonewright.tonemap_frames(clip))[-1])
 
 
 def test_a_preset_applies_as_to_a_still():

@@ -12,8 +12,8 @@ from tonewright.image.kernels.compiler import repeating
 from tonewright.image.kernels.loop import Picked, run
 from tonewright.image.rows import Image
 from tonewright.image.strips import KERNEL_STRIP_PIXELS, in_order, split
-from tonewright.io.video.blocks import BlockPicture
-from tonewright.io.video.ycbcr import BT709, code_levels, mixed, to_ycbcr
+from tonewright.io.video.colour import BT709, code_levels, mixed, to_ycbcr
+from tonewright.io.video.frame import BlockPicture
 
 _GRAIN_LEVELS, _GRAIN_ROWS = 0.85, 256
 

@@ -1,23 +1,38 @@
-"""What a clip's tags say about its colours. The codes are those of ITU-T H.273."""
+"""How a clip's code values stand for light, and how its tags say so."""
 
 import re
-from dataclasses import replace
-from functools import lru_cache
-from typing import NamedTuple, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import cv2
 import numpy as np
-from av.video import VideoFrame
-from av.video.codeccontext import VideoCodecContext
 
+from tonewright.arrays import Floats, Pixels
+from tonewright.image.kernels.loop import run
+from tonewright.image.rgb import luminance_of
+from tonewright.image.rows import Rows
 from tonewright.image.scene import StatedExposure
 from tonewright.io.colorspace import transfer
 from tonewright.io.colorspace.encoding import CICP_HDR_TRANSFERS, Encoding, from_cicp
 from tonewright.io.colorspace.names import from_name
 from tonewright.io.colorspace.primaries import D65, to_rec709
 from tonewright.io.refusals import Unreadable, Unsupported
-from tonewright.io.video.container import DolbyVision
-from tonewright.io.video.ycbcr import BT601, BT709, BT2020, Coding
 
+if TYPE_CHECKING:
+    from av.video import VideoFrame
+    from av.video.codeccontext import VideoCodecContext
+
+    from tonewright.io.video.container import DolbyVision
+
+Weights = tuple[float, float]
+"""The shares of red and of blue in luma."""
+BT601, BT709, BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)
+
+_TABLE_SIZE = 1 << 13
+# Limited range goes on above white, to code 1019 of 10 bits, and cameras use that.
+_SUPERWHITE = (1019 - 64) / 876
 _UNSPECIFIED, _FULL_RANGE = 2, 2
 _REC709, _REC2020, _SRGB, _PQ, _HLG = 1, 9, 13, 16, 18
 _WEIGHTS = {1: BT709, 4: (0.30, 0.11), 5: BT601, 6: BT601, 7: (0.212, 0.087), 9: BT2020}
@@ -29,14 +44,129 @@ _RPU_PROFILE_OFFSET = 4
 _APPLE_WIDE_GAMUT = (0.725, 0.301, 0.221, 0.814, 0.068, -0.076, *D65)
 
 
+def to_ycbcr(weights: Weights) -> Floats:
+    red, blue = weights
+    luma = np.array([red, 1 - red - blue, blue])
+    return np.array([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)])
+
+
+def code_levels(bits: int, full_range: bool) -> tuple[Floats, Floats]:
+    """The code values of black, and the span of each component."""
+    step = 2.0 ** (bits - 8)
+    if full_range:
+        return np.array([0, 128, 128]) * step, np.full(3, 2.0**bits - 1)
+    return np.array([16, 128, 128]) * step, np.array([219, 224, 224]) * step
+
+
+def mixed(rows: Any, planes: Sequence[Floats]) -> list[Floats]:
+    """A matrix times a pixel, as a kernel can run it. An extra column is added as it is."""
+    results = []
+    for row in rows:
+        terms = [plane * float(each) for plane, each in zip(planes, row, strict=False) if each]
+        total = sum(terms[1:], terms[0])
+        results.append(total + float(row[-1]) if len(row) > len(planes) else total)
+    return results
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How code values stand for light."""
+
+    encoding: Encoding
+    weights: Weights | None
+    """None if the planes are green, blue and red."""
+    bits: int
+    full_range: bool
+
+    @property
+    def exposure(self) -> StatedExposure | None:
+        """HDR states its white, and SDR is a finished picture. A log states nothing."""
+        if self.encoding.is_hdr_signal:
+            return StatedExposure("display")
+        is_scene_light = self.encoding.is_log or self.encoding.transfer is transfer.linear
+        return None if is_scene_light else StatedExposure("finished")
+
+    def light(self, planes: Sequence[Pixels]) -> tuple[Rows, Rows | None]:
+        """Premultiplied linear Rec. 709 and any alpha, from three or four planes of one size."""
+        shape, single = planes[0].shape, np.dtype(np.float32)
+
+        def opacity(rows: slice) -> Floats:
+            return np.divide(planes[3][rows], 2**self.bits - 1, dtype=single)
+
+        def make(rows: slice) -> Floats:
+            codes = [plane[rows] for plane in planes[:3]]
+            light = run(self._formula, np.empty((*codes[0].shape, 3), single), self._table, *codes)
+            if self._table is None:
+                light = self.encoding.transfer(light).astype(single, copy=False)
+                if self.encoding.matrix is not None:
+                    light = cv2.transform(light, self.encoding.matrix)
+            return light if len(planes) == 3 else light * opacity(rows)[..., None]
+
+        return Rows((*shape, 3), single, make), Rows(shape, single, opacity) if planes[3:] else None
+
+    @property
+    def _peak_signal(self) -> float:
+        has_headroom = self.encoding.is_hdr_signal or self.encoding.is_log
+        return _SUPERWHITE if has_headroom and not self.full_range else 1
+
+    @cached_property
+    def _table(self) -> Floats | None:
+        if self.encoding.mixes_channels:
+            return None
+        values = self.encoding.transfer(np.linspace(0, self._peak_signal, _TABLE_SIZE)[:, None])
+        return values[:, 0].astype(np.float32) if values.shape[1] == 1 else None
+
+    @cached_property
+    def _formula(self) -> Callable[..., list[Floats]]:
+        """It gives light if it has a table, and otherwise the signal."""
+        black, spans = code_levels(self.bits, self.full_range)
+        if self.weights is None:
+            black, to_rgb = black[[0, 0, 0]], np.eye(3)[[2, 0, 1]] / spans[0]
+        else:
+            to_rgb = np.linalg.inv(to_ycbcr(self.weights)).round(9) / spans
+        affine = np.column_stack([to_rgb, -to_rgb @ black])
+        if self._table is not None:
+            affine = affine * (_TABLE_SIZE - 1) / self._peak_signal + [0, 0, 0, 0.5]
+        matrix = self.encoding.matrix
+        return _decoder(
+            tuple(map(tuple, affine)),
+            None if matrix is None else tuple(map(tuple, matrix)),
+            self.encoding.system_gamma,
+            self._peak_signal,
+        )
+
+
+@cache
+def _decoder(
+    to_signal: Any, to_rec709: Any, gamma: float, peak: float
+) -> Callable[..., list[Floats]]:
+    """One function for each set of constants, so that its kernel is compiled once."""
+
+    def decode(table: Any, *codes: Floats) -> list[Floats]:
+        signal = mixed(to_signal, codes)
+        if table is None:
+            return [np.clip(plane, 0, peak) for plane in signal]
+        light = [table.take(plane) for plane in signal]
+        if to_rec709 is not None:
+            light = mixed(to_rec709, light)
+        if gamma != 1:
+            gain = np.exp(np.log(luminance_of(light) + 1e-12) * (gamma - 1))
+            light = [plane * gain for plane in light]
+        return light
+
+    return decode
+
+
 class Tags(NamedTuple):
+    """A clip's colour tags, as the codes of ITU-T H.273."""
+
     primaries: int
     transfer: int
     matrix: int
     full_range: bool
 
     @classmethod
-    def of(cls, source: VideoCodecContext | VideoFrame) -> Self:
+    def of(cls, source: "VideoCodecContext | VideoFrame") -> Self:
         codes = source.color_primaries, source.color_trc, source.colorspace
         return cls(*codes, source.color_range == _FULL_RANGE)
 
@@ -49,7 +179,7 @@ class Tags(NamedTuple):
         return Tags(primaries, curve, matrix, self.full_range or other.full_range)
 
 
-def with_dolby_vision(tags: Tags, first: VideoFrame, record: DolbyVision | None) -> Tags:
+def with_dolby_vision(tags: Tags, first: "VideoFrame", record: "DolbyVision | None") -> Tags:
     """The container's tags, completed by its Dolby Vision record. Refuses what only Dolby can show.
 
     Tools that copy or convert a clip lose the record, or keep a stale one, so the stream decides.
@@ -109,10 +239,3 @@ def coding_of(
     else:
         raise Unsupported(f"the colour matrix {tags.matrix} of H.273")
     return Coding(encoding, weights, bits, tags.full_range)
-
-
-def exposure_of(encoding: Encoding) -> StatedExposure | None:
-    if encoding.is_hdr_signal:
-        return StatedExposure("display")
-    is_scene_light = encoding.is_log or encoding.transfer is transfer.linear
-    return None if is_scene_light else StatedExposure("finished")

@@ -1,35 +1,30 @@
-"""From a video file to upright frames of linear light."""
+"""Decode a video file into frames, as a player would show them."""
 
 import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from fractions import Fraction
 from os import PathLike
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
 from av.stream import Discard
 from av.video import VideoFrame, VideoStream
 from av.video.codeccontext import VideoCodecContext
 
-from tonewright.arrays import Floats, Pixels
-from tonewright.image.rows import whole_pair
-from tonewright.image.scene import Scene, StreamedScene
+from tonewright.arrays import Pixels
+from tonewright.image.scene import Scene
 from tonewright.image.strips import thread_count
 from tonewright.io.colorspace.names import from_name
-from tonewright.io.orientation import upright
 from tonewright.io.refusals import Damaged, Unreadable, Unsupported
-from tonewright.io.video.blocks import Blocks
 from tonewright.io.video.colour import (
+    Coding,
     Tags,
     apple_log,
     coding_of,
-    exposure_of,
     is_always_full_range,
     with_dolby_vision,
 )
@@ -44,20 +39,9 @@ from tonewright.io.video.container import (
     side_data,
 )
 from tonewright.io.video.formats import Timing
+from tonewright.io.video.frame import SITINGS, Frame, Siting
 from tonewright.io.video.quicktime import read_log_curve
-from tonewright.io.video.ycbcr import Coding
 
-Siting = tuple[float, float]
-"""How many pixels a chroma sample lies to the right of, and below, the middle of its block."""
-
-_SITINGS: dict[str, Siting] = {
-    "center": (0, 0),
-    "left": (-0.5, 0),
-    "top": (0, -0.5),
-    "topleft": (-0.5, -0.5),
-    "bottom": (0, 0.5),
-    "bottomleft": (-0.5, 0.5),
-}
 _PLANAR = re.compile(r"(yuv[aj]?4[0-4]{2}p|gbra?p|gray)(\d+le)?")
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 _USUAL_RATE = Fraction(25)
@@ -74,61 +58,6 @@ _ORIENTATIONS = {
     (0, -1, -1, 0): 7,
     (0, -1, 1, 0): 8,
 }
-
-
-@dataclass(frozen=True)
-class Frame:
-    planes: list[Pixels]
-    coding: Coding
-    siting: Siting
-    orientation: int
-    shape: tuple[int, int]
-    """The clip's, upright and in square pixels. A frame of another size is stretched to it."""
-    time: int
-    duration: int
-    """0 if unknown."""
-
-    def streamed(self, shape: tuple[int, int] | None = None) -> StreamedScene:
-        """Its light at its own size, or shrunk to `shape` for metering."""
-        height, width = shape or self.shape
-        size = (height, width) if self.orientation > 4 else (width, height)
-        # Half a pixel is nothing to a frame that is shrunk.
-        planes = self.planes if shape else self._sited(_SITINGS["center"])
-        planes = [_turned(_resized(plane, size), self.orientation) for plane in planes]
-        return StreamedScene(*self.coding.light(planes), exposure=exposure_of(self.coding.encoding))
-
-    def blocks(self) -> tuple[Blocks, StreamedScene] | None:
-        """Its 2x2 blocks and the light of their darkest and brightest, if it is opaque 4:2:0."""
-        luma, *chroma = (upright(plane, self.orientation).shape for plane in self.planes)
-        if (
-            luma != self.shape
-            or [(2 * rows, 2 * columns) for rows, columns in chroma] != [luma] * 2
-        ):
-            return None
-        # The chroma passes through in place, so it must lie where the written video has it.
-        left = upright(np.arange(9).reshape(3, 3), self.orientation)[1, 0]
-        planes = self._sited(((left % 3 - 1) / 2, (left // 3 - 1) / 2))
-        turned = [_turned(plane, self.orientation) for plane in planes]
-        blocks = Blocks.of(turned[0])
-        rgb, _ = self.coding.light([blocks.ends, *(each.repeat(2, axis=0) for each in turned[1:])])
-        return blocks, StreamedScene(rgb, exposure=exposure_of(self.coding.encoding))
-
-    def scene(self, shape: tuple[int, int] | None = None) -> Scene:
-        streamed = self.streamed(shape)
-        return Scene(*whole_pair(streamed.rgb, streamed.alpha), exposure=streamed.exposure)
-
-    def _sited(self, siting: Siting) -> list[Pixels]:
-        """The planes, with subsampled chroma interpolated at another siting."""
-        luma, blue, red, *alpha = self.planes
-        axes = zip(siting, self.siting, luma.shape[::-1], blue.shape[::-1], strict=True)
-        steps = [(new - old) / round(full / own) * (own < full) for new, old, full, own in axes]
-        if any(steps):
-            across, down = map(_cubic_weights, steps)
-            blue, red = (
-                cv2.sepFilter2D(plane, -1, across, down, borderType=cv2.BORDER_REPLICATE)
-                for plane in (blue, red)
-            )
-        return [luma, blue, red, *alpha]
 
 
 class Clip:
@@ -161,13 +90,13 @@ class Clip:
             self.expected_frames = stream.frames or round(rate * (container.duration or 0) / 1e6)
 
             self._margins, self._is_interlaced = stated.margins, first.interlaced_frame
-            self._siting = _SITINGS.get(chroma_location(first), _SITINGS["left"])
+            self._siting = SITINGS.get(chroma_location(first), SITINGS["left"])
             self._orientation = _orientation(first)
             planes, coding, _ = self._unpacked(first)
             height, width = planes[0].shape
             sides = height, _square_width(width, stream.sample_aspect_ratio)
             self.shape = sides[::-1] if self._orientation > 4 else sides
-        self.exposure = exposure_of(coding.encoding)
+        self.exposure = coding.exposure
         self.frame_bytes = sum(plane.nbytes for plane in planes)
 
     @property
@@ -300,24 +229,3 @@ def _inside(before: int, after: int, full: int, own: int) -> slice:
     """The samples of a plane's side, `own` long, that lie inside margins given in luma samples."""
     step = round(full / own)
     return slice(before // step, before // step - (before + after - full) // step)
-
-
-def _cubic_weights(offset: float) -> Floats:
-    """The Catmull-Rom filter that interpolates this many samples further on."""
-    distance = np.abs(np.arange(-2, 3) - offset if offset else np.zeros(1))
-    near, far = np.polyval([1.5, -2.5, 0, 1], distance), np.polyval([-0.5, 2.5, -4, 2], distance)
-    return np.select([distance < 1, distance < 2], [near, far]).astype(np.float32)
-
-
-def _resized(plane: Pixels, size: tuple[int, int]) -> Pixels:
-    # Halving has a fast path of its own.
-    while plane.shape[1] >= 2 * size[0] and len(plane) >= 2 * size[1]:
-        plane = cv2.resize(plane, (plane.shape[1] // 2, len(plane) // 2))
-    return plane if plane.shape[::-1] == size else cv2.resize(plane, size)
-
-
-def _turned(plane: Pixels, orientation: int) -> Pixels:
-    """As `upright`, but laid out anew, which NumPy is several times slower at."""
-    view = upright(plane, orientation)
-    plane = cv2.transpose(plane) if orientation > 4 else plane
-    return (cv2.flip(plane, 1) if view.strides[1] < 0 else plane)[:: np.sign(view.strides[0])]

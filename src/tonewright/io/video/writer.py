@@ -17,10 +17,10 @@ from av.video import VideoFrame, VideoStream
 from tonewright.errors import InputError
 from tonewright.image.rows import Image
 from tonewright.io.metadata.additions import Additions
-from tonewright.io.video.blocks import BlockPicture
 from tonewright.io.video.bt709 import store_bt709
 from tonewright.io.video.container import opened
 from tonewright.io.video.formats import CODECS, CONTAINERS, Codec, Timing, choose_codec
+from tonewright.io.video.frame import BlockPicture
 from tonewright.io.video.quicktime import append_xmp, write_date
 from tonewright.io.video.reader import codec_threads, planes_of
 from tonewright.io.video.tags import DATE, Privacy, carried_tags, header_date, read_tags, seal

@@ -1,8 +1,10 @@
 """From a clip, or files of frames, to a finished video or its frames."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +27,8 @@ from tonewright.jobs.plan import Job
 from tonewright.jobs.record import Output, Record, inspect_image
 from tonewright.jobs.replacement import Outdated
 from tonewright.jobs.settings import Settings
-from tonewright.jobs.video.frames import FrameMapper
-from tonewright.jobs.video.patterns import Pattern, before_gap
-from tonewright.jobs.video.plan import VideoOptions, VideoPlan, video_settings
-from tonewright.jobs.video.sources import Source
+from tonewright.jobs.video.frames import FrameMapper, Series
+from tonewright.jobs.video.plan import Pattern, VideoOptions, VideoPlan, video_settings
 
 
 def map_videos(
@@ -73,7 +73,7 @@ def _to_video(mapper: Mapper, job: Job, options: VideoOptions, match: Lock | Non
     codec = choose_codec(job.target.suffix.lower(), options.codec)
     recorded = {"codec": codec} | (match.recorded if match else {})
     if options.fps is not None:
-        source = Source.of_files(job.frames, options.fps, settings)
+        source = Series.of_files(job.frames, options.fps, settings)
         recorded["fps"] = str(options.fps)
     else:
         source = _clip(job.source, settings)
@@ -86,11 +86,11 @@ def _to_video(mapper: Mapper, job: Job, options: VideoOptions, match: Lock | Non
     )
 
     def pictures() -> Iterator[TimedPicture]:
-        for (seen, when), metering in source.steadied(frames, match and match.metering):
+        for (item, when), metering in source.steadied(frames, match and match.metering):
             if CODECS[codec].pixel_format.startswith("yuv420"):
-                yield TimedPicture(frames.render_blocks(seen, metering), *when)
+                yield TimedPicture(frames.render_blocks(item, metering), *when)
             else:
-                yield TimedPicture(frames.render(seen, metering, np.float32)[0], *when)
+                yield TimedPicture(frames.render(item, metering, np.float32)[0], *when)
 
     carried = None if job.frames else job.source
     privacy = Privacy(settings.strip_metadata, settings.strip_location)
@@ -107,9 +107,17 @@ def _to_video(mapper: Mapper, job: Job, options: VideoOptions, match: Lock | Non
     with claim.part_file() as partial:
         for part in encode(partial, pictures(), spec):
             notice(f"{job.source}: left out {part}")
-    if (frame := before_gap(job.frames)) is not None:
+    if (frame := _before_gap(job.frames)) is not None:
         notice(f"{job.target}: frames are missing after {frame.name}, and the video skips them")
     return claim.written
+
+
+def _before_gap(frames: Sequence[Path]) -> Path | None:
+    """The first frame whose successor's number is further on than is usual in the series."""
+    numbers = [int((re.findall("[0-9]+", frame.stem) or ["0"])[-1]) for frame in frames]
+    steps = [later - earlier for earlier, later in pairwise(numbers)]
+    usual = min((step for step in steps if step > 0), default=0)
+    return next((frame for frame, step in zip(frames, steps, strict=False) if step > usual), None)
 
 
 def _to_frames(mapper: Mapper, job: Job, match: Lock | None) -> bool:
@@ -122,7 +130,7 @@ def _to_frames(mapper: Mapper, job: Job, match: Lock | None) -> bool:
     )
     steadied, written = source.steadied(frames, match and match.metering), False
     refusals: list[FileError] = []
-    for number, ((seen, _), metering) in enumerate(steadied, 1):
+    for number, ((item, _), metering) in enumerate(steadied, 1):
         lock = Lock({"frame": str(number)} | (match.recorded if match else {}))
         record = mapper.record_for(job.source, source_digest, settings, lock)
         try:
@@ -133,7 +141,7 @@ def _to_frames(mapper: Mapper, job: Job, match: Lock | None) -> bool:
             refusals.append(refusal)
             continue
         if claim is not None:
-            picture, scene = frames.render(seen, metering, f"uint{settings.depth}")
+            picture, scene = frames.render(item, metering, f"uint{settings.depth}")
             written |= claim.write(picture, source=scene, **settings.write_options())
     remove_leftovers(map(pattern.frame, range(1, source.count + 1)))
     _clear_tail(pattern, source.count, overwrite=mapper.replacement.overwrite)
@@ -168,7 +176,7 @@ def _clear_tail(pattern: Pattern, count: int, *, overwrite: bool) -> None:
         notice(f"{first}: lies beyond this clip's {count} frames{more}, and is left alone")
 
 
-def _clip(path: Path, settings: Settings) -> Source:
+def _clip(path: Path, settings: Settings) -> Series:
     if settings.layer not in (None, BASE_LAYER):
         raise FileError(path, f"a clip has no layer {settings.layer!r}")
-    return Source.of_clip(Clip(path, settings.colorspace, settings.ocio))
+    return Series.of_clip(Clip(path, settings.colorspace, settings.ocio))

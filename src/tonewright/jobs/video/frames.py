@@ -1,48 +1,57 @@
-"""Reduce and render the frames of a series, wherever they come from."""
+"""Meter, steady and render the frames of a series, wherever they come from."""
 
-from dataclasses import replace
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from tonewright.errors import FileError
 from tonewright.image.backdrop import Colour
 from tonewright.image.geometry import Geometry
 from tonewright.image.panorama import settle_panorama
+from tonewright.image.reframe import levelled
 from tonewright.image.rows import Rows, anywhere
-from tonewright.image.scene import AnyScene, Scene, SceneT, StatedExposure, StreamedScene
+from tonewright.image.scene import AnyScene, Scene, SceneT, StatedExposure
+from tonewright.io.atomic import file_version
 from tonewright.io.colorspace.gamuts import from_rec709
-from tonewright.io.video.blocks import BlockPicture, Blocks
+from tonewright.io.read.reader import read
+from tonewright.io.video.formats import Timing
+from tonewright.io.video.frame import BlockPicture, Frame
 from tonewright.io.write.background import BLACK
 from tonewright.jobs.sequence.change import sketch_of
+from tonewright.jobs.sequence.lookahead import steadied_ahead
 from tonewright.jobs.sequence.timeline import Timeline
 from tonewright.jobs.settings import Settings
 from tonewright.operators.base import Operator, lockable, untrimmed
 from tonewright.pipeline import picture_rows, prepare
+from tonewright.progress import report
 from tonewright.tone.development import Development
 from tonewright.tone.metering import Metering
 from tonewright.tone.reduce import Reduced, reduce, working_shape
 from tonewright.tone.white_balance import Balance, WhiteBalancer
 
+if TYPE_CHECKING:
+    from tonewright.io.video.reader import Clip
+
 # No network runs on a clip that states its exposure, and its regions need no more than this.
 _STATED_WORKING_SIZE = 192
+# In frames, and the memory that those may take: enough for 10 bits at 1080p.
+_LOOK_AHEAD, _HELD_BYTES = 48, 320_000_000
+
+Item = TypeVar("Item")
+AnyFrame = Scene | Frame
 
 
-class Decoded(Protocol):
-    """A frame of a clip, whose light can be made at any size."""
+class ReducedFrame(NamedTuple):
+    """A frame, and the small version of it that the operator works on."""
 
-    def scene(self, shape: tuple[int, int] | None = None) -> Scene: ...
-
-    def streamed(self) -> StreamedScene: ...
-
-    def blocks(self) -> tuple[Blocks, StreamedScene] | None: ...
-
-
-AnyFrame = Scene | Decoded
-
-
-class Seen(NamedTuple):
     frame: AnyFrame
     """If it is a scene, that is already prepared."""
     reduced: Reduced
@@ -55,17 +64,20 @@ class FrameMapper:
         """With nothing `behind` them, the pictures keep their alpha."""
         self._operator, self._settings, self._behind = lockable(operator), settings, behind
         self._spec, self._wraps = untrimmed(operator.spec), settings.panorama
+        self.geometry = settings.geometry
+        """With numbers in place of `auto`, once a frame with light has been seen."""
         self._is_settled = False
         self._balance: Balance | None = None
         self._small_shape: tuple[int, int] | None = None
 
-    def follows(self, exposure: StatedExposure | None) -> bool:
+    def keeps_exposure(self, exposure: StatedExposure | None) -> bool:
         """Whether frames that state this are shown as they say, without being metered."""
         is_certain = exposure is not None and exposure.is_certain
         is_metered = self._settings.preset or self._settings.metering in ("scene", "average")
         return is_certain and self._spec.stated and not is_metered
 
-    def see(self, frame: AnyFrame) -> Seen:
+    def reduce(self, frame: AnyFrame) -> ReducedFrame:
+        """Reduce a frame to the operator's working size."""
         if not self._is_settled:
             self._settle(frame)
         if isinstance(frame, Scene):
@@ -73,32 +85,38 @@ class FrameMapper:
         else:
             # Code values are nearly logarithmic, so averaging them is close to what `reduce` does.
             scene = self._prepared(frame.scene(self._small_shape), denoise=False)
-        return Seen(frame, reduce(scene, self._spec, over_black=self._behind == BLACK))
+        return ReducedFrame(frame, reduce(scene, self._spec, over_black=self._behind == BLACK))
 
-    def survey(self, seen: Seen, timeline: Timeline) -> None:
-        if seen.reduced.coverage.any():
-            timeline.add(sketch_of(seen.reduced), partial(self._operator.meter, seen.reduced))
+    def survey(self, item: ReducedFrame, timeline: Timeline) -> None:
+        """Add a frame to the timeline that steadies the series."""
+        if item.reduced.coverage.any():
+            timeline.add(sketch_of(item.reduced), partial(self._operator.meter, item.reduced))
         else:
             timeline.add_black()
 
     def render(
-        self, seen: Seen, metering: Metering | None, dtype: DTypeLike
+        self, item: ReducedFrame, metering: Metering | None, dtype: DTypeLike
     ) -> tuple[Rows, AnyScene]:
         """The picture, and the scene that it shows."""
-        frame = seen.frame
+        frame = item.frame
         scene = frame if isinstance(frame, Scene) else self._prepared(frame.streamed())
-        return self._picture(scene, seen.reduced, metering, dtype), scene
+        return self._picture(scene, item.reduced, metering, dtype), scene
 
-    def render_blocks(self, seen: Seen, metering: Metering | None) -> Rows | BlockPicture:
+    def render_blocks(self, item: ReducedFrame, metering: Metering | None) -> Rows | BlockPicture:
         """A float picture for a 4:2:0 video. It is made by blocks if the pixels stay in place."""
         settings = self._settings
-        moves = settings.size or settings.geometry != Geometry() or settings.development.denoise
-        moves = moves or settings.controls.sharpen
-        if moves or isinstance(seen.frame, Scene) or (found := seen.frame.blocks()) is None:
-            return self.render(seen, metering, np.float32)[0]
+        is_moved = settings.size or self.geometry != Geometry()
+        is_filtered = settings.development.denoise or settings.controls.sharpen
+        if (
+            is_moved
+            or is_filtered
+            or isinstance(item.frame, Scene)
+            or (found := item.frame.blocks()) is None
+        ):
+            return self.render(item, metering, np.float32)[0]
         blocks, ends = found
         return BlockPicture(
-            blocks, self._picture(self._prepared(ends), seen.reduced, metering, np.float32)
+            blocks, self._picture(self._prepared(ends), item.reduced, metering, np.float32)
         )
 
     def _picture(
@@ -117,16 +135,18 @@ class FrameMapper:
         )
 
     def _settle(self, frame: AnyFrame) -> None:
+        """Fix the series' framing, white balance and working size, unless the frame is black."""
         source: Any = frame if isinstance(frame, Scene) else frame.streamed()
         if not anywhere(source.rgb, lambda part: part.max() > 0):
             return
         self._is_settled = True
+        self.geometry = levelled(source, self.geometry)
         self._balance = WhiteBalancer(source).resolve(self._settings.development)
         scene = settle_panorama(self._prepared(source, denoise=False), self._wraps)
         self._wraps = scene.panorama
         if isinstance(frame, Scene):
             return
-        if self.follows(scene.exposure):
+        if self.keeps_exposure(scene.exposure):
             self._spec = replace(self._spec, working_size=_STATED_WORKING_SIZE)
         kept = len(scene.rgb), scene.rgb.shape[1]
         sides = zip(
@@ -141,5 +161,83 @@ class FrameMapper:
         settings = self._settings
         scene = scene if self._balance is None else self._balance.apply(scene)
         rest = Development(denoise=settings.development.denoise if denoise else 0)
-        scene = prepare(scene, settings.metering, rest, settings.geometry, settings.preset)
+        scene = prepare(scene, settings.metering, rest, self.geometry, settings.preset)
         return scene if self._wraps is None else replace(scene, panorama=self._wraps)
+
+
+class Timestamp(NamedTuple):
+    """A frame's place in its video, in the ticks of `Timing`."""
+
+    time: int
+    duration: int
+
+
+@dataclass
+class Series:
+    """A clip, or files of frames, which can be gone through more than once."""
+
+    frames: Callable[[], Iterator[tuple[AnyFrame, Timestamp]]]
+    """Starts a pass."""
+    count: int
+    """An estimate, until a pass has ended."""
+    timing: Timing
+    one_pass_exposure: StatedExposure | None = None
+    """What the frames state, if a look-ahead of them fits in memory."""
+
+    @classmethod
+    def of_clip(cls, clip: "Clip") -> "Series":
+        version = file_version(clip.path)
+
+        def frames() -> Iterator[tuple[AnyFrame, Timestamp]]:
+            yield from ((frame, Timestamp(frame.time, frame.duration)) for frame in clip.frames())
+            if file_version(clip.path) != version:
+                raise FileError(clip.path, "the file changed while it was being read")
+
+        fits = _LOOK_AHEAD * clip.frame_bytes <= _HELD_BYTES
+        return cls(frames, clip.expected_frames, clip.timing, clip.exposure if fits else None)
+
+    @classmethod
+    def of_files(cls, paths: Sequence[Path], fps: Fraction, settings: Settings) -> "Series":
+        def frames() -> Iterator[tuple[AnyFrame, Timestamp]]:
+            shape = None
+            for number, path in enumerate(paths):
+                scene = read(
+                    path, layer=settings.layer, colorspace=settings.colorspace, ocio=settings.ocio
+                )
+                if (shape := shape or scene.rgb.shape) != scene.rgb.shape:
+                    raise FileError(
+                        path, f"is not {shape[1]}x{shape[0]}, as the frames before it are"
+                    )
+                yield scene, Timestamp(number, 1)
+
+        return cls(frames, len(paths), Timing(1 / fps, fps))
+
+    def steadied(
+        self, mapper: FrameMapper, match: Metering | None = None
+    ) -> Iterator[tuple[tuple[ReducedFrame, Timestamp], Metering | None]]:
+        """Each frame with its metering, which is `match` if that is given."""
+        timeline = Timeline(sparse=True)
+
+        def reduced() -> Iterator[tuple[ReducedFrame, Timestamp]]:
+            return ((mapper.reduce(frame), when) for frame, when in self.frames())
+
+        def surveyed() -> Iterator[tuple[ReducedFrame, Timestamp]]:
+            for frame, when in reduced():
+                mapper.survey(frame, timeline)
+                yield frame, when
+
+        if match is not None:
+            return self._reporting("Rendering", zip(reduced(), itertools.repeat(match)))
+        # A stated exposure leaves only the highlights to steady, which is not worth a second pass.
+        if mapper.keeps_exposure(self.one_pass_exposure):
+            return self._reporting("Rendering", steadied_ahead(surveyed(), timeline, _LOOK_AHEAD))
+        deque(self._reporting("Metering", surveyed()), maxlen=0)
+        return self._reporting("Rendering", zip(reduced(), timeline.steadied(), strict=False))
+
+    def _reporting(self, stage: str, items: Iterator[Item]) -> Iterator[Item]:
+        done = 0
+        for done, item in enumerate(items, 1):
+            yield item
+            report(stage, done, max(self.count, done + 1))
+        self.count = done
+        report(stage, done, done)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fractions import Fraction
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -18,7 +18,6 @@ from tonewright.errors import FileError, InputError
 from tonewright.extras import needs_extra
 from tonewright.image.backdrop import Colour
 from tonewright.image.conversion import as_array, as_scene
-from tonewright.image.geometry import Geometry
 from tonewright.image.picture import Finish, finish_of, marked
 from tonewright.image.rows import whole
 from tonewright.image.scene import Scene
@@ -29,11 +28,10 @@ from tonewright.io.write.pixels import as_image, as_levels, white_of
 from tonewright.jobs.sequence.lookahead import steadied_ahead
 from tonewright.jobs.sequence.timeline import Timeline
 from tonewright.jobs.settings import Settings
-from tonewright.jobs.video.frames import FrameMapper, Seen
+from tonewright.jobs.video.frames import FrameMapper, ReducedFrame, Series
 from tonewright.operators.registry import load_operator
-from tonewright.options import Size, options_of
-from tonewright.tone.controls import Controls
-from tonewright.tone.development import Development
+from tonewright.options import Size
+from tonewright.pipeline import Adjustments
 from tonewright.tone.metering import Metering
 
 if TYPE_CHECKING:
@@ -66,7 +64,7 @@ def tonemap_frames(
     look_ahead: int = 72,
     device: str = "auto",
     dtype: DTypeLike = np.uint8,
-    **adjustments: Any,
+    **adjustments: Unpack[Adjustments],
 ) -> Iterator[Pixels]:
     """`tonemap` for each frame of a series, kept steady through pans, cuts and dissolves.
 
@@ -74,22 +72,23 @@ def tonemap_frames(
     `look_ahead` frames wait in temporary files.
     """
     _check_iterable(frames)
-    known = {name for group in (Controls, Development, Geometry) for name in options_of(group)}
-    if unknown := adjustments.keys() - known:
+    if unknown := adjustments.keys() - Adjustments.__annotations__.keys():
         raise InputError(f"unknown setting {min(unknown)!r}")
     if look_ahead < 1:
         raise InputError(f"look_ahead must be at least 1, not {look_ahead}")
     settings = Settings.of(
         metering=metering, preset=preset, size=size, panorama=panorama, **adjustments
     )
-    mapper = FrameMapper(load_operator(operator, model, device=device), settings, None)
+    mapper = FrameMapper(
+        load_operator(str(operator).lower(), model, device=str(device).lower()), settings, None
+    )
 
     def pictures() -> Iterator[Pixels]:
-        for seen, channels, steadied in _steadied(mapper, frames, look_ahead):
-            picture = whole(mapper.render(seen, steadied, dtype)[0])
+        for item, channels, steadied in _steadied(mapper, frames, look_ahead):
+            picture = whole(mapper.render(item, steadied, dtype)[0])
             if channels in [(), (1,)]:
                 picture = picture[..., 1].reshape(*picture.shape[:2], *channels).copy()
-            yield marked(picture, Finish(geometry=settings.geometry, panorama=panorama))
+            yield marked(picture, Finish(geometry=mapper.geometry, panorama=panorama))
 
     return pictures()
 
@@ -145,30 +144,28 @@ def _display_rgb(picture: Any, behind: Colour) -> Floats:
 
 def _steadied(
     mapper: FrameMapper, frames: Frames, look_ahead: int
-) -> Iterator[tuple[Seen, tuple[int, ...], Metering | None]]:
+) -> Iterator[tuple[ReducedFrame, tuple[int, ...], Metering | None]]:
     """Each frame, the shape that its pixels were given in, and its metering."""
     timeline = Timeline(sparse=True)
     # Without PyAV there are no clips.
     reader = sys.modules.get("tonewright.io.video.reader")
     if reader is not None and isinstance(frames, reader.Clip):
-        from tonewright.jobs.video.sources import Source
-
-        for (seen, _), metering in Source.of_clip(frames).steadied(mapper):
-            yield seen, (3,), metering
+        for (item, _), metering in Series.of_clip(frames).steadied(mapper):
+            yield item, (3,), metering
     elif isinstance(frames, Sequence | np.ndarray):
         for frame in frames:
-            mapper.survey(mapper.see(as_scene(frame)), timeline)
+            mapper.survey(mapper.reduce(as_scene(frame)), timeline)
         for frame, metering in zip(frames, timeline.steadied(), strict=True):
-            yield mapper.see(as_scene(frame)), _channels(frame), metering
+            yield mapper.reduce(as_scene(frame)), _channels(frame), metering
     else:
 
         def set_aside(frame: Any) -> _Waiting:
             scene = as_scene(frame)
-            mapper.survey(mapper.see(scene), timeline)
+            mapper.survey(mapper.reduce(scene), timeline)
             return _Waiting(scene, _channels(frame))
 
         for waiting, metering in steadied_ahead(map(set_aside, frames), timeline, look_ahead):
-            yield mapper.see(waiting.take()), waiting.channels, metering
+            yield mapper.reduce(waiting.take()), waiting.channels, metering
 
 
 def _channels(frame: Any) -> tuple[int, ...]:

@@ -1,10 +1,12 @@
 """Which of a command's inputs and outputs are videos, and what is made from what."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
+from typing import Self
 
 from tonewright.errors import FileError, InputError
 from tonewright.extras import needs_extra
@@ -22,7 +24,43 @@ from tonewright.jobs.notices import notice
 from tonewright.jobs.plan import Job, gather, names_a_file, output_suffix, plan
 from tonewright.jobs.record import Record
 from tonewright.jobs.settings import Settings
-from tonewright.jobs.video.patterns import Pattern
+
+_LAST_PLACEHOLDER = re.compile(r"(.*)(?:(?<!#)(#+)|%(0\d{1,2})?d)(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A name such as shot.####.exr or shot.%04d.exr, which stands for numbered frames."""
+
+    folder: Path
+    before: str
+    digits: int
+    after: str
+
+    @classmethod
+    def of(cls, path: Path) -> Self | None:
+        """None if the name has no place for a number."""
+        if (found := _LAST_PLACEHOLDER.fullmatch(path.name)) is None:
+            return None
+        before, hashes, digits, after = found.groups()
+        return cls(path.parent, before, len(hashes) if hashes else int(digits or 1), after)
+
+    def frame(self, number: int) -> Path:
+        return self.folder / f"{self.before}{number:0{self.digits}d}{self.after}"
+
+    def existing(self) -> dict[int, Path]:
+        """The frames on the disk, in order. Any padding will do."""
+        name = re.compile(f"{re.escape(self.before)}([0-9]+){re.escape(self.after)}")
+        try:
+            matches = filter(None, map(name.fullmatch, sorted(os.listdir(self.folder))))  # noqa: PTH208
+        except OSError as error:
+            raise FileError(self.folder, error.strerror) from error
+        frames: dict[int, Path] = {}
+        for found in matches:
+            number, path = int(found[1]), self.folder / found[0]
+            if number not in frames or path == self.frame(number):
+                frames[number] = path
+        return dict(sorted(frames.items()))
 
 
 @dataclass(frozen=True)
