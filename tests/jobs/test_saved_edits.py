@@ -106,6 +106,7 @@ def test_an_edit_outlives_a_new_render_and_then_a_new_name(shoot):
     SavedEdits().save([shoot / "a.exr"], {"exposure": 1})
     (shoot / "a.exr").write_bytes(b"rendered again")
     assert edit_of(shoot / "a.exr") == {"exposure": 1}
+    assert "1 changed since being edited" in remarks_on(shoot / "a.exr")
     SavedEdits().follow([shoot / "a.exr"])
     assert edit_of((shoot / "a.exr").rename(shoot / "final.exr")) == {"exposure": 1}
 

@@ -7,6 +7,7 @@ import OpenImageIO as oiio
 import pytest
 from studio_client import BLACK_AND_WHITE, CURVE, request, save_bracket, view_of
 
+from tonewright import write
 from tonewright.errors import FileError
 from tonewright.jobs import sidecar_folder
 from tonewright.jobs.edits import SavedEdits
@@ -262,3 +263,11 @@ def test_a_brackets_merging_is_shown_exported_and_used_by_merge(start, folder, r
     assert cli("merge", *frames, "-o", folder.parent / "merged.png").returncode == 0
     for file in (folder / "shot0_merged_toned.png", folder.parent / "merged.png"):
         assert np.array_equal(oiio.ImageBuf(str(file)).get_pixels("uint8"), shown[..., :3])
+
+
+def test_a_new_render_keeps_its_edit_and_the_page_is_told_once(start, folder, room):
+    SavedEdits().save([folder / "room.exr"], {"exposure": 1})
+    write(folder / "room.exr", room[::-1])
+    studio = start(folder)
+    assert [studio.call("GET", "library")["rewritten"] for _ in range(2)] == [["room.exr"], []]
+    assert edits(studio)["room.exr"] == {"exposure": 1}

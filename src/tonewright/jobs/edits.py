@@ -90,9 +90,11 @@ class SavedEdits:
 
     def remarks(self) -> Iterator[str]:
         """Lines for the user about the edits that `settings_for` has used, and those in doubt."""
-        if used := [files[0] for files, is_edited in self._asked.items() if is_edited]:
-            which = used[0] if len(used) == 1 else f"{len(used)} of {len(self._asked)} pictures"
-            yield f"using the studio's saved edits for {which}; --no-edits leaves them out"
+        if used := [files for files, is_edited in self._asked.items() if is_edited]:
+            which = used[0][0] if len(used) == 1 else f"{len(used)} of {len(self._asked)} pictures"
+            rewritten = sum(map(self.is_rewritten, used))
+            aside = f" ({rewritten} changed since being edited)" if rewritten else ""
+            yield f"using the studio's saved edits for {which}{aside}; --no-edits leaves them out"
         for files in self._asked:
             for doubt in self.doubts(files):
                 yield f"{files[0].parent / doubt.name}: {doubt.reason}; the studio can settle it"
@@ -101,6 +103,10 @@ class SavedEdits:
         if len({_real(file.parent) for file in files}) > 1:
             return None
         return self._in(files[0].parent).sidecar_of(_names(files))
+
+    def is_rewritten(self, files: Sequence[Path]) -> bool:
+        """Whether their edit was saved for an earlier version of these files."""
+        return self._in(files[0].parent).is_rewritten(_names(files))
 
     def doubts(self, files: Sequence[Path]) -> list[Doubt]:
         """The edits that may be meant for these files, and are not used for them."""

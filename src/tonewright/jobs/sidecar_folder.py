@@ -165,6 +165,10 @@ class SidecarFolder:
     def sidecar_of(self, names: list[str]) -> Sidecar | None:
         return next((each.sidecar for each in self._certain(names)), None)
 
+    def is_rewritten(self, names: list[str]) -> bool:
+        """Whether these files have their edit by name alone, since their content has changed."""
+        return any(each.evidence == _Evidence.REWRITTEN for each in self._certain(names)[:1])
+
     def doubts(self, names: list[str]) -> list[Doubt]:
         doubts, certain = [], self._certain(names)
         near = [each for home in self._homes for each in self._near(home, names)]

@@ -44,6 +44,8 @@ class Contents:
     edits: dict[Entry, Edit] = field(default_factory=dict)
     """For each picture, in the filmstrip's order. A bracket stands in for its frames."""
     problems: list[FileError] = field(default_factory=list)
+    rewritten: list[Entry] = field(default_factory=list)
+    """The pictures whose edits have just passed to a new version of their file."""
     doubts: list[tuple[Entry, Doubt]] = field(default_factory=list)
 
 
@@ -65,6 +67,8 @@ class EditStore:
                 edit: Edit = {}
                 try:
                     edit = self._saved_edit(entry)
+                    if edit and not entry.uploaded and self._saved.is_rewritten(entry.files):
+                        contents.rewritten.append(entry)
                 except FileError as error:
                     if error.args not in [each.args for each in contents.problems]:
                         contents.problems.append(error)

@@ -102,6 +102,7 @@ def listing(library: Library, store: EditStore, folder: Path | None) -> dict[str
         ],
         "pictures": pictures,
         "doubts": doubts,
+        "rewritten": [entry.name for entry in contents.rewritten],
         "models": _models(library),
     }
 

@@ -80,7 +80,7 @@ function list() {
 function update() {
   // Browsing changes no edit, and so lets the next thumbnails be made.
   const edit = editOf();
-  if (edit.picture === lastEdit?.picture && edit.settings !== lastEdit.settings && !same(edit, lastEdit)) {
+  if (lastEdit && edit.picture === lastEdit.picture && !same(edit, lastEdit)) {
     lastChange = performance.now();
     if (fetching === "wanted") {
       fetching = "cancelled";

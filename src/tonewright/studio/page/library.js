@@ -33,6 +33,8 @@ export function refresh(wanted, folder) {
 function tellOfChanges(listing, stayed) {
   const gone = Object.entries(stayed ? (state.files ?? {}) : {}).filter(([key]) => !(key in listing.files));
   if (gone.length) notify(`No longer in the folder: ${gone.map(([, name]) => name).join(", ")}`, { fault: true });
+  const { rewritten } = listing;
+  if (rewritten.length) notify(`Changed since being edited, and the edit is kept: ${rewritten.join(", ")}`);
   const problems = listing.problems.filter((problem) => !told.has(problem));
   for (const problem of problems) told.add(problem);
   if (problems.length) notify(problems.join("\n"), { fault: true });

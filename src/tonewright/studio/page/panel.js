@@ -46,6 +46,13 @@ const SPECIAL = {
       show(reference_frame, [[null, "Automatic"], ...frames]);
     };
   },
+  // A slider has no place for "as EXIF says".
+  stops(option) {
+    const { element, show } = field("stops", { ...option, limits: null }, setter("stops"));
+    element.lastChild.placeholder = "From EXIF";
+    $("merging").append(element);
+    return ({ stops }) => show(stops);
+  },
   model(option) {
     const { element, show } = menu("model", { ...option, title: "Look" }, setter("model"));
     element.append($("add-look"));
