@@ -10,10 +10,9 @@ from tonewright.image.rows import Rows, whole
 from tonewright.image.scene import Scene, StatedExposure, StreamedScene
 from tonewright.image.sensor import Sensor
 from tonewright.io.colorspace import primaries
-from tonewright.tone.correct import correct
+from tonewright.tone import white_balance
 from tonewright.tone.development import Development
-from tonewright.tone.temperature import light_of, temperature_of
-from tonewright.tone.white_balance import WhiteBalancer
+from tonewright.tone.white_balance import WhiteBalancer, light_of, temperature_of
 
 TO_XYZ = primaries.to_xyz(primaries.REC709)
 ILLUMINANT_A = np.array([1.0985, 1, 0.35585])
@@ -31,7 +30,7 @@ def patches(seed=0):
 
 
 def balanced(rgb, *settings, exposure=None):
-    return correct(Scene(rgb, exposure=exposure), Development(*settings, denoise=0))
+    return white_balance.balanced(Scene(rgb, exposure=exposure), Development(*settings))
 
 
 def delta_e(*pictures):
@@ -41,7 +40,7 @@ def delta_e(*pictures):
 
 def test_the_default_is_as_shot():
     scene = Scene(patches() * WARM)
-    assert correct(scene, Development()) is scene
+    assert white_balance.balanced(scene, Development()) is scene
 
 
 def test_temperatures_of_the_standard_illuminants():
@@ -133,7 +132,7 @@ def test_a_real_chart_in_mixed_light_loses_its_cast(data):
     scene = read(data / "formats/raw/colorchart.dng")
 
     def cast_of_second_grey(setting):
-        rgb = correct(scene, Development(setting, denoise=0)).rgb
+        rgb = white_balance.balanced(scene, Development(setting)).rgb
         grey = rgb[960:990, 765:795].mean(axis=(0, 1))
         return grey.max() / grey.min()
 
@@ -157,7 +156,7 @@ def test_a_stream_gives_the_same(setting):
     rgb = patches() * WARM
     stream = StreamedScene(Rows(rgb.shape, rgb.dtype, lambda rows: rgb[rows]))
     assert np.array_equal(
-        whole(correct(stream, Development(setting)).rgb), balanced(rgb, setting).rgb
+        whole(white_balance.balanced(stream, Development(setting)).rgb), balanced(rgb, setting).rgb
     )
 
 

@@ -16,7 +16,7 @@ from tonewright.image.kernels.loop import as_float32
 from tonewright.image.lens import Profile, marked_corrected, profile_of
 from tonewright.image.perspective import SIDE, find_tilt
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
-from tonewright.image.rows import Image, Rows, cropped, whole
+from tonewright.image.rows import Image, cropped, whole
 from tonewright.image.scene import AnyScene, SceneT
 from tonewright.image.shrink import area_average
 from tonewright.image.warp import Lookup, warped
@@ -55,8 +55,7 @@ def reframe(scene: SceneT, geometry: Geometry) -> SceneT:
 
     def moved(image: Image) -> Image:
         if lens or geometry.straighten or geometry.perspective:
-            rows = _resampled(image, placed, lens)
-            return rows if isinstance(image, Rows) else whole(rows)
+            return _resampled(image, placed, lens)
         (left, top), (height, width) = placed.to_source[:2, 2].astype(int), placed.shape
         return cropped(image, (slice(top, top + height), slice(left, left + width)))
 
@@ -110,7 +109,7 @@ def _lens_for(scene: AnyScene, geometry: Geometry) -> Profile | None:
     return None if lens is None or (lens.distortion is None and lens.gain is None) else lens
 
 
-def _resampled(image: Image, placed: Placement, lens: Profile | None) -> Rows:
+def _resampled(image: Image, placed: Placement, lens: Profile | None) -> Image:
     def locate(x: Floats, y: Floats) -> Lookup:
         x, y = placed.locate(x, y)
         lookup = Lookup(x, y) if lens is None else lens.locate(x, y, image.shape)

@@ -1,4 +1,4 @@
-"""Keep an image that is too large for memory in a temporary file, to read it in any order."""
+"""Hold a streamed image to read it in any order: if it is large, in a temporary file."""
 
 import mmap
 import tempfile
@@ -8,20 +8,42 @@ import numpy as np
 
 from tonewright.arrays import Pixels
 from tonewright.errors import FileError
-from tonewright.image.rows import Rows
+from tonewright.image.rows import Image, Rows, whole
 from tonewright.image.strips import in_order, split, strips_of
 
+# A smaller image stays in memory.
+HELD_BYTES = 110e6
+# A window lies in a few runs of such tiles, where it would touch a page for each of its rows.
+_TILE = (32, 64)
 
-def spilled(image: Rows) -> Rows:
-    """The same rows, made once and now."""
-    stored = TileFile(image, (1, image.shape[1]))
+
+def held(image: Rows, strips: list[slice] | None = None) -> Rows:
+    """The same rows, made once and now, in these strips or the usual ones."""
+    strips = strips or strips_of(*image.shape[:2])
+    is_small = image.nbytes <= HELD_BYTES
+    stored = filled(image, strips) if is_small else TileFile(image, (1, image.shape[1]), strips)
     return Rows(image.shape, image.dtype, lambda rows: stored[rows, :])
+
+
+def windowed(image: Image) -> "Pixels | TileFile":
+    """The image in a form that gives any `[rows, columns]` quickly."""
+    if isinstance(image, Rows) and image.nbytes > HELD_BYTES:
+        return TileFile(image, _TILE, split(len(image), _TILE[0]))
+    return whole(image)
+
+
+def filled(image: Rows, strips: list[slice]) -> Pixels:
+    """The image as an array, made in these strips."""
+    pixels = np.empty(image.shape, image.dtype)
+    in_order(strips, lambda rows: np.copyto(pixels[rows], image[rows]))
+    return pixels
 
 
 class TileFile:
     """An image in tiles of this height and width. Any thread may read a window of it."""
 
-    def __init__(self, image: Rows, tile: tuple[int, int]) -> None:
+    def __init__(self, image: Rows, tile: tuple[int, int], strips: list[slice]) -> None:
+        """The image is read in `strips`, each of which starts at a row of tiles."""
         self.shape, self._dtype, self._tile = image.shape, image.dtype, tile
         (height, width, *channels), (rows, columns) = image.shape, tile
         self._layout = (-(-height // rows), -(-width // columns), rows, columns, *channels)
@@ -33,7 +55,6 @@ class TileFile:
             tiles = band.reshape(len(band) // rows, rows, self._layout[1], -1).swapaxes(1, 2)
             return np.ascontiguousarray(tiles)
 
-        strips = split(height, rows) if rows > 1 else strips_of(height, width)
         try:
             self._file = tempfile.TemporaryFile(prefix="tonewright-")  # noqa: SIM115 - closed below
             weakref.finalize(self, self._file.close)

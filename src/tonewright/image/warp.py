@@ -1,7 +1,6 @@
 """Resample an image through a smooth mapping, tile by tile."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cv2
@@ -11,13 +10,10 @@ from numpy.typing import NDArray
 from tonewright.arrays import FLOAT_MAX, Floats, Pixels
 from tonewright.image.kernels.loop import run
 from tonewright.image.rows import Image, Rows
-from tonewright.image.spill import TileFile
-from tonewright.image.strips import split, thread_count
+from tonewright.image.spill import TileFile, filled, held, windowed
+from tonewright.image.strips import split
 
-# The tiles are fixed, so that a pixel is the same whichever rows are asked for.
-_TILE_ROWS, _TILE_COLUMNS = 96, 512
-# On disk, a window lies in a few runs of these, where it would touch a page for each row.
-_STORED_TILE = (32, 64)
+_TILE_ROWS, _TILE_COLUMNS = 64, 512
 # The mapping is worked out at every so many pixels, and is linear in between.
 _STEP = 8
 _CUBIC_REACH = 3
@@ -37,17 +33,14 @@ class Lookup(NamedTuple):
 
 def warped(
     image: Image, shape: tuple[int, int], locate: Callable[[Floats, Floats], Lookup]
-) -> Rows:
-    """An image of this `shape`, whose x and y `locate` finds in `image`."""
-    # A slanted row crosses more of a huge image than memory holds.
-    source = TileFile(image, _STORED_TILE) if isinstance(image, Rows) else image
+) -> Image:
+    """An image of this `shape`, whose x and y `locate` finds in `image`. A stream stays one."""
+    source = windowed(image)
     height, width = shape
 
-    @lru_cache(thread_count() + 2)
-    def band(top: int) -> Pixels:
-        rows = slice(top, min(top + _TILE_ROWS, height))
+    def band(rows: slice) -> Pixels:
         lookup = locate(*np.meshgrid(_nodes(slice(0, width)), _nodes(rows)))
-        pixels = np.empty((rows.stop - top, width, *image.shape[2:]), image.dtype)
+        pixels = np.empty((rows.stop - rows.start, width, *image.shape[2:]), image.dtype)
         for columns in split(width, _TILE_COLUMNS):
             part = np.s_[:, columns.start // _STEP : -(-columns.stop // _STEP) + 2]
             places = np.dstack([lookup.x[part], lookup.y[part]])
@@ -55,12 +48,8 @@ def warped(
             _fill(pixels[:, columns], source, places, gain)
         return pixels
 
-    def make(rows: slice) -> Pixels:
-        tops = range(rows.start - rows.start % _TILE_ROWS, rows.stop, _TILE_ROWS)
-        parts = [band(top)[max(rows.start - top, 0) : rows.stop - top] for top in tops]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    return Rows((height, width, *image.shape[2:]), image.dtype, make)
+    result = Rows((height, width, *image.shape[2:]), image.dtype, band)
+    return (held if isinstance(image, Rows) else filled)(result, split(height, _TILE_ROWS))
 
 
 def shift(x: float, y: float) -> NDArray[np.float64]:

@@ -1,9 +1,10 @@
 """White balance: von Kries scaling of a raw file's own channels, and otherwise of Bradford's."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats, Planes
@@ -15,9 +16,7 @@ from tonewright.image.scene import AnyScene, SceneT
 from tonewright.image.sensor import Sensor
 from tonewright.image.shrink import area_average
 from tonewright.io.colorspace import primaries
-from tonewright.tone.development import AS_SHOT, AUTO, Development
-from tonewright.tone.illuminant import SIDE, estimate_light
-from tonewright.tone.temperature import light_of, temperature_of, tinted
+from tonewright.tone.development import AS_SHOT, AUTO, KELVIN_RANGE, Development
 
 _CONES = Sensor(primaries.BRADFORD @ primaries.to_xyz(primaries.REC709), primaries.BRADFORD)
 # No channel is multiplied by more than this, relative to another.
@@ -28,6 +27,25 @@ _SPOT_RADIUS, _SMALLEST_SPOT_RADIUS = 0.003, 2  # of the long side; pixels
 # A pixel's colour is unknown once its lowest channel is between these shares of the clipping level.
 _CLIPPING_FROM, _CLIPPED_AT = 0.92, 0.99
 _LARGEST = FLOAT_MAX / 1e4
+# A tint of 1 is this far to the green side of the locus, in CIE 1960 uv.
+_DUV_PER_TINT = 0.05
+# Lamps glow like a black body, and daylight is a little greener.
+_LAMPS_BELOW, _DAYLIGHT_ABOVE = 4000, 5000
+_LOCUS_POINTS = 2000
+
+# `auto` looks at the picture with this long side, in pixels.
+_ESTIMATE_SIDE = 192
+_DETAIL_SIGMA, _WINDOW_SIGMA = 1.2, 1.5  # pixels
+# Channels' details differ by this share at a pixel that counts a quarter.
+_GREYNESS = 0.05
+# Likewise the distance from the estimate, in the natural logarithms of the channels.
+_BANDWIDTH = 0.4
+_SHIFTS = 8
+# Added to both powers, so that a place with no detail does not count as grey.
+_LEAST_DIFFERENCE, _LEAST_DETAIL = 1e-5, 1e-7
+_DARKEST = 1e-3  # of a channel's median
+# What is this many times brighter than nine tenths of the picture is a lamp, and not lit by one.
+_LAMP_RATIO = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +54,7 @@ class Balance:
     """From the scene's RGB to balanced RGB. Grey keeps its luminance."""
 
     def apply(self, scene: SceneT) -> SceneT:
-        """To the scene, or to a smaller copy or a part of it. Clipped highlights stay white."""
+        """Balance the scene, a smaller copy or a part of it. Clipped highlights stay white."""
         exposure, (guide, clip) = scene.exposure, _clipping(scene)
         rgb: Any = self._applied(scene.rgb, guide, clip)
         if exposure is not None and exposure.rendition is not None:
@@ -81,7 +99,7 @@ class WhiteBalancer:
         return kelvin, float(np.clip(tint, -1, 1))
 
     def resolve(self, development: Development) -> Balance | None:
-        """None if nothing is to change."""
+        """The balance that these settings ask for, or None if nothing is to change."""
         if development.white_balance == AS_SHOT and development.tint == 0:
             return None
         light = self._sensor.from_xyz @ self._light(development)
@@ -104,13 +122,14 @@ class WhiteBalancer:
             light = self._estimate
         else:
             light = self._to_xyz(self._white)
-        return tinted(light, development.tint)
+        return _tinted(light, development.tint)
 
     def _to_xyz(self, channels: Floats) -> Floats:
         channels = np.maximum(channels, channels.max() / _LARGEST_GAIN**2)
         return np.linalg.solve(self._sensor.from_xyz, channels)
 
     def _spot(self, x: float, y: float) -> Floats:
+        """The mean RGB around a place, which is in pixels or in shares of the sides."""
         height, width = self._scene.rgb.shape[:2]
         place = f"the grey spot {x:g},{y:g}"
         if max(x, y) <= 1:
@@ -126,9 +145,12 @@ class WhiteBalancer:
 
     @cached_property
     def _estimate(self) -> Floats:
+        """The XYZ of the light that `auto` finds."""
         rgb, (guide, clip) = self._scene.rgb, _clipping(self._scene)
         shape = len(rgb), rgb.shape[1]
-        height, width = (max(1, round(side * min(SIDE / max(shape), 1))) for side in shape)
+        height, width = (
+            max(1, round(side * min(_ESTIMATE_SIDE / max(shape), 1))) for side in shape
+        )
 
         def planes_of(strip: slice) -> Planes:
             planes = list(np.moveaxis(as_float32(rgb[strip]), 2, 0))
@@ -142,12 +164,50 @@ class WhiteBalancer:
         *planes, clipped = area_average(planes_of, 4, shape, (height, width))
         picture, usable = np.dstack(planes).astype(np.float64), (1 - clipped.clip(0, 1)) ** 4
         basis = np.eye(3) if self._sensor is _CONES else self._sensor.from_rgb
-        grey = estimate_light(picture @ basis.T, usable)
+        grey = _estimate_light(picture @ basis.T, usable)
         if grey is None:
             return self._to_xyz(self._white)
         light = self._to_xyz(self._sensor.from_rgb @ np.linalg.solve(basis, grey))
         kelvin, tint = temperature_of(light)
         return light_of(kelvin, float(np.clip(tint, -_LARGEST_AUTO_TINT, _LARGEST_AUTO_TINT)))
+
+
+def _estimate_light(picture: Floats, usable: Floats) -> Floats | None:
+    """What the HxWx3 channels record of grey. `usable` weighs each pixel; None if none is lit.
+
+    On a grey surface all channels have the same local contrast, whatever lights it (Yang, Gao and
+    Li 2015). The most common colour of such places is the light's (Qian et al. 2018). Multiplying
+    a channel multiplies the estimate by the same, so a cast changes nothing else.
+    """
+    is_lit = picture > 0
+    if not is_lit.any(axis=(0, 1)).all():
+        return None
+    medians = [np.median(picture[..., each][is_lit[..., each]]) for each in range(3)]
+    logs = np.log(np.maximum(picture.astype(np.float64), _DARKEST * np.array(medians, np.float64)))
+    level = logs.mean(axis=2)
+    detail = logs - cv2.GaussianBlur(logs, (0, 0), _DETAIL_SIGMA)
+    common, differing = (
+        cv2.GaussianBlur(each, (0, 0), _WINDOW_SIGMA)
+        for each in (detail.mean(axis=2) ** 2, detail.var(axis=2))
+    )
+    # Bright places are more often white, and less often noise.
+    rank = np.searchsorted(np.sort(level, axis=None), level, side="right") / level.size
+    greyness = _likeness((differing + _LEAST_DIFFERENCE) / (common + _LEAST_DETAIL), _GREYNESS)
+    is_shown = is_lit.any(axis=2)
+    is_surface = level < np.quantile(level[is_shown], 0.9) + np.log(_LAMP_RATIO)
+    weights = (usable * is_shown * is_surface * rank**2 * greyness).ravel()
+    if not weights.any():
+        return None
+    colours = (logs - level[..., None]).reshape(-1, 3)
+    estimate = np.average(colours, axis=0, weights=weights)
+    for _ in range(_SHIFTS):
+        nearness = _likeness(((colours - estimate) ** 2).sum(axis=1), _BANDWIDTH)
+        estimate = np.average(colours, axis=0, weights=weights * nearness)
+    return np.exp(estimate)
+
+
+def _likeness(squared_distance: Floats, width: float) -> Floats:
+    return (1 + squared_distance / width**2) ** -2
 
 
 def _von_kries(from_rgb: Floats, light: Floats) -> Floats:
@@ -172,6 +232,7 @@ def _clipping(scene: AnyScene) -> tuple[Image, float | None]:
 
 
 def _clipped(levels: Planes, clip: Any) -> Any:
+    """From 0, for a pixel whose colour is known, to 1 for one that clipped to white."""
     lowest = np.minimum(np.minimum(levels[0], levels[1]), levels[2])
     return np.clip((lowest / clip - _CLIPPING_FROM) / (_CLIPPED_AT - _CLIPPING_FROM), 0, 1)
 
@@ -184,3 +245,71 @@ def _balanced(planes: Planes, levels: Planes, clip: Any, *matrix: Any) -> list[A
         return mixed
     share = _clipped(levels, clip)
     return [new + (old - new) * share for new, old in zip(mixed, held, strict=True)]
+
+
+def light_of(kelvin: float, tint: float) -> Floats:
+    """The CIE XYZ of a light of this temperature and tint, at no particular brightness."""
+    mireds, points, normals = _locus()
+    point, normal = (_at(each, 1e6 / kelvin, mireds) for each in (points, normals))
+    return _to_xyz(point + tint * _DUV_PER_TINT * normal)
+
+
+def temperature_of(light: Floats) -> tuple[float, float]:
+    """The kelvin and tint of a light's XYZ. Beyond the range of kelvin it gives the nearer end."""
+    mireds, points, normals = _locus()
+    offsets = _to_uv(light) - points
+    along = offsets[:, 0] * normals[:, 1] - offsets[:, 1] * normals[:, 0]
+    nearest = int(np.argmin(np.abs(along)))
+    tint = offsets[nearest] @ normals[nearest] / _DUV_PER_TINT
+    return float(np.clip(1e6 / mireds[nearest], *KELVIN_RANGE)), float(tint)
+
+
+def _tinted(light: Floats, tint: float) -> Floats:
+    """The light, moved toward green at the same temperature."""
+    mireds, _, normals = _locus()
+    normal = _at(normals, 1e6 / temperature_of(light)[0], mireds)
+    return _to_xyz(_to_uv(light) + tint * _DUV_PER_TINT * normal)
+
+
+@cache
+def _locus() -> tuple[Floats, Floats, Floats]:
+    """Rising mireds, their uv, and the unit vectors toward green."""
+    mireds = np.linspace(1e6 / KELVIN_RANGE[1], 1e6 / KELVIN_RANGE[0], _LOCUS_POINTS)
+    kelvin = 1e6 / mireds
+    lamps = _black_body(kelvin)
+    share = np.interp(kelvin, (_LAMPS_BELOW, _DAYLIGHT_ABOVE), (0, 1))[:, None]
+    tangents = np.gradient(lamps, axis=0)
+    normals = tangents[:, ::-1] * (-1, 1) / np.linalg.norm(tangents, axis=1, keepdims=True)
+    return mireds, lamps + share * (_daylight(kelvin) - lamps), normals
+
+
+def _black_body(kelvin: Floats) -> Floats:
+    """The CIE 1960 uv of a black body, by Krystek's fit of 1985."""
+    u = np.polyval([1.28641212e-7, 1.54118254e-4, 0.860117757], kelvin)
+    u /= np.polyval([7.08145163e-7, 8.42420235e-4, 1], kelvin)
+    v = np.polyval([4.20481691e-8, 4.22806245e-5, 0.317398726], kelvin)
+    v /= np.polyval([1.61456053e-7, -2.89741816e-5, 1], kelvin)
+    return np.stack([u, v], axis=1)
+
+
+def _daylight(kelvin: Floats) -> Floats:
+    """The CIE 1960 uv of daylight, as CIE 15 defines it."""
+    inverse = 1000 / np.maximum(kelvin, _LAMPS_BELOW)
+    warm = np.polyval([-4.6070, 2.9678, 0.09911, 0.244063], inverse)
+    x = np.where(kelvin <= 7000, warm, np.polyval([-2.0064, 1.9018, 0.24748, 0.237040], inverse))
+    y = np.polyval([-3, 2.87, -0.275], x)
+    return _to_uv(np.array([x, y, 1 - x - y])).T
+
+
+def _at(table: Floats, mired: float, mireds: Floats) -> Floats:
+    return np.array([np.interp(mired, mireds, column) for column in table.T])
+
+
+def _to_uv(xyz: Floats) -> Floats:
+    x, y, z = xyz
+    return np.array([4 * x, 6 * y]) / (x + 15 * y + 3 * z)
+
+
+def _to_xyz(uv: Floats) -> Floats:
+    u, v = uv
+    return np.array([3 * u, 2 * v, 4 - u - 10 * v])
