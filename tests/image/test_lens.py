@@ -155,3 +155,11 @@ def test_a_real_file_loses_its_fringes(data):
     basis = scene.exposure.sensor.from_rgb
     assert measure_fringes(scene.rgb, basis) is not None
     assert measure_fringes(defringed(scene).rgb, basis) is None
+
+
+def test_a_raw_file_is_corrected_and_sharpened_unless_that_is_turned_off():
+    rgb = patches(3)[:200, :300].copy()
+    plain = tonewright.tonemap(rgb, "curve")
+    assert np.array_equal(tonewright.tonemap(raw(rgb), "curve", lens=False, sharpen=0), plain)
+    for one_off in ({"lens": False}, {"sharpen": 0}):
+        assert not np.array_equal(tonewright.tonemap(raw(rgb), "curve", **one_off), plain)

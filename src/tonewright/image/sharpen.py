@@ -12,10 +12,10 @@ import numpy as np
 
 from tonewright.arrays import Floats, Pixels, Planes
 from tonewright.image.kernels.loop import run
-from tonewright.image.pyramid import widened
 from tonewright.image.quantise import Quantiser, quantise
 from tonewright.image.rows import Image, Rows
 from tonewright.image.scene import AnyScene
+from tonewright.image.strips import widened
 
 RAW_AMOUNT = 1.0
 REACH = 4

@@ -14,11 +14,11 @@ import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats, Planes
 from tonewright.image.kernels.loop import as_float32, run
-from tonewright.image.pyramid import widened
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.rows import Image, Rows, whole
 from tonewright.image.scene import SceneT
 from tonewright.image.spill import held
+from tonewright.image.strips import widened
 from tonewright.tone.development import CAMERA_DENOISE
 
 # For each level, in multiples of its noise: how much detail is removed. Coarse levels are gentler,
