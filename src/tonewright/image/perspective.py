@@ -36,8 +36,9 @@ _LEAST_AGREEING_LENGTH = 0.1
 _LEAST_SHARE, _LEAST_SHARE_IN_CLUTTER = 0.5, 0.75
 # In clutter such as a forest, the agreeing lines hold less than this share of the clear edges.
 _CLUTTER = 0.09
-# Trunks can be as straight as pillars, but under this share of the edges across them is straight.
-_LEAST_STRAIGHT_SHARE = 0.05
+# Trunks can be as straight as pillars, but they stand in foliage: more than this length of
+# crosswise edges, of which less than this share is straight.
+_LEAST_FOLIAGE, _LEAST_STRAIGHT_SHARE = 1.0, 0.05
 # The lean that is expected this far to either side must be known to within this angle.
 _SIDES, _MOST_DOUBT = 0.35, math.radians(0.4)
 # A horizon stays this near one straight line, over this share of the width.
@@ -76,8 +77,11 @@ def find_tilt(luminance: Floats) -> Tilt | None:
     cv2.GaussianBlur(logs, (0, 0), _EDGE_SIGMA, dst=logs)
     width = logs.shape[1] / math.hypot(*logs.shape)
     crosswise = _lines(logs.T)
-    is_built = crosswise.length.sum() >= _LEAST_STRAIGHT_SHARE * crosswise.edge_length
-    return (_from_verticals(_lines(logs)) if is_built else None) or _from_horizon(crosswise, width)
+    is_crooked = crosswise.length.sum() < _LEAST_STRAIGHT_SHARE * crosswise.edge_length
+    is_foliage = is_crooked and crosswise.edge_length > _LEAST_FOLIAGE
+    return (None if is_foliage else _from_verticals(_lines(logs))) or _from_horizon(
+        crosswise, width
+    )
 
 
 def _lines(logs: Floats) -> _Lines:
