@@ -47,7 +47,7 @@ def fuse_command(
 
     with checking_usage():
         jobs = plan([rgb], output, output_suffix(output, extension, depth))
-        operator = load_operator("diffusion", model, steps=steps, seed=seed, device=device)
+        operator = load_operator("diffusion", model, steps=steps, seed=seed, device=device.lower())
         if not isinstance(operator, DiffusionOperator):
             raise InputError("fuse takes a diffusion model, not a look")
     settings = Settings(model=model, depth=depth, quality=quality, strip_metadata=strip_metadata)

@@ -1,4 +1,8 @@
-"""NIQE, the natural image quality evaluator (Mittal, Soundararajan and Bovik 2013)."""
+"""NIQE, the natural image quality evaluator (Mittal, Soundararajan and Bovik 2013).
+
+Each 96x96 block of studio-range luma gives 36 statistics of its contrast-normalised pixels. The
+score is the distance between their Gaussian and that of pristine photographs.
+"""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,8 @@
-"""The tone-mapped image quality index (Yeganeh and Wang 2013)."""
+"""The tone-mapped image quality index (Yeganeh and Wang 2013), on Rec. 709 luminance.
+
+Structural fidelity compares the local deviation and correlation of scene and picture at five
+scales. Naturalness peaks at a mean of 116 and a mean 11x11 block deviation of 17.5.
+"""
 
 import math
 from collections.abc import Iterable, Iterator

@@ -245,6 +245,18 @@ def test_a_stable_diffusion_checkpoint_trains_and_maps(
     assert picture.std() > 10
 
 
+def test_a_cached_base_is_not_looked_up_again(stable_diffusion, tmp_path, monkeypatch):
+    cached, revision = tmp_path / "models--someone--base", "0" * 40
+    shutil.copytree(stable_diffusion, cached / "snapshots" / revision)
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(revision)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
+    monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: pytest.fail("the hub was asked"))
+    model = StructureDiffusion(Design(base="someone/base"))
+    assert list(model.denoiser.config.block_out_channels) == [8, 16]
+
+
 def test_refinement_restores_structure_through_the_real_autoencoder(
     stable_diffusion, room, tmp_path
 ):

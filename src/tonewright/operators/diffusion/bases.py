@@ -3,10 +3,12 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
+from huggingface_hub import try_to_load_from_cache
 from torch import Tensor, nn
 
 from tonewright.errors import FileError
@@ -16,6 +18,7 @@ _WIDTH = 32
 # Brings what a blur takes from a photograph to about unit deviation.
 _DETAIL_GAIN = 12.0
 _LUMA_WEIGHTS = (0.299, 0.587, 0.114)
+_UNET_FILE = "unet/diffusion_pytorch_model.safetensors"
 
 
 class Autoencoder(nn.Module):
@@ -145,11 +148,19 @@ def remove_group_norms(network: nn.Module) -> None:
 
 
 def stable_diffusion_base(name: str) -> Base:
-    """Frozen, from a hub name or a folder in diffusers' layout. Only safetensors files are read."""
+    """Frozen, from a hub name or a folder in diffusers' layout. Only safetensors files are read.
+
+    A base that was downloaded before is not looked up again, so no newer revision replaces it.
+    """
     with _opening(name):
-        scheduler = DDIMScheduler.from_pretrained(name, subfolder="scheduler")
-        vae = AutoencoderKL.from_pretrained(name, subfolder="vae", use_safetensors=True)
-        unet = UNet2DConditionModel.from_pretrained(name, subfolder="unet", use_safetensors=True)
+        # The U-Net is downloaded last, so with it the other parts are there too.
+        is_local = Path(name).is_dir() or isinstance(try_to_load_from_cache(name, _UNET_FILE), str)
+        options = {"local_files_only": is_local, "use_safetensors": True}
+        scheduler = DDIMScheduler.from_pretrained(
+            name, subfolder="scheduler", local_files_only=is_local
+        )
+        vae = AutoencoderKL.from_pretrained(name, subfolder="vae", **options)
+        unet = UNet2DConditionModel.from_pretrained(name, subfolder="unet", **options)
         _check_family(scheduler, vae, unet)
     return Base(StableAutoencoder(vae.requires_grad_(False)), unet.requires_grad_(False), scheduler)
 
