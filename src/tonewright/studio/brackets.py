@@ -21,7 +21,7 @@ DISK_BUDGET = 4_000_000_000
 
 
 def as_frames(pictures: Sequence[Entry]) -> list[Entry]:
-    """In name order, without RAW files' twins. An error if they can be no bracket."""
+    """The pictures as a bracket's frames: in name order, and without RAW files' JPEG twins."""
     if any(each.frames for each in pictures):
         raise InputError("a merged bracket cannot be a frame of another; split it first")
     by_file = {each.file: each for each in _originals(pictures)}
@@ -44,7 +44,7 @@ def hidden_by(brackets: Sequence[Entry], pictures: Sequence[Entry]) -> set[Entry
 
 
 def _originals(pictures: Sequence[Entry]) -> list[Entry]:
-    """Twins are told by their paths, since each dropped file lies in a folder of its own."""
+    """The pictures without JPEG twins, by `path`: each dropped `file` has a folder of its own."""
     kept = set(without_twins([each.path for each in pictures]))
     return [each for each in pictures if each.path in kept]
 
@@ -65,7 +65,7 @@ class Merges:
         """The oldest comes first."""
 
     def scene(self, bracket: Entry, version: object, options: dict[str, Any]) -> Scene:
-        """`version` changes with the frames, and with the `options` of `merge`."""
+        """The bracket's radiance. `version` changes with its frames, and with the `options`."""
         with holding(self._merging, f"Merging {len(bracket.frames)} frames"):
             kept = self._kept.get(bracket.key)
             if kept is not None and kept.version == version:

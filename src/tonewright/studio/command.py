@@ -79,7 +79,7 @@ def _folder_and_format(export: PlannedExport) -> Iterator[str | Path]:
 
 
 def _options(settings: Settings) -> Iterator[str | Path]:
-    """An option has the name of its setting."""
+    """The words that set whatever differs from the defaults."""
     changed = settings.changed()
     for name in sorted(changed, key=lambda each: each not in ("operator", "model")):
         option, value = name.replace("_", "-"), changed[name]
@@ -119,7 +119,7 @@ def powershell_word(word: str) -> str:
 
 
 def _spelled(word: str | Path) -> str:
-    """A bare name could pass for an option, or be expanded by the shell."""
+    """The word, with ./ before a file name that could pass for an option."""
     if (
         isinstance(word, Path)
         and word.name

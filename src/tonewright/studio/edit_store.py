@@ -95,7 +95,7 @@ class EditStore:
         return sorted(shown, key=lambda each: (each.uploaded, name_order(each.path)))
 
     def stamp(self, folder: Path | None) -> str:
-        """Quick to get, and different once the folder or an edit has changed."""
+        """A text that is quick to get, and differs once the folder or an edit has changed."""
         return self.stamp_of_files(folder) + self.stamp_of_edits(folder)
 
     def stamp_of_files(self, folder: Path | None) -> str:
@@ -150,7 +150,7 @@ class EditStore:
         return "none" if sidecar is None else "split" if sidecar.split else "merged"
 
     def regroup(self, bracket: Entry, grouping: Grouping) -> Grouping:
-        """Gives the earlier grouping. The bracket's edit outlasts a split."""
+        """Merge or split a bracket, and give its earlier grouping. Its edit outlasts a split."""
         if len({frame.uploaded or frame.file.parent for frame in bracket.frames}) > 1:
             raise InputError("a bracket's frames must all be dropped, or all lie in one folder")
         with self.lock:

@@ -94,7 +94,7 @@ def targets_of(
 
 
 def _templated_names(entries: Sequence[Entry], suffix: str, template: str) -> dict[Entry, str]:
-    """Numbers run over the whole export. A bracket counts as its first frame."""
+    """The file names by `--name`, numbered over the whole export. A bracket is its first frame."""
     targets = targets_of([each.file for each in entries], Path(), suffix, template)
     return {each: targets[each.file].name for each in entries}
 
@@ -102,7 +102,7 @@ def _templated_names(entries: Sequence[Entry], suffix: str, template: str) -> di
 def _usual_names(
     folders: dict[Entry, Path | None], suffix: str, library: Library
 ) -> dict[Entry, str]:
-    """Naming the whole folder keeps scene.hdr from taking the name of scene.exr's picture."""
+    """The names that `map` gives in the whole folder, where scene.hdr gives way to scene.exr."""
 
     @cache
     def neighbours(folder: Path | None, output: Path | None) -> dict[Path, Path]:
@@ -273,5 +273,5 @@ def _report(task: Task, done: int, count: int, _stage: str, step: int, steps: in
 
 
 def _through_a_link(target: Path, folder: Path) -> bool:
-    """`folder` is known to be real."""
+    """Whether the target or its folder is a link. The picture's `folder` is known not to be."""
     return any(os.path.islink(path) for path in {target, target.parent} - {folder})  # noqa: PTH114

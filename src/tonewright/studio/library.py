@@ -50,7 +50,7 @@ class Entry:
 
 
 def version(file: Path) -> str:
-    """Changes when the file is saved again."""
+    """A text that changes when the file is saved again."""
     try:
         status = file.stat()
     except OSError as error:
@@ -66,7 +66,7 @@ def version_or_missing(file: Path) -> str:
 
 
 def readable(name: str) -> str:
-    """With a mark for each control character, and each byte that is not UTF-8."""
+    """The name with a mark in place of each control character, and each byte that is not UTF-8."""
     return re.sub(r"[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", "\ufffd", name)
 
 
@@ -79,7 +79,7 @@ def new_key() -> str:
 
 
 def real(path: Path) -> Path:
-    """Unlike Path.resolve, this does not raise on a loop of links."""
+    """The path with its links followed. Unlike Path.resolve, this does not raise on a loop."""
     return Path(os.path.realpath(path))
 
 
@@ -162,7 +162,7 @@ class Library:
             return self._add(self._models, Entry(self._keys[file], file, file))
 
     def add_bracket(self, frames: Sequence[Entry]) -> Entry:
-        """`frames` are in name order. The same frames always give the same key."""
+        """An entry for these frames, in name order. The same frames always give the same key."""
         first = frames[0].path
         folder = Path() if any(frame.uploaded for frame in frames) else first.parent
         key = hashlib.sha256("".join(sorted(each.key for each in frames)).encode()).hexdigest()[:16]
@@ -178,7 +178,7 @@ class Library:
         shutil.rmtree(entry.file.parent, ignore_errors=True)
 
     def new_scratch_folder(self) -> Path:
-        """Each file there has its own, and so keeps its name."""
+        """Make a temporary folder. Each upload gets one, so that it can keep its name."""
         folder = self.scratch / new_key()
         folder.mkdir()
         return folder
@@ -218,7 +218,7 @@ class Library:
         return readable(re.sub(f"(?:{'|'.join(folders)}){separator}", "", str(problem)))
 
     def _note_pictures(self, folder: Path, files: Sequence[Path]) -> dict[Entry, str]:
-        """A file that was only renamed keeps its key, and so its place in the page's history."""
+        """Give each file an entry. A renamed one keeps its key, and so its Undo steps."""
         now = {file: version_or_missing(file) for file in files if os.path.isfile(file)}  # noqa: PTH113
         earlier = self._scans.get(folder, Scan()).versions
         moved = {stamp: each for each, stamp in earlier.items() if now.get(each.file) != stamp}
@@ -253,7 +253,7 @@ class Library:
         return entry
 
     def _checked(self, entry: Entry | None) -> Entry:
-        """A file may have become a link since it was listed."""
+        """The entry, unless it is closed, or has become a link out of what was opened."""
         if entry is None:
             raise InputError("that file is no longer open")
         for each in entry.frames or [entry]:

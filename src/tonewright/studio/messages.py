@@ -52,7 +52,7 @@ class PictureEdit(_Message):
     settings: Values = {}
 
     def resolve(self, library: Library, output: Values) -> tuple[Settings, str]:
-        """With the options that all of an export's pictures share. Also gives the suffix."""
+        """The picture's checked settings with the `output` options, and the output's suffix."""
         shared = {name: value for name, value in output.items() if name != "format"}
         for name in shared.keys() - (SETTING_TYPES.keys() - EDITED_TYPES.keys()):
             raise InputError(f"unknown output option {name!r}")

@@ -112,7 +112,7 @@ class Previewer:
         )
 
     def _automatic(self, source: Source, settings: Settings) -> dict[str, float]:
-        """A temperature takes the place of as-shot or auto, and needs `light_tint` to match it."""
+        """What the unset settings come to. `kelvin` and `light_tint` equal as-shot or auto."""
         development = settings.development
         unset = development if development.kelvin is None else Development()
         kelvin, tint = self._stages.balancer(source).temperature(unset)
@@ -199,7 +199,7 @@ class Previewer:
     def _warm_up(
         self, source: Source, mapped: Mapped, settings: Settings, renderer: Renderer
     ) -> bool:
-        """Pay now for what the first move of each slider would."""
+        """Compile and cache now what the first move of each slider would wait for."""
         field = self._stages.finished(
             source, mapped, replace(settings, controls=Controls(detail=2))
         )

@@ -6,12 +6,11 @@ import numpy as np
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.image.backdrop import Colour, laid_over
-from tonewright.image.pyramid import widened
 from tonewright.image.rgb import linear_to_srgb
 from tonewright.image.rows import Rows, cropped, whole
 from tonewright.image.scene import Scene
 from tonewright.image.sharpen import REACH, amount_for, sharpened
-from tonewright.image.strips import for_each_strip
+from tonewright.image.strips import for_each_strip, widened
 from tonewright.io.colorspace.gamuts import from_rec709
 from tonewright.io.write.background import BLACK
 from tonewright.pipeline import picture_rows
@@ -32,6 +31,8 @@ _LEVELS = np.rint(255 * linear_to_srgb(np.linspace(0, 1, _STEPS + 1))).astype(np
 
 @dataclass(frozen=True)
 class Renderer:
+    """Applies a field and the controls to a scene, and gives bytes for the screen."""
+
     controls: Controls
     gamut: str
     behind: Colour | None
@@ -108,6 +109,7 @@ def metered_white(scene: Reduced) -> float:
 
 
 def expose(rgb: Floats, alpha: Floats | None, white: float) -> Pixels:
+    """The light over `white`, clipped, as sRGB bytes."""
     picture = np.empty((*rgb.shape[:2], 3 if alpha is None else 4), np.uint8)
 
     def render(strip: slice) -> None:

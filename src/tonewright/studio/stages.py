@@ -30,13 +30,12 @@ from tonewright.studio.draft import shrink
 from tonewright.studio.library import MEGABYTE, Library, version
 from tonewright.studio.messages import READING
 from tonewright.studio.tasks import holding
-from tonewright.tone.correct import correct
 from tonewright.tone.denoise import denoised
 from tonewright.tone.development import Development
 from tonewright.tone.field import ToneField
 from tonewright.tone.look import is_look, load_look
 from tonewright.tone.reduce import reduce
-from tonewright.tone.white_balance import WhiteBalancer
+from tonewright.tone.white_balance import WhiteBalancer, balanced
 
 Value = TypeVar("Value")
 # So that tiny results do not pile up without end.
@@ -60,8 +59,9 @@ class Cache:
         *,
         keep: bool = True,
     ) -> Value:
-        """`make` runs within `guard`, so a second thread that needs the same result waits for it.
+        """The kept result, or a new one from `make`.
 
+        That runs within `guard`, so a second thread that needs the same result waits for it.
         Without `keep`, the call changes nothing about what is kept.
         """
         if (value := self.find(key, keep)) is not None:
@@ -154,6 +154,7 @@ class Stages:
     def source(
         self, picture: str, settings: Settings, behind: Colour | None, *, keep: bool
     ) -> Source:
+        """Read a picture, or merge a bracket."""
         entry = self._library.picture(picture)
         how = {name: getattr(settings, name) for name in READING}
         how |= asdict(settings.merging) if entry.frames else {}
@@ -170,7 +171,7 @@ class Stages:
         return Source(key, scene, scene.alpha is not None and behind == BLACK, keep)
 
     def small(self, source: Source) -> Source:
-        """With no more pixels than a draft."""
+        """A copy of the source with no more pixels than a draft."""
         height, width = source.scene.rgb.shape[:2]
         scale = min((draft.DRAFT_PIXELS / (height * width)) ** 0.5, 1)
         size = (max(1, round(side * scale)) for side in (width, height))
@@ -192,6 +193,8 @@ class Stages:
         return self._prepared.find(_preparation(source, settings)) is not None
 
     def prepared(self, source: Source, settings: Settings) -> Scene:
+        """The scene after `prepare`: developed, and in its frame."""
+
         def make() -> Scene:
             clean = self._clean(source, settings)
             rest = replace(settings.development, denoise=0)
@@ -207,8 +210,8 @@ class Stages:
             return settings
 
         def find() -> Geometry:
-            rest = replace(settings.development, denoise=0)
-            return levelled(correct(self._clean(source, settings), rest), settings.geometry)
+            scene = balanced(self._clean(source, settings), settings.development)
+            return levelled(scene, settings.geometry)
 
         key, guard = _preparation(source, settings), holding(self._preparing, "Finding lines")
         return replace(settings, geometry=self._levels.get(key, find, guard))
@@ -223,10 +226,14 @@ class Stages:
         return self._denoised.get(_cleaning(source, settings), make, keep=source.keep)
 
     def mapped(self, source: Source, settings: Settings) -> Mapped:
+        """Run the operator on the prepared scene."""
         key = _mapping(source, settings), settings.development, settings.geometry
 
         def operate() -> Mapped:
-            scene, operator = self.prepared(source, settings), _operator(*_recipe(settings))
+            scene, operator = (
+                self.prepared(source, settings),
+                _operator(*_operator_choice(settings)),
+            )
             reduced = reduce(
                 scene, operator.spec, full_size=settings.full_size, over_black=source.over_black
             )
@@ -261,7 +268,7 @@ class Stages:
         )
 
     def finished(self, source: Source, mapped: Mapped, settings: Settings) -> ToneField:
-        """With the look and the detail control, neither of which runs the operator again."""
+        """The field with the look and the detail control, which need no run of the operator."""
         field, detail = mapped.field, settings.controls.detail
         look = load_look(settings.model) if settings.model and is_look(settings.model) else None
         key = mapped.key, look
@@ -285,10 +292,11 @@ def _preparation(source: Source, settings: Settings) -> tuple:
 def _mapping(source: Source, settings: Settings) -> tuple:
     """All that decides a field, besides the development and the geometry."""
     options = settings.metering, settings.preset, settings.panorama, settings.full_size
-    return source.key, source.over_black, _recipe(settings), *options
+    return source.key, source.over_black, _operator_choice(settings), *options
 
 
-def _recipe(settings: Settings) -> tuple:
+def _operator_choice(settings: Settings) -> tuple:
+    """The arguments of `_operator`. A look is left out, since it is applied afterwards."""
     model = None if settings.model is None or is_look(settings.model) else settings.model
     return settings.operator, model, model and version(model), settings.steps, settings.seed
 
