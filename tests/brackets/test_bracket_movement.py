@@ -154,6 +154,14 @@ def test_deghosting_leaves_a_still_bracket_alone(fault):
         assert np.median(errors(on, TRUTH)[:, :100]) < 0.05
 
 
+def test_a_blurred_passer_by_in_a_large_frame_vanishes():
+    wall, cover = scene(height=200, width=1500), np.zeros((200, 1500), np.float32)
+    wall[:, 600:900], cover[40:160, 700:800] = 0.1, 0.6
+    visited = wall * (1 - cv2.GaussianBlur(cover, (0, 0), 14)[..., None])
+    frames = frames_of([wall, wall, visited], response="srgb")
+    assert errors(merge_frames(frames, align=False)[0], wall)[60:140, 720:780].max() < 0.1
+
+
 def under_drifting_cloud(seed):
     """Three moments of a dark sky, over still buildings with sharp edges."""
     noise = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(120, 440)), (0, 0), 22)

@@ -28,6 +28,8 @@ _SHOULDER, _NEAR_WHITE = (0.3, 0.9), (0.6, 0.95)
 _EDGE_ERROR = 0.4
 # An outline is a step of this share of a clear difference. It runs along this share of a rim.
 _OUTLINE_STEP, _OUTLINED_RIM = 0.6, 0.45
+# A blurred outline takes this share of the long side for that step.
+_OUTLINE_WIDTH = 1 / 200
 _DIM = 4  # times the noise
 _SMALLEST_PATCH = 6  # preview pixels
 _FEWEST_SAMPLES = 30
@@ -95,8 +97,11 @@ def moved_between(first: Reading, second: Reading, strength: float) -> Pixels:
         cv2.GaussianBlur(run(_clamp, _planes(floor, 4), each.radiance, floor, ceiling), (5, 5), 1)
         for each in (first, second)
     )
-    edges = np.minimum(_edge_steps(one), _edge_steps(other)), _edge_steps(one - other)
-    measured = run(_difference, _planes(floor, 4), one, other, *edges, floor, ceiling)
+    edges = _shared_edges(one, other, 3)
+    # Cloud also ends sharply at a roof, but there both frames have the edge.
+    width = 3 + 2 * int(max(floor.shape) * _OUTLINE_WIDTH / 2)
+    new_edges = _edge_steps(one - other, width) - _EDGE_ERROR * _shared_edges(one, other, width)
+    measured = run(_difference, _planes(floor, 4), one, other, edges, new_edges, floor, ceiling)
     difference, excess, outline, stops = cv2.split(measured)
     usual = _usual_difference(difference, stops, unclipped=one[..., 3] < 0.9 * ceiling)
     clear = (_TIMES_USUAL * usual).clip(*_CLEAR) / strength
@@ -129,9 +134,13 @@ def _clamp(radiance: Planes, floor: Floats, ceiling: Floats) -> Planes:
     return [*held, highest(held)]
 
 
-def _edge_steps(image: Floats) -> Floats:
-    """The range of each pixel's 3x3 neighbourhood, in the channel where it is largest."""
-    steps = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+def _shared_edges(one: Floats, other: Floats, width: int) -> Floats:
+    return np.minimum(_edge_steps(one, width), _edge_steps(other, width))
+
+
+def _edge_steps(image: Floats, width: int) -> Floats:
+    """The range of a square around each pixel, in the channel where it is largest."""
+    steps = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((width, width), np.uint8))
     return highest_channel(steps)
 
 
@@ -155,8 +164,7 @@ def _difference(
     crushed = smoothstep(np.minimum(one[3], other[3]) / floor, 2, 1)
     explained = (_EDGE_ERROR * shared_edges + _VIVID_ERROR * vivid) * scale
     explained = explained + _CLIPPING_ERROR * np.maximum(clipping, crushed)
-    # Cloud also ends sharply at a roof, but there both frames have the edge.
-    outline = (new_edges - _EDGE_ERROR * shared_edges) * scale
+    outline = new_edges * scale
     return [difference, difference - explained, outline, np.log(1 + peak / floor) * (1 / np.log(2))]
 
 
