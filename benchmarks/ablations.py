@@ -28,13 +28,21 @@ ABLATIONS: dict[str, Settings] = {
     "complete": {},
     "fixed lambda": {"generator": {"compression": "fixed"}},
     "no normalisation": {"generator": {"compression": "raw"}},
-    "no square root": {"generator": {"square_root": False}},
+    "no square root": {"generator": {"square_root": False, "square": False}},
     "one discriminator": {"discriminator": {"scales": 1}},
     "DCGAN discriminator": {"discriminator": {"kind": "dcgan", "scales": 1}},
     "no adversarial loss": {"loss": {"adversarial": 0}},
     "no structure loss": {"loss": {"structure": 0}},
 }
 SHORT_BUDGET: Settings = {
+    "generator": {"width": 8, "stretch": True, "square": False},
+    "data": {
+        "view_size": 128,
+        "validation_share": 0.1,
+        "photo_mean": [90, 140],
+        "photo_contrast": [17, 28],
+        "range_power": [1, 1.35],
+    },
     "schedule": {
         "pretrain_steps": 100,
         "steps": 400,

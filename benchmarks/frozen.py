@@ -1,101 +1,56 @@
-"""What `natural` earns by its networks: each part is frozen at its mean output in turn.
+"""What `natural` earns by its networks: each is frozen at its mean output in turn.
 
-    python benchmarks/frozen.py DATA_FOLDER RUN_FOLDER PANORAMA_FOLDER
-
-The run is `tonewright train natural`'s. The panoramas must be ones that it never saw.
+python benchmarks/frozen.py DATA_FOLDER [--model FILE]
 """
 
-import math
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
 import typer
 from preference import form, levels, picture
-from safetensors.torch import load_file
 from torch import Tensor, nn
+from trials import delta_e
 
-from tonewright import Scene, read
-from tonewright.image.panorama import perspective_view
-from tonewright.image.rgb import srgb_to_linear
-from tonewright.io.read.reader import find_images
-from tonewright.metrics import tmqi
+from tonewright import read
+from tonewright.arrays import Pixels
+from tonewright.metrics.tmqi import tmqi
+from tonewright.operators.natural import NaturalOperator
+from tonewright.operators.registry import SHIPPED_MODELS
 from tonewright.pipeline import render
 from tonewright.tone.controls import Controls
-from tonewright.training.adversarial import build_generator
-from tonewright.training.natural import NaturalGenerator
-from tonewright.training.recipe import Recipe, load_recipe
-from tonewright.training.validation import as_operator
-
-AVERAGE = "networks/average."
-Hook = Callable[[nn.Module, object, Tensor], object]
+from tonewright.training.natural.model import load_natural
 
 
-def main(data: Path, run: Path, panoramas: Path) -> None:
-    recipe = load_recipe("natural")
-    assert isinstance(recipe, Recipe)
-    generator = build_generator(recipe)
-    assert isinstance(generator, NaturalGenerator)
-    stored = load_file(run / "checkpoint.safetensors").items()
-    generator.load_state_dict(
-        {k.removeprefix(AVERAGE): v for k, v in stored if k.startswith(AVERAGE)}
-    )
-    operator = as_operator(generator, recipe.generator.spec)
+def main(data: Path, model: Path = SHIPPED_MODELS / "natural.onnx") -> None:
+    networks, spec = load_natural(model)
+    operator, paths = NaturalOperator(networks, spec), sorted(data.glob("survey/*.exr"))
+    scenes = [read(path) for path in paths]
+    wanted = [picture(path.with_suffix(".jpg")) for path in paths]
+    parts = {"U-Net": networks.generator.head, "Meter": networks.meter}
+    seen: dict[nn.Module, list[Tensor]] = {part: [] for part in parts.values()}
 
-    views = [
-        perspective_view(np.asarray(read(path)), 384, yaw, 0, math.radians(90))
-        for path in find_images(panoramas)
-        for yaw in (0, math.pi)
-    ]
-    pairs = sorted(data.glob("pairs/*.exr"))
-    photographs = [picture(path) for path in find_images(data / "ldr/reference")[::5]]
-    scenes = [
-        views,
-        [np.asarray(read(path)) for path in pairs],
-        [srgb_to_linear(each / np.float32(255)) for each in photographs],
-    ]
-    wanted = [None, [picture(path.with_suffix(".jpg")) for path in pairs], photographs]
-
-    def pictures(hooks: dict[nn.Module, Hook]) -> list[list[np.ndarray]]:
-        handles = [module.register_forward_hook(hook) for module, hook in hooks.items()]
-        shown = [[render(Scene(rgb), operator, Controls()) for rgb in each] for each in scenes]
+    def pictures(hook: object, *modules: nn.Module) -> list[Pixels]:
+        handles = [module.register_forward_hook(hook) for module in modules]
+        shown = [render(scene, operator, Controls()) for scene in scenes]
         for handle in handles:
             handle.remove()
         return shown
 
-    meter, night = [generator.meter.choose], [generator.night.choose]
-    reader = [generator.reader.for_image, generator.reader.for_knots]
-    seen: dict[nn.Module, list[Tensor]] = {module: [] for module in meter + night + reader}
-    complete = pictures({module: lambda each, _, out: seen[each].append(out) for module in seen})
-    wanted[0] = complete[0]
+    def frozen(module: nn.Module, _: object, output: Tensor) -> Tensor:
+        return output * 0 + torch.stack(seen[module]).mean()
 
-    def frozen(modules: list[nn.Module]) -> dict[nn.Module, Hook]:
-        return {module: lambda each, *_: torch.stack(seen[each]).mean(0) for module in modules}
-
-    variants = {
-        "Complete": {},
-        "Light meter frozen": frozen(meter),
-        "Night detector frozen": frozen(night),
-        "Local exposure and detail frozen": frozen(reader),
-        "All three frozen": frozen(meter + night + reader),
-        "Local exposure and detail untrained": {
-            module: lambda _, __, out: out * 0 for module in reader
-        },
-        "No contrast within regions": {
-            generator.reader: lambda _, __, out: out._replace(contrast=out.contrast * 0)
-        },
-    }
-    print("| Variant | Moved | TMQI | Form | No unit | Photographs |\n|---" + "|--:" * 5 + "|")
-    for name, hooks in variants.items():
-        shown = pictures(hooks) if hooks else complete
-        moved, unitless, ordinary = (
-            np.mean(list(map(levels, *each))) for each in zip(shown, wanted, strict=True)
-        )
-        quality = np.mean([tmqi(*pair).tmqi for pair in zip(views, shown[0], strict=True)])
-        forms = np.mean([form(each) for each in shown[0]])
-        figures = f"{moved:.1f} | {quality:.3f} | {forms:.2f} | {unitless:.1f} | {ordinary:.1f}"
-        print(f"| {name} | {figures} |")
+    complete = pictures(lambda module, _, output: seen[module].append(output.mean()), *seen)
+    variants = {"Complete": complete, "Both frozen": pictures(frozen, *seen)}
+    variants |= {f"{name} frozen": pictures(frozen, part) for name, part in parts.items()}
+    print("| Variant | Moved | Delta E, mean | Worst | TMQI | Form |\n|---" + "|--:" * 5 + "|")
+    for name, shown in variants.items():
+        moved = np.mean(list(map(levels, shown, complete)))
+        distances = [each.mean() for each in map(delta_e, shown, wanted)]
+        quality = np.mean([each.tmqi for each in map(tmqi, scenes, shown)])
+        forms = np.median([form(ours) / form(his) for ours, his in zip(shown, wanted, strict=True)])
+        figures = f"{moved:.1f} | {np.mean(distances):.1f} | {max(distances):.1f} | {quality:.3f}"
+        print(f"| {name} | {figures} | {forms:.2f} |")
 
 
 if __name__ == "__main__":

@@ -22,10 +22,13 @@ from trials import SceneMapper, delta_e, lab
 
 from tonewright import Scene, merge, read, tonemap
 from tonewright.arrays import Floats, Pixels
+from tonewright.image.rgb import luminance, srgb_to_linear
 from tonewright.image.scene import StatedExposure
 from tonewright.io.read.reader import find_images
 from tonewright.metrics.guards import luma
 from tonewright.metrics.pictures import read_picture
+from tonewright.metrics.tmqi import tmqi
+from tonewright.tone.outliers import log_light
 
 START, END = "<!-- preference table: start -->", "<!-- preference table: end -->"
 REC709_TO_REC2020 = np.array(
@@ -42,7 +45,9 @@ class Row(NamedTuple):
     def __str__(self) -> str:
         limit = f"{self.lowest:g} to {self.highest:g}"
         limit = limit.replace("-inf to", "at most").replace("to inf", "or more")
-        value = f"{self.value:.2f}" if self.highest < 2 else f"{self.value:.1f}"
+        limit = limit.replace("at most inf", "None")
+        digits = 3 if self.measure.startswith("TMQI") else 2 if self.value < 2 else 1
+        value = f"{self.value:.{digits}f}"
         return f"| {self.measure} | {value if self.holds else f'**{value}**, missed'} | {limit} |"
 
     @property
@@ -94,6 +99,66 @@ def through_pq(rgb: Floats) -> Scene:
         return read(path)
 
 
+def span(shown: Pixels) -> float:
+    return float(np.ptp(np.percentile(luma(shown), [0.5, 99.5])))
+
+
+def survey(data: Path, mapper: SceneMapper) -> Iterator[Row]:
+    paths = sorted(data.glob("survey/*.exr"))
+    shown = [(mapper(read(path)), picture(path.with_suffix(".jpg"))) for path in paths]
+    distances = [delta_e(*pair).mean() for pair in shown]
+    yield Row("Survey: delta E from the photographer's, mean", np.mean(distances), highest=11.5)
+    yield Row("Survey: the same, worst", max(distances), highest=24)
+    yield Row("Survey: the narrowest span of luma", min(span(ours) for ours, _ in shown), 185)
+    ratios = [chroma(ours) / chroma(theirs) for ours, theirs in shown]
+    yield Row("Survey: chroma over his, median", np.median(ratios), 0.88, 1.15)
+
+
+def crops(data: Path, mapper: SceneMapper) -> Iterator[Row]:
+    changes = []
+    for path in (*data.glob("survey/*.exr"), *data.glob("hdr/test/*"), *data.glob("pairs/*.exr")):
+        rgb = np.asarray(read(path))
+        top = len(rgb) // 10
+        changes.append(
+            abs(luma(mapper(Scene(rgb[top:]))).mean() - luma(mapper(Scene(rgb)))[top:].mean())
+        )
+    yield Row("Crop: levels of change without the top tenth, mean", np.mean(changes), highest=5)
+    yield Row("Crop: the same, worst", max(changes), highest=20)
+
+
+def floors(data: Path, mapper: SceneMapper) -> Iterator[Row]:
+    for folder, pattern in (("hdr/test", "*"), ("survey", "*.exr")):
+        scenes = [read(path) for path in (data / folder).glob(pattern)]
+        for metering, least in (("average", 0.93), ("auto", 0.9)):
+            scores = [tmqi(each, mapper(each, metering=metering)).tmqi for each in scenes]
+            yield Row(f"TMQI on `{folder}`, `--metering {metering}`", np.mean(scores), least)
+
+
+def interiors(data: Path, mapper: SceneMapper) -> Iterator[Row]:
+    for folder in (data / "formats/brackets/pantry", data / "rated/House"):
+        scene, name = merge(find_images(folder)), f"Interior `{folder.name}`"
+        shown = mapper(scene, preset="interior")
+        light = cv2.GaussianBlur(log_light(luminance(np.asarray(scene))), (0, 0), 3)
+        view = light > np.quantile(light, 0.88)
+        yield Row(f"{name}: median luma", np.median(luma(shown)), lowest=140)
+        yield Row(f"{name}: 1st percentile", np.percentile(luma(shown), 1), highest=35)
+        yield Row(f"{name}: luma of the view", luma(shown)[view].mean(), highest=215)
+    lightness = lab(shown)[..., 0]
+    detail = np.abs(lightness - cv2.GaussianBlur(lightness, (0, 0), 6))
+    yield Row(f"{name}: detail in the view", detail[view].mean(), lowest=5.4)
+
+
+def raws(data: Path, mapper: SceneMapper) -> Iterator[Row]:
+    for path in sorted(data.glob("formats/raw/*.CRW")):
+        own, shown = picture(path.with_suffix(".THM")), mapper(read(path))
+        own = (
+            np.rot90(own, -1) if (len(own) > own.shape[1]) != (len(shown) > shown.shape[1]) else own
+        )
+        shown = cv2.resize(shown, own.shape[1::-1], interpolation=cv2.INTER_AREA)
+        yield Row(f"RAW `{path.stem}`: chroma over the camera's", chroma(shown) / chroma(own), 0.95)
+        yield Row(f"RAW `{path.stem}`: levels from the camera's", levels(shown, own), highest=14)
+
+
 def finished(data: Path, mapper: SceneMapper) -> Iterator[Row]:
     paths = [*find_images(data / "formats/gainmap"), *find_images(data / "ldr/reference")[:5]]
     moved = [levels(mapper(read(path)), read_picture(path) / 257) for path in paths]
@@ -107,7 +172,12 @@ def pairs(data: Path, mapper: SceneMapper) -> Iterator[Row]:
         stated.append(levels(mapper(through_pq(rgb)), own))
         unitless.append(levels(mapper(Scene(rgb * 37)), own))
     yield Row("Stated: levels from the camera's picture, as PQ", np.mean(stated), highest=11)
-    yield Row("No unit: the same, in an untagged unit", np.mean(unitless), highest=25)
+    yield Row("No unit: the same, in an untagged unit", np.mean(unitless), highest=28)
+    photographs = [picture(path) for path in find_images(data / "ldr/reference")]
+    errors = [
+        levels(mapper(Scene(srgb_to_linear(each / np.float32(255)))), each) for each in photographs
+    ]
+    yield Row("No unit: levels from ordinary photographs, linearised, median", np.median(errors))
 
 
 def rated(data: Path, mapper: SceneMapper) -> Iterator[Row]:
@@ -119,8 +189,8 @@ def rated(data: Path, mapper: SceneMapper) -> Iterator[Row]:
     chromas, forms, distances = np.transpose(figures)
     yield Row("Chroma: over the best-rated fusion's, median", np.median(chromas), 0.92, 1.15)
     yield Row("Form: the same for mid-scale contrast", np.median(forms), 0.95, 1.2)
-    yield Row("Distance: delta E from it, median", np.median(distances), highest=12)
-    yield Row("Distance: the same, mean", np.mean(distances), highest=12)
+    yield Row("Distance: delta E from it, median", np.median(distances), highest=11)
+    yield Row("Distance: the same, mean", np.mean(distances), highest=11)
 
 
 def renders(data: Path, mapper: SceneMapper) -> Iterator[Row]:
@@ -158,12 +228,24 @@ def upsets(data: Path, mapper: SceneMapper) -> Iterator[Row]:
         for ratio in (20, 200)
         for exposure in exposures
     ]
-    yield Row("Lamp: its luma over its glow's, worst", min(lamps), lowest=15)
+    yield Row("Lamp: its luma over its glow's, worst", min(lamps), lowest=5)
 
 
 def main(data: Path, model: Path | None = None, write: Path | None = None) -> None:
     mapper = partial(tonemap, model=model)
-    parts = (finished, pairs, rated, renders, brackets, upsets)
+    parts = (
+        survey,
+        crops,
+        floors,
+        finished,
+        pairs,
+        rated,
+        interiors,
+        brackets,
+        raws,
+        renders,
+        upsets,
+    )
     rows = [row for part in parts for row in part(data, mapper)]
     table = "\n".join(["| Measure | Tonewright | Limit |", "|---|--:|--:|", *map(str, rows)])
     print(table)

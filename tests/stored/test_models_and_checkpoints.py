@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import tonewright
 from tonewright.training.recipe import load_recipe
@@ -58,6 +59,25 @@ def test_an_adversarial_recipe_keeps_its_settings(version, kind):
 
 def test_a_diffusion_recipe_keeps_its_settings():
     assert load_recipe(str(STORED / "version_1/diffusion.toml")).model.widths == (8, 8)
+
+
+@pytest.mark.slow
+def test_a_run_that_stopped_in_pretraining_goes_on_with_its_meter_as_it_stands(
+    images, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("tonewright.training.export.export_model", lambda *_: None)
+    stored = STORED / "version_2_nights/pretraining_checkpoint.safetensors"
+    checkpoint = shutil.copy(stored, tmp_path / "checkpoint.safetensors")
+    train(
+        load_recipe(str(stored.with_name("natural.toml"))), images / "hdr", images / "ldr", tmp_path
+    )
+    before, after = load_file(stored), load_file(checkpoint)
+    changed = {
+        name.split(".")[1]
+        for name in before
+        if name.startswith("networks/average.") and (before[name] != after[name]).any()
+    }
+    assert changed == {"reader"}
 
 
 @pytest.mark.slow

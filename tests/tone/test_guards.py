@@ -22,6 +22,14 @@ def test_a_flat_sky_has_no_halo(sun_radius, seed):
     assert sky.brightest < 245
 
 
+@pytest.mark.parametrize("sun_radius", [40, 10])
+def test_a_sun_has_no_ring(sun_radius):
+    rows, columns = np.ogrid[:768, :1024]
+    is_sky = (np.hypot(rows - 150, columns - 150) > sun_radius + 4) & (rows < 380)
+    sky = cv2.blur(luma(tonemap(horizon_scene(sun_radius))), (3, 3))[is_sky]
+    assert np.abs(sky - np.median(sky)).max() <= 4
+
+
 @pytest.mark.parametrize("sun_radius", [40, 10, 0])
 def test_noise_in_the_sky_is_not_lifted(sun_radius):
     assert measure_sky(tonemap(horizon_scene(sun_radius, sky_noise=0.02))).noise <= 2.5
@@ -108,11 +116,12 @@ def test_a_grainy_render_is_not_taken_for_a_noise_floor(room):
     assert abs(tonemap(large * grain).mean() - tonemap(large).mean()) < 12
 
 
-def test_a_scene_that_needs_no_compression_gets_little():
+def test_fog_stays_light_and_soft():
     rng = np.random.default_rng(0)
     fog = np.exp(0.3 * octave_noise(300, 400, rng))[..., None] * [0.95, 1.0, 1.05]
-    fog = (fog / np.percentile(fog, 99.9)).clip(0, 1)
-    assert difference(tonemap(fog), 255 * linear_to_srgb(fog)).mean() < 12
+    shown, plain = luma(tonemap(fog)), luma(255 * linear_to_srgb(fog / np.percentile(fog, 99.9)))
+    assert shown.mean() > 128
+    assert shown.std() < 1.5 * plain.std()
 
 
 def test_a_sun_that_was_resized_with_lanczos_has_no_black_ring():

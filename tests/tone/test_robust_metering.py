@@ -12,7 +12,7 @@ from tonewright.image.rgb import srgb_to_linear
 from tonewright.image.scene import StatedExposure
 from tonewright.metrics.guards import luma, octave_noise
 from tonewright.tone.outliers import Ranks
-from tonewright.tone.quantisation import CodeSampler
+from tonewright.tone.quantisation import code_step
 from tonewright.tone.reduce import reduce
 from tonewright.tone.spec import OperatorSpec
 
@@ -142,9 +142,7 @@ def test_a_well_exposed_bracket_is_less_readily_taken_for_a_night():
 def test_only_quantised_light_has_a_code(values, step):
     light = 0.01 * texture(2)
     green = {"codes": light.round(3), "light": light, "chart": light.round(1).clip(0.1, 1)}[values]
-    sampler = CodeSampler(300, 400)
-    sampler.take(slice(0, 300), np.dstack([green] * 3))
-    assert sampler.step() == pytest.approx(step, rel=1e-3)
+    assert code_step(green) == pytest.approx(step, rel=1e-3)
 
 
 @given(st.lists(st.tuples(st.floats(-9, 9), st.integers(1, 4)), min_size=1, max_size=20))

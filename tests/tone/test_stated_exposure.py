@@ -102,11 +102,15 @@ def test_a_few_lamps_or_many_shadows_do_not_hide_an_absurd_unit(unit):
     assert np.abs(luma(shown) - luma(tonemap(light))).mean() < 0.5
 
 
-def test_no_unit_between_the_two_is_a_jump(lit_room):
+def test_a_render_in_any_unit_is_either_as_it_was_lit_or_metered(lit_room):
     small = cv2.resize(lit_room, (90, 60), interpolation=cv2.INTER_AREA)
-    gains = np.geomspace(16, 128, 13, dtype=np.float32)
-    means = [tonemap(Scene(small * gain, exposure=RENDER)).mean() for gain in gains]
-    assert np.abs(np.diff(means)).max() < 0.35 * np.ptp(means)
+    ways = []
+    for gain in np.geomspace(16, 128, 7, dtype=np.float32):
+        scene = Scene(small * gain, exposure=RENDER)
+        pictures = {way: tonemap(scene, metering=way) for way in ("file", "scene")}
+        ways += [way for way, each in pictures.items() if np.array_equal(each, tonemap(scene))]
+    assert (len(ways), ways[0], ways[-1]) == (7, "file", "scene")
+    assert ways == sorted(ways)
 
 
 def test_metering_overrules_the_file(lit_room):

@@ -9,12 +9,12 @@ import torch
 from tonewright import FileError
 from tonewright.operators.tiles import run_tiled
 from tonewright.tone import response
-from tonewright.training import blocks, losses, views
-from tonewright.training.adversarial import learning_rate
-from tonewright.training.detail import DetailLayers
-from tonewright.training.discriminator import DiscriminatorEnsemble
-from tonewright.training.recipe import DiscriminatorRecipe, ScheduleRecipe, load_recipe
-from tonewright.training.unet import REACH, UNetGenerator
+from tonewright.training.adversarial import losses, views
+from tonewright.training.adversarial.networks import REACH, DiscriminatorEnsemble, UNetGenerator
+from tonewright.training.adversarial.step import learning_rate
+from tonewright.training.recipe import ScheduleRecipe, load_recipe
+from tonewright.training.retired import tables
+from tonewright.training.retired.detail import DetailLayers
 
 
 def noise(seed=0, size=64):
@@ -59,7 +59,9 @@ def test_the_noise_loss_sees_noise_but_not_texture():
 def test_the_papers_recipe_has_the_papers_sizes_and_schedule():
     recipe = load_recipe("vinker2021")
     assert parameters(UNetGenerator(recipe.generator.width)) == pytest.approx(4.1e6, rel=0.02)
-    ensemble = DiscriminatorEnsemble(recipe.discriminator, recipe.data.view_size)
+    ensemble = DiscriminatorEnsemble(
+        recipe.discriminator.kind, recipe.discriminator.scales, recipe.data.view_size
+    )
     assert parameters(ensemble) == pytest.approx(31e3, rel=0.01)
     epoch = 2000 // recipe.schedule.batch_size
     rates = [learning_rate(recipe.schedule, epochs * epoch) for epochs in (0, 99, 100, 349)]
@@ -73,7 +75,7 @@ def test_the_rate_does_not_fall_during_pretraining():
 
 @pytest.mark.parametrize(("kind", "scales"), [("shallow", 3), ("shallow", 1), ("dcgan", 1)])
 def test_a_discriminator_gives_a_verdict_for_each_scale(kind, scales):
-    ensemble = DiscriminatorEnsemble(DiscriminatorRecipe(kind=kind, scales=scales), 192)
+    ensemble = DiscriminatorEnsemble(kind, scales, 192)
     assert ensemble(noise(size=192)).shape == (1, scales)
 
 
@@ -88,7 +90,7 @@ def test_detail_layers_hold_texture_and_no_edges():
 
 def test_both_forms_of_the_response_agree():
     tones = np.linspace(-7, 2, 200)
-    in_torch = blocks.luma_of_tone(torch.from_numpy(tones)).numpy()
+    in_torch = tables.luma_of_tone(torch.from_numpy(tones)).numpy()
     assert in_torch == pytest.approx(response.luma_of_tone(tones), abs=1e-8)
 
 
@@ -120,8 +122,11 @@ def test_a_perspective_view_looks_where_it_is_told():
     [
         ("format_version = 1\n[loss]\nstructur = 2", "loss.structur"),
         ("format_version = 1\n[schedule]\nsteps = 0", "schedule.steps"),
-        ("format_version = 3\nnovelty = 1", "newer"),
+        ("format_version = 4\nnovelty = 1", "newer"),
         ("format_version = 1\n[data]\nrange_power = [2, 1]", "lower limit"),
+        ("format_version = 2\n[generator]\nwidth = 100000", "generator.width"),
+        ("format_version = 2\n[data]\nview_size = 6400000", "data.view_size"),
+        ('format_version = 3\nmethod = "natural"\n[generator]\nwidths = [8, 99999]', "widths"),
         ("seed = 1", "format_version"),
         ("steps: 4", "not a TOML"),
     ],

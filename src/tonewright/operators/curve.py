@@ -8,7 +8,7 @@ from tonewright.arrays import Floats
 from tonewright.tone.field import ToneField
 from tonewright.tone.metering import Metering
 from tonewright.tone.reduce import Reduced
-from tonewright.tone.regions import Regions, parting
+from tonewright.tone.regions import Regions, region_threshold
 from tonewright.tone.spec import OperatorSpec
 
 _CURVE_KNEE = 0.9
@@ -24,11 +24,11 @@ class CurveOperator:
         return ToneField(scene, ones, ones * 0, _shoulder, domain=(0.0, 1.5))
 
     def meter(self, scene: Reduced) -> Metering:
-        return Metering(scene.curve, parting=parting(scene))
+        return Metering(scene.curve, region_threshold=region_threshold(scene))
 
     def locked(self, scene: Reduced, metering: Metering) -> ToneField:
         scene = replace(scene, curve=metering.curve)
-        return replace(self(scene), regions=Regions(scene, metering.parting))
+        return replace(self(scene), regions=Regions(scene, metering.region_threshold))
 
 
 def _shoulder(compressed: Floats) -> Floats:

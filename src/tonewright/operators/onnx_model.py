@@ -4,6 +4,7 @@ import copy
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,15 @@ import numpy as np
 
 from tonewright.arrays import Floats
 from tonewright.errors import FileError, InputError
+from tonewright.image.strips import network_thread_limit
 from tonewright.io.checksum import BLANK_CHECKSUM, check_version, verify_checksum
 from tonewright.operators.devices import onnx_provider
 from tonewright.operators.runtime import onnxruntime
-from tonewright.tone.camera import Prior
+from tonewright.tone.aim import RANK_LOGITS, Aim
 from tonewright.tone.metering import Metering
 from tonewright.tone.spec import OperatorSpec
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "tonewright"
 _KIND = "model or look"
 INPUT_NAMES = ("compressed", "coverage", "span")
@@ -27,8 +29,11 @@ OUTPUT_NAME = "luma"
 # them in when `hold` is 1. Tables are 1 x channels x knots, and scalars 1 x channels x 1.
 GLOBAL_NAMES = ("tables", "scalars")
 HELD_NAMES = ("hold", "held_tables", "held_scalars")
-# A graph with a light meter takes a `Prior`, as 1 x 3 x 1.
+# A graph with a light meter takes a key, its weight and a rise in contrast, as 1 x 3 x 1.
 PRIOR_NAME = "prior"
+# From version 3, `natural` is a meter and a generator side by side, as `natural.Networks` says.
+AIMED_INPUTS = ("thumbnails", "light", "ranks", "aim", "stars")
+AIMED_OUTPUTS = ("key", "luma", "contrast")
 # How the work is split decides how it rounds, so the split must not follow the core count.
 _THREADS = 4
 
@@ -63,7 +68,7 @@ class Model:
     def has_globals(self) -> bool:
         return bool(self._unheld)
 
-    def with_prior(self, prior: Prior) -> "Model":
+    def with_prior(self, prior: tuple[float, float, float]) -> "Model":
         """The model, leaning toward the prior if it has a light meter."""
         leaning = copy.copy(self)
         if PRIOR_NAME in self._unheld:
@@ -89,45 +94,78 @@ class Model:
     def _run(
         self, outputs: Sequence[str], inputs: Sequence[Floats], held: dict[str, Floats]
     ) -> list[Floats]:
-        try:
-            results = self._session.run(outputs, dict(zip(INPUT_NAMES, inputs, strict=True)) | held)
-        except Exception as error:
-            raise FileError(self._path, f"the model failed to run: {error}") from error
-        if not all(np.isfinite(each).all() for each in results):
-            raise FileError(self._path, "the model is damaged: it did not give a picture")
-        return list(results)
+        feed = dict(zip(INPUT_NAMES, inputs, strict=True)) | held
+        return _run(self._path, self._session, outputs, feed)
 
 
-def load_model(path: Path, device: str = "cpu") -> tuple[Model, OperatorSpec]:
-    """Open a model file. It holds only a graph and weights, so none of its code runs."""
-    session, description = open_session(path, device, METADATA_KEY, _KIND, optimise=False)
-    # Optimising takes as long as a run. A graph with tables has no large convolutions to repay it.
-    if not any(each.name in GLOBAL_NAMES for each in session.get_outputs()):
-        session, description = open_session(path, device, METADATA_KEY, _KIND)
+class AimedModel:
+    """The `natural.Networks` that ONNX Runtime runs."""
+
+    def __init__(self, path: Path, session: onnxruntime.InferenceSession) -> None:
+        self._run = partial(_run, path, session)
+        # A run takes the whole graph, so the half that is not wanted gets a tiny input.
+        shapes = (
+            (1, 3, 32, 32),
+            (1, 1, 32, 32),
+            (1, len(RANK_LOGITS)),
+            (1, len(Aim._fields)),
+            (1, 1),
+        )
+        self._idle = {
+            name: np.full(shape, 0.5, np.float32)
+            for name, shape in zip(AIMED_INPUTS, shapes, strict=True)
+        }
+
+    def key(self, thumbnails: Floats, ranks: Floats, stars: Floats) -> float:
+        feed = self._idle | {"thumbnails": thumbnails, "ranks": ranks, "stars": stars}
+        (key,) = self._run(["key"], feed)
+        return key.item()
+
+    def render(self, light: Floats, ranks: Floats, aim: Floats) -> tuple[Floats, float]:
+        feed = self._idle | {"light": light, "ranks": ranks, "aim": aim}
+        luma, contrast = self._run(["luma", "contrast"], feed)
+        return luma, contrast.item()
+
+
+def _run(
+    path: Path,
+    session: onnxruntime.InferenceSession,
+    outputs: Sequence[str],
+    feed: dict[str, Floats],
+) -> list[Floats]:
     try:
-        return Model(path, session), OperatorSpec(**description["operator"])
+        results = session.run(outputs, feed)
+    except Exception as error:
+        raise FileError(path, f"the model failed to run: {error}") from error
+    if not all(np.isfinite(each).all() for each in results):
+        raise FileError(path, "the model is damaged: it did not give a picture")
+    return list(results)
+
+
+def load_model(path: Path, device: str = "cpu") -> tuple[Model | AimedModel, OperatorSpec]:
+    """Open a model file. It holds only a graph and weights, so none of its code runs."""
+    session, description = open_session(path, device, METADATA_KEY, _KIND)
+    is_aimed = any(each.name == "aim" for each in session.get_inputs())
+    try:
+        spec = OperatorSpec(**description["operator"])
+        return (AimedModel if is_aimed else Model)(path, session), spec
     except (KeyError, TypeError, ValueError) as error:
         raise FileError(path, f"not a Tonewright {_KIND}, or damaged") from error
 
 
 def open_session(
-    path: Path, device: str, key: str, kind: str, *, optimise: bool = True
+    path: Path, device: str, key: str, kind: str
 ) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
     """The file's graph, and the description that a `kind` of file holds under `key`."""
     provider = onnx_provider(device)
     has_checksum = verify_checksum(path)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = _THREADS
+    options.intra_op_num_threads = min(_THREADS, network_thread_limit())
     # Idle threads that spin would take cores from the full-size pass that follows.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # A planned block of memory would be held beside the pieces that the first run took.
     options.enable_mem_pattern = False
-    if not optimise:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.enable_mem_reuse = False
-        # In the order in which they were written, steps hold a third less at once.
-        options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
     try:
         session = onnxruntime.InferenceSession(path.read_bytes(), options, [provider])
         description = json.loads(session.get_modelmeta().custom_metadata_map[key])

@@ -35,10 +35,14 @@ class Registered:
 
 
 def _network(weights: Path, device: str) -> "Operator":
+    from tonewright.operators.natural import NaturalOperator
     from tonewright.operators.network import NetworkOperator
-    from tonewright.operators.onnx_model import load_model
+    from tonewright.operators.onnx_model import AimedModel, load_model
 
-    return NetworkOperator(*load_model(weights, device))
+    model, spec = load_model(weights, device)
+    if isinstance(model, AimedModel):
+        return NaturalOperator(model, spec)
+    return NetworkOperator(model, spec)
 
 
 def _diffusion(weights: Path, device: str, steps: int | None, seed: int) -> "Operator":
@@ -87,6 +91,7 @@ def load_operator(
     seed: int = 0,
     device: str = "auto",
 ) -> "Operator":
+    from tonewright.image.strips import network_thread_limit
     from tonewright.operators.base import WithLook
     from tonewright.tone.look import is_look, load_look
 
@@ -99,9 +104,13 @@ def load_operator(
     if not samples and (steps is not None or seed):
         raise InputError("steps and seed are for the diffusion operator")
     arguments = (weights, device, steps, seed) if samples else (weights, device)
-    return OPERATORS[name].load(*arguments) if model is not None else _shipped(name, *arguments)
+    return (
+        OPERATORS[name].load(*arguments)
+        if model is not None
+        else _shipped(name, network_thread_limit(), *arguments)
+    )
 
 
 @lru_cache(8)
-def _shipped(name: str, *arguments: Any) -> "Operator":
+def _shipped(name: str, _threads: int, *arguments: Any) -> "Operator":
     return OPERATORS[name].load(*arguments)

@@ -1,5 +1,6 @@
 """Colour reproduction: from scene RGB and a display luma to in-gamut display RGB."""
 
+import math
 from dataclasses import dataclass
 from functools import reduce
 
@@ -21,6 +22,9 @@ _TOE_LIGHT = 0.035
 # A minimax fit over the light's eighth root less 1, highest power first. It is good to 2e-7 up to
 # white, and to 4e-6 up to 24 times that, which is beyond the purest blue.
 _SRGB_POLYNOMIAL = (0.007608303, -0.02075987, 0.1514818, 1.823457, 4.102801, 3.516668, 1.0)
+# A camera's curve acts on each channel, so chroma rises with its slope.
+_VIBRANCE, _VIBRANCE_PER_STOP, _MOST_VIBRANCE = 0.4, 0.1, 0.5
+_AMBER = 0.85
 _TINY = 1e-12
 _NOTHING = 1e-30
 
@@ -43,6 +47,12 @@ class ColourStyle:
         """The arguments of `keep_colour`. A kernel does not pay for one that is left out."""
         for_cameras = [self.amber, self.vibrance]
         return [self.knee, self.toe, *(for_cameras if any(for_cameras) else [])]
+
+
+def following_contrast(contrast: float) -> ColourStyle:
+    """A camera's colour, for a picture with this many times the contrast of a plain exposure."""
+    vibrance = _VIBRANCE + _VIBRANCE_PER_STOP * math.log2(max(contrast, 1e-3))
+    return ColourStyle(amber=_AMBER, vibrance=min(max(vibrance, 0), _MOST_VIBRANCE))
 
 
 def keep_colour(

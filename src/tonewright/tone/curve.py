@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -26,10 +27,10 @@ BRIGHTEST = 1e12
 _LEAST_RANGE = 2.5
 # The white and the toe of `stated_curve`, over the white that the file states.
 STATED_HEADROOM, STATED_TOE = 4.0, 1e-5
-_LAMBDAS = np.geomspace(1, 1e9, 208)
-_SEARCH_TEMPERATURE = 0.02
+LAMBDAS = np.geomspace(1, 1e9, 208)
+SEARCH_TEMPERATURE = 0.02
 # A lower lambda shrinks the step from a room to its window until it is taken for texture.
-_LEAST_ROBUST_LAMBDA = 60.0
+LEAST_ROBUST_LAMBDA = 60.0
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Curve:
     def span(self) -> float:
         """The natural-log units of luminance that one unit of the curve's output covers."""
         return math.log1p(self.lam)
+
+    def with_toe(self, luminance: float) -> "Curve":
+        """The curve that starts to rise so much later."""
+        return Curve(self.white, self.lam / (1 + self.lam * luminance / self.white))
 
     def __call__(self, luminance: Floats) -> Floats:
         """Compress non-negative scene luminance: 0 stays 0 and white lands just under 1."""
@@ -75,7 +80,7 @@ def fit_curve(luminance: Floats, spec: OperatorSpec) -> Curve:
     if spec.compression == "fixed":
         return Curve(white, FIXED_LAMBDA)
     if spec.compression == "raw":
-        return Curve(white, min(max(FIXED_LAMBDA * white, 1), _LAMBDAS[-1]))
+        return Curve(white, min(max(FIXED_LAMBDA * white, 1), LAMBDAS[-1]))
     return Curve(white, spec.lambda_factor * _estimate_lambda(lit.astype(np.float64) / white))
 
 
@@ -87,17 +92,23 @@ def fit_robust_curve(luminance: Floats, coverage: Floats, spec: OperatorSpec) ->
     darkest, brightest = ranks.mean(0, _WHITE_SHARE), ranks.mean(1 - _WHITE_SHARE, 1)
     log_white = min(max(brightest, darkest + math.log(_LEAST_RANGE)), math.log(FLOAT_MAX) - 1e-3)
     relative = np.exp(ranks.means(np.linspace(0, 1, _QUANTILES + 1)) - log_white)
-    lam = _LEAST_ROBUST_LAMBDA + spec.lambda_factor * _estimate_lambda(relative)
+    lam = LEAST_ROBUST_LAMBDA + spec.lambda_factor * _estimate_lambda(relative)
     return Curve(math.exp(log_white), lam)
+
+
+@cache
+def bin_edges() -> Floats:
+    """For each of `LAMBDAS`, the luminance over white at which the histogram's bins meet."""
+    bins = PHOTOGRAPH_HISTOGRAM.size
+    return np.expm1(np.outer(np.log1p(LAMBDAS), np.arange(1, bins) / bins)) / LAMBDAS[:, None]
 
 
 def _estimate_lambda(relative: Floats) -> float:
     """Eq. 6 as -sum H(photographs) log H(compressed), for sorted luminance over white."""
     bins = PHOTOGRAPH_HISTOGRAM.size
-    inner_edges = np.expm1(np.outer(np.log1p(_LAMBDAS), np.arange(1, bins) / bins))
-    below = np.searchsorted(relative, inner_edges / _LAMBDAS[:, None]) / relative.size
+    below = np.searchsorted(relative, bin_edges()) / relative.size
     histograms = np.diff(below, prepend=0, append=1)
     cross_entropy = -np.log(histograms + 1e-3) @ PHOTOGRAPH_HISTOGRAM / bins
     # A soft minimum: the plain one jumps between near ties when the image barely changes.
-    weights = np.exp((cross_entropy.min() - cross_entropy) / _SEARCH_TEMPERATURE)
-    return float(np.exp(np.average(np.log(_LAMBDAS), weights=weights)))
+    weights = np.exp((cross_entropy.min() - cross_entropy) / SEARCH_TEMPERATURE)
+    return float(np.exp(np.average(np.log(LAMBDAS), weights=weights)))

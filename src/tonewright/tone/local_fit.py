@@ -14,6 +14,8 @@ from tonewright.tone.reduce import Reduced
 _OVERSHOOT = 0.025
 # In natural-log units: where a step within one window starts to count as an edge, and fully does.
 _EDGE_STEPS = (2.3, 3.4)
+# The means of its dark and its bright side weigh light to these powers. Extremes would leave a rim.
+_SIDE_POWERS = (-1.2, 3.5)
 
 
 def local_fit(
@@ -50,9 +52,18 @@ def local_fit(
     # At full size a strong edge has only its two sides, so there the line must meet both.
     step, (faint, full) = bright - dark, _EDGE_STEPS
     edge = ((step - faint) / (full - faint)).clip(0, 1)
-    chord = (high - low) / step.clip(faint, np.inf)
-    slope += edge * (chord - slope)
-    offset += edge * (high - chord * bright - offset)
+    if edge.any():
+        # A running sum, as in `cv2.blur`, would lose the small weights beside the large ones.
+        taps = np.ones(window + 2, np.float32)
+        total = partial(filtered, partial(cv2.sepFilter2D, ddepth=-1, kernelX=taps, kernelY=taps))
+        centred = light - (light.min() + light.max()) / 2
+        (dark, low), (bright, high) = (
+            (total(each * light) / (count := total(each)), total(each * target) / count)
+            for each in (np.exp(centred * power) for power in _SIDE_POWERS)
+        )
+        chord = np.maximum(high - low, 0) / np.maximum(bright - dark, 0.1)
+        slope += edge * (chord - slope)
+        offset += edge * (high - chord * bright - offset)
     return mean(slope) * np.float32(scene.curve.span), mean(offset)
 
 

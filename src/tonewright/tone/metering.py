@@ -1,5 +1,6 @@
 """What an operator decides from a whole image, kept so that other images can share it."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats
-from tonewright.tone.curve import Curve, stated_curve
+from tonewright.tone.curve import BRIGHTEST, Curve, compress, stated_curve
 from tonewright.tone.spec import KNOT_STEP, KNOTS
 
 
@@ -17,10 +18,8 @@ class Stated:
 
     kind: str
     white: float
-    pressure: float = 0.0
-    """How far its bright regions must come down, from 0 to 1."""
-    trust: float = 1.0
-    """The share of the picture that follows the file. The rest is metered."""
+    overexposure: float = 0.0
+    """How much of the frame is over white, from 0 to 1. Bright regions come down with it."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -28,19 +27,24 @@ class Metering:
     """With these fixed, a pixel's result depends only on its surroundings."""
 
     curve: Curve
-    tables: Floats = field(default_factory=lambda: np.empty((0, KNOTS), np.float32))
-    """A network's functions of the light, one a row, at knots that count from the curve's white."""
+    quantiles: Floats = field(default_factory=lambda: np.empty(0))
+    """The histogram, as log luminance over the curve's white at a few ranks."""
     scalars: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+    """The `Aim`; for a model of version 1 or 2, the numbers that it gave."""
+    tables: Floats = field(default_factory=lambda: np.empty((0, KNOTS), np.float32))
+    """Such a model's functions of the light, one a row, at knots that count from white."""
     stretch: tuple[float, float] = (0.0, 1.0)
     """The outputs that become black and white."""
     stated: Stated | None = None
-    """With full trust, the curve is that of the stated white and there are no tables."""
-    parting: float | None = None
+    """If this is given, the curve is that of the stated white, and nothing was metered."""
+    region_threshold: float | None = None
     """The log luminance between shadows and highlights, over the curve's white."""
 
     @property
-    def is_all_stated(self) -> bool:
-        return self.stated is not None and self.stated.trust == 1
+    def ranks(self) -> Floats:
+        """The quantiles as the networks take them: compressed like `Reduced.light`, in one row."""
+        relative = np.exp(np.minimum(self.quantiles, math.log(BRIGHTEST)))
+        return (compress(relative, 1 / self.curve.lam) - self.curve.span)[None].astype(np.float32)
 
 
 def blend(meterings: Sequence[Metering], weights: Floats, log_gains: Floats) -> Metering:
@@ -50,40 +54,33 @@ def blend(meterings: Sequence[Metering], weights: Floats, log_gains: Floats) -> 
     weights which change slowly give pictures which change slowly.
     """
     weights, log_gains = weights / weights.sum(), np.broadcast_to(log_gains, weights.shape)
-    stated = _blend_stated([each.stated for each in meterings], weights)
-    metered = [index for index, each in enumerate(meterings) if not each.is_all_stated]
-    if stated is not None and (stated.trust == 1 or not metered):
+    # A picture is either stated or metered, so the frames of the rarer kind are left out.
+    is_stated = np.array([each.stated is not None for each in meterings])
+    kept = is_stated == (weights @ is_stated >= 0.5)
+    meterings, log_gains = list(itertools.compress(meterings, kept)), log_gains[kept]
+    weights = weights[kept] / weights[kept].sum()
+    if stated := [each.stated for each in meterings if each.stated]:
         # An exposure that the file states does not follow the light.
-        curve = stated_curve(stated.white)
-        blended = Metering(curve, stated=replace(stated, trust=1.0))
-        log_gains = log_gains * 0
+        blended, log_gains = _blend_stated(stated, weights), log_gains * 0
     else:
-        chosen = [meterings[index] for index in metered]
-        blended = replace(
-            _blend_metered(chosen, weights[metered], log_gains[metered]), stated=stated
-        )
-    partings = [each.parting for each in meterings if each.parting is not None]
-    if len(partings) < len(meterings):
+        blended = _blend_metered(meterings, weights, log_gains)
+    thresholds = [each.region_threshold for each in meterings if each.region_threshold is not None]
+    if len(thresholds) < len(meterings):
         return blended
-    levels = np.log([each.curve.white for each in meterings]) + log_gains + partings
-    return replace(blended, parting=float(weights @ levels) - math.log(blended.curve.white))
-
-
-def _blend_stated(stated: Sequence[Stated | None], weights: Floats) -> Stated | None:
-    known = [(each, weight) for each, weight in zip(stated, weights, strict=True) if each]
-    if not (share := sum(weight for _, weight in known)):
-        return None
-    trust = sum(each.trust * weight for each, weight in known)
+    levels = np.log([each.curve.white for each in meterings]) + log_gains + thresholds
     return replace(
-        max(known, key=lambda pair: pair[1])[0],
-        white=math.exp(sum(math.log(each.white) * weight for each, weight in known) / share),
-        pressure=sum(each.pressure * weight for each, weight in known) / share,
-        trust=1.0 if trust > 0.999 else trust,
+        blended, region_threshold=float(weights @ levels) - math.log(blended.curve.white)
     )
 
 
+def _blend_stated(stated: Sequence[Stated], weights: Floats) -> Metering:
+    white = math.exp(weights @ np.log([each.white for each in stated]))
+    overexposure = float(weights @ [each.overexposure for each in stated])
+    kind = stated[int(weights.argmax())].kind
+    return Metering(stated_curve(white), stated=Stated(kind, white, overexposure))
+
+
 def _blend_metered(meterings: Sequence[Metering], weights: Floats, log_gains: Floats) -> Metering:
-    weights = weights / weights.sum()
     whites = np.log([each.curve.white for each in meterings]) + log_gains
     log_lambdas = np.log([each.curve.lam for each in meterings])
     spans = np.array([each.curve.span for each in meterings])
@@ -97,7 +94,8 @@ def _blend_metered(meterings: Sequence[Metering], weights: Floats, log_gains: Fl
     black_at, white_at = weights @ np.array([each.stretch for each in meterings])
     return Metering(
         Curve(min(math.exp(white), FLOAT_MAX), lam),
-        np.tensordot(weights, low + (high - low) * (knots - before), 1).astype(np.float32),
+        weights @ (np.stack([each.quantiles for each in meterings]) + (whites - white)[:, None]),
         (weights @ np.stack([each.scalars for each in meterings])).astype(np.float32),
+        np.tensordot(weights, low + (high - low) * (knots - before), 1).astype(np.float32),
         (float(black_at), float(white_at)),
     )

@@ -28,6 +28,12 @@ _GRAIN_LEFT = 0.55
 _WINDOW_SHARE, _BRIGHTEST_WINDOW, _GRAINIEST_WALL = (0.015, 0.05), (5.3, 6.3), (0.03, 0.06)
 _BACKDROP_LOG_WEIGHT = -11.0
 _CELL = 16
+# Where an area starts to be only noise, and where it is. Forms count as at least so strong.
+_GRAIN_OVER_FORMS, _FAINT_FORMS = (1.2, 2.0), 0.015
+# The share of noise in the bright areas at which there starts to be no floor, and there is none.
+_NOISY_SUBJECT = (0.05, 0.2)
+# In natural-log units under the bright level: where such an area starts to be a floor, and is.
+_FLOOR_DEPTH = (3.0, 4.5)
 # In codes: where a quantised image starts to count, and where it does in full.
 _COARSE_CODES = (2.0, 10.0)
 _FAINT = 1e-3
@@ -77,6 +83,28 @@ def without_outliers(luminance: Floats, coverage: Floats, code: float = 0.0) -> 
     if light.min() < bright - _VOID[0]:
         coverage = coverage * (1 - smoothstep(bright - cv2.erode(light, _RIM), *_VOID) + 1e-9)
     return (coverage / coverage.max()).astype(np.float32)
+
+
+def noise_floor(luminance: Floats, coverage: Floats) -> Floats:
+    """1 where a dark area has grain and no larger forms, and 0 elsewhere. Foliage has both."""
+    light = log_light(luminance)
+    size = tuple(max(side // _CELL, 1) for side in light.shape[::-1])
+
+    def in_cells(plane: Floats) -> Floats:
+        return cv2.blur(cv2.resize(plane, size, interpolation=cv2.INTER_AREA), (3, 3))
+
+    coarse = cv2.resize(light, [4 * side for side in size], interpolation=cv2.INTER_AREA)
+    grain, forms = in_cells(_bumps(light)), in_cells(_bumps(coarse))
+    is_noise = smoothstep(grain / (forms + _FAINT_FORMS), *_GRAIN_OVER_FORMS)
+    level, weight = in_cells(light), in_cells(coverage) + 1e-9
+    bright = Ranks(level, weight).mean(*_BRIGHT_RANKS)
+    # A floor has a clean subject above it. A noisy render is noisy all over.
+    on_subject = np.average(is_noise, weights=weight * smoothstep(level - bright, -2, 0) + 1e-12)
+    is_noise = cv2.dilate(is_noise, _RIM[:3, :3]) * (1 - smoothstep(on_subject, *_NOISY_SUBJECT))
+    if not is_noise.any():
+        return np.zeros_like(light)
+    is_dark = smoothstep(bright - cv2.blur(light, (3, 3)), *_FLOOR_DEPTH)
+    return (cv2.resize(is_noise, light.shape[::-1]) * is_dark).astype(np.float32)
 
 
 def _off_backdrop(light: Floats, coverage: Floats) -> Floats | float:

@@ -1,13 +1,10 @@
 """Light that was once stored as whole codes, whose darkest steps must not be lifted into view."""
 
-import math
-
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Floats
 from tonewright.image.rgb import linear_to_srgb
 
-_SAMPLES = 1 << 16
 # The darkest values must be this many steps of one size, the first within so many of zero.
 _STEPS, _FURTHEST_START = 2, 16
 _TOLERANCE = 0.03
@@ -19,29 +16,17 @@ _LEAST_SHARE = 0.005
 _VISIBLE_STEP, _DOUBLING_CODES = 6e-4, 15
 
 
-class CodeSampler:
-    """Keeps a sparse grid of an image's green values as its strips go by, in any order."""
-
-    def __init__(self, height: int, width: int) -> None:
-        self._stride = math.ceil(math.sqrt(height * width / _SAMPLES))
-        self._parts: list[Floats] = []
-
-    def take(self, strip: slice, rgb: Pixels) -> None:
-        green = rgb[-strip.start % self._stride :: self._stride, :: self._stride, 1]
-        self._parts.append(green.astype(np.float32).ravel())
-
-    def step(self) -> float:
-        """The light of one code, or 0 if the darkest values are not evenly spaced."""
-        green = np.concatenate(self._parts)
-        values, counts = np.unique(green[green > 0], return_counts=True)
-        steps = np.diff(values[: _STEPS + 1].astype(np.float64))
-        if len(steps) < _STEPS or counts[: _STEPS + 1].sum() < _LEAST_SHARE * green.size:
-            return 0.0
-        step = float(steps.mean())
-        start = float(values[0]) / step
-        is_even = np.ptp(steps) < _TOLERANCE * step and abs(start - round(start)) < 0.2
-        is_dark = start < _FURTHEST_START and float(values[-1]) > _LEAST_CODES * step
-        return step if is_even and is_dark else 0.0
+def code_step(samples: Floats) -> float:
+    """The light of one code in samples of a channel, or 0 if the darkest are not evenly spaced."""
+    values, counts = np.unique(samples[samples > 0], return_counts=True)
+    steps = np.diff(values[: _STEPS + 1].astype(np.float64))
+    if len(steps) < _STEPS or counts[: _STEPS + 1].sum() < _LEAST_SHARE * samples.size:
+        return 0.0
+    step = float(steps.mean())
+    start = float(values[0]) / step
+    is_even = np.ptp(steps) < _TOLERANCE * step and abs(start - round(start)) < 0.2
+    is_dark = start < _FURTHEST_START and float(values[-1]) > _LEAST_CODES * step
+    return step if is_even and is_dark else 0.0
 
 
 def brightest_luma(luminance: Floats, code: float) -> Floats:

@@ -3,22 +3,30 @@
 import functools
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from tonewright.arrays import FLOAT_MAX, Floats
+from tonewright.arrays import FLOAT_MAX, Floats, smoothstep
 from tonewright.image.kernels.loop import run
+from tonewright.image.rgb import luminance as luminance_of
 from tonewright.image.rows import cropped
 from tonewright.image.scene import AnyScene, StatedExposure
 from tonewright.image.shrink import area_average
 from tonewright.tone.curve import Curve, fit_curve, fit_robust_curve, stated_curve
 from tonewright.tone.framing import WHOLE, Framing, fourth_root, frame
-from tonewright.tone.outliers import without_outliers
-from tonewright.tone.quantisation import CodeSampler
+from tonewright.tone.outliers import noise_floor, without_outliers
+from tonewright.tone.quantisation import code_step
 from tonewright.tone.spec import SIDE_MULTIPLE, OperatorSpec
 
 _MAX_ASPECT = 16
+# A noise floor hardly counts in the exposure, and lies in the curve's toe, which flattens it.
+_FLOOR_WEIGHT, _TOE_OVER_NOISE = 0.003, 8.0
+# The share of the frame at which it starts to raise the toe, and fully does.
+_FLOOR_SHARE = (0.02, 0.15)
+# Along each side: the pixels that tell the colour, and whether the light was stored as codes.
+_SAMPLES = 256
 # As fourth roots of light. Less than these is grain, which the operator must see.
 # A hot pixel's over every neighbour's: where those are even, and where they are most uneven.
 _HOT = 2.5**0.25, 1000**0.25
@@ -46,10 +54,19 @@ class Reduced:
     """What the file states, if the operator follows that. It holds no rendition."""
     rendition: "Reduced | None" = None
     """The ordinary picture of a gain-map photograph."""
+    colour: Floats | None = None
+    """A small map of RGB over luminance. None is grey."""
+    preset: str | None = None
+    """As in `Scene`."""
 
-    @property
+    @cached_property
     def compressed(self) -> Floats:
         return self.curve(self.luminance)
+
+    @cached_property
+    def light(self) -> Floats:
+        """The compressed luminance in natural-log units, with white near 0."""
+        return (self.compressed - 1) * np.float32(self.curve.span)
 
     @classmethod
     def fit(
@@ -57,10 +74,16 @@ class Reduced:
     ) -> "Reduced":
         """Fit the curve to luminance that is already at the working size."""
         coverage = _coverage(luminance, weight)
-        if spec.compression == "robust":
-            coverage = without_outliers(luminance, coverage, code)
-            return cls(luminance, coverage, fit_robust_curve(luminance, coverage, spec), code=code)
-        return cls(luminance, coverage, fit_curve(luminance[coverage > 0.25], spec))
+        if spec.compression != "robust":
+            return cls(luminance, coverage, fit_curve(luminance[coverage > 0.25], spec))
+        noise = 0.0
+        if spec.noise_floor and (floor := noise_floor(luminance, coverage)).any():
+            noise = float(np.average(luminance, weights=floor))
+            noise *= float(smoothstep(floor.mean(), *_FLOOR_SHARE))
+            coverage = coverage * _FLOOR_WEIGHT**floor
+        coverage = without_outliers(luminance, coverage, code)
+        curve = fit_robust_curve(luminance, coverage, spec).with_toe(_TOE_OVER_NOISE * noise)
+        return cls(luminance, coverage, curve, code=code)
 
 
 def working_shape(height: int, width: int, working_size: int) -> tuple[int, int]:
@@ -96,13 +119,17 @@ def reduce_framed(
         (height, width) if full_size else working_shape(height, width, spec.working_size)
     )
 
-    codes = CodeSampler(height, width)
+    samples = np.zeros((_SAMPLES, _SAMPLES, 3), np.float32)
+    down, across = (
+        (2 * np.arange(_SAMPLES) + 1) * side // (2 * _SAMPLES) for side in rgb.shape[:2]
+    )
 
     def root_and_weight(strip: slice) -> tuple[Floats, Floats]:
         around = slice(max(strip.start - 1, 0), min(strip.stop + 1, height))
         inner = slice(strip.start - around.start, strip.stop - around.start)
         light, opacity = rgb[around], None if alpha is None else alpha[around]
-        codes.take(strip, light[inner])
+        taken = slice(*np.searchsorted(down, [strip.start, strip.stop]))
+        samples[taken] = light[down[taken, None] - around.start, across]
         padded = np.empty((strip.stop - strip.start + 2, width + 2), np.float32)
         roots = padded[1 - inner.start :][: len(light), 1:-1]
         run(fourth_root, roots, light, opacity if framing.glow is None else None)
@@ -125,7 +152,8 @@ def reduce_framed(
     if exposure is not None and exposure.is_certain:
         reduced = Reduced(luminance, _coverage(luminance, weight), stated_curve(exposure.white))
     else:
-        reduced = Reduced.fit(luminance, spec, weight, codes.step())
+        reduced = Reduced.fit(luminance, spec, weight, code_step(samples[..., 1]))
+        reduced = replace(reduced, colour=_colour_map(samples))
     rendition = None
     if exposure is not None and exposure.rendition is not None:
         picture, exposure = exposure.rendition, replace(exposure, rendition=None)
@@ -138,7 +166,16 @@ def reduce_framed(
         bar_light=framing.bar_light,
         exposure=exposure,
         rendition=rendition,
+        preset=scene.preset,
     )
+
+
+def _colour_map(samples: Floats) -> Floats:
+    # As roots, so that neither a glint nor the noise of black decides the colour around it.
+    roots = np.sqrt(np.maximum(samples, 0))
+    small = cv2.resize(roots, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA) + 1e-20
+    small = np.square(small / small.max(axis=2, keepdims=True))
+    return small / luminance_of(small)[..., None]
 
 
 def _coverage(luminance: Floats, weight: Floats | None) -> Floats:

@@ -22,10 +22,10 @@ _BLUR_CELLS = 1.4
 # A bright thing that fills less than this of its surroundings is a lamp or a glint.
 _LAMP_SHARE = 0.18
 # Shadows and highlights part this share of the way between the means of these ranks.
-_PARTING_SHARE = 0.6
+_THRESHOLD_SHARE = 0.6
 _DARK_RANKS, _BRIGHT_RANKS = (0.05, 0.25), (0.9, 0.99)
-# In natural-log units: the distance from the parting at which a region belongs to one side.
-_PARTING = 1.3
+# In natural-log units: the distance from the threshold at which a region belongs to one side.
+_THRESHOLD_WIDTH = 1.3
 
 
 class RegionGrid:
@@ -99,13 +99,15 @@ class RegionGrid:
         return grid[rows][:, places % _CELLS if self._wraps else rows]
 
 
-def parting(scene: Reduced) -> float:
+def region_threshold(scene: Reduced) -> float:
     """The log luminance between the scene's shadows and highlights, over its curve's white."""
     ranks = Ranks(log_light(scene.luminance[::4, ::4]), scene.coverage[::4, ::4])
     dark, bright = ranks.mean(*_DARK_RANKS), ranks.mean(*_BRIGHT_RANKS)
     white = min(scene.curve.white, scene.exposure.white if scene.exposure else math.inf)
     # A white backdrop is no shadow, however little range the scene has.
-    middle = min(dark + _PARTING_SHARE * (bright - dark), max(bright, math.log(white)) - _PARTING)
+    middle = min(
+        dark + _THRESHOLD_SHARE * (bright - dark), max(bright, math.log(white)) - _THRESHOLD_WIDTH
+    )
     return middle - math.log(scene.curve.white)
 
 
@@ -114,7 +116,7 @@ class Regions:
     """What the shadows and highlights controls act on. It is worked out when first asked for."""
 
     scene: Reduced
-    held_parting: float | None = None
+    held_threshold: float | None = None
 
     @cached_property
     def guide(self) -> Floats:
@@ -123,8 +125,10 @@ class Regions:
     @cached_property
     def brightness(self) -> tuple[Floats, Floats]:
         """The slope and offset, over compressed luminance, of 0 in shadows and 1 in highlights."""
-        middle = parting(self.scene) if self.held_parting is None else self.held_parting
+        middle = (
+            region_threshold(self.scene) if self.held_threshold is None else self.held_threshold
+        )
         middle = float(compress(np.exp(min(middle, 50)), 1 / self.scene.curve.lam))
         grid = RegionGrid(self.scene)
-        mask = grid.at_pixels(smoothstep(grid.base - middle, -_PARTING, _PARTING))
+        mask = grid.at_pixels(smoothstep(grid.base - middle, -_THRESHOLD_WIDTH, _THRESHOLD_WIDTH))
         return local_fit(self.scene, mask, 3, deviation=0.05, flat_slope=0)

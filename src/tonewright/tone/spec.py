@@ -34,6 +34,8 @@ class OperatorSpec:
     """The operator follows the exposure that a file states."""
     colour: Colour = "paper"
     """The papers' square root of the colour ratios, or the scene's own ratios."""
+    noise_floor: bool = False
+    """Dark areas that hold only noise are left out of the image's statistics."""
 
     def __post_init__(self) -> None:
         if not (

@@ -7,27 +7,23 @@ import numpy as np
 
 from tonewright.arrays import Floats, smoothstep
 from tonewright.image.rgb import linear_to_srgb
-from tonewright.tone.camera import one_frame
 from tonewright.tone.colour import ColourStyle
 from tonewright.tone.curve import SHOULDER, STATED_HEADROOM, STATED_TOE, stated_curve
 from tonewright.tone.field import ToneField, lift_tone
-from tonewright.tone.metering import Stated
+from tonewright.tone.metering import Metering, Stated
 from tonewright.tone.outliers import Ranks, log_light
 from tonewright.tone.reduce import Reduced
-from tonewright.tone.regions import RegionGrid
+from tonewright.tone.regions import RegionGrid, region_threshold
 from tonewright.tone.response import NATURAL_SLOPE
 
 _LOG_TOE = math.log(STATED_TOE)
-_LOG_MID_GREY = math.log(0.18)
-# One RAW frame is shown this far as a camera would show it, and is metered for the rest.
-_CAMERA_TRUST = 0.6
 _DOMAIN = (NATURAL_SLOPE * _LOG_TOE, NATURAL_SLOPE * math.log(100))
 # Over white. Darker pixels are shown as they are.
 _SHOULDER_KNEE = 0.745
 # Under 1, so that the shoulder arrives at white, at about 6 times its light.
 _REACH = 0.95
 # A render is in another unit if its brightest part is as dark, or its middle as bright, as this.
-_ABSURDLY_DARK, _ABSURDLY_BRIGHT = np.log([0.006, 0.02]), np.log([3.0, 8.0])
+_ABSURDLY_DARK, _ABSURDLY_BRIGHT = math.log(0.011), math.log(5.0)
 
 
 @dataclass(frozen=True)
@@ -42,15 +38,12 @@ class _Rule:
     """The share of the frame that takes the ceiling halfway down."""
     slope: float
     """Of a region's log light above the ceiling."""
-    contrast: float = 1.0
-    """Around mid-grey."""
 
 
 # A display's highlights are graded to glow. A render's backdrop is lit a little over to be white.
 _RULES = {
     "display": _Rule(0.9, 0.16, (0.9, 1.8), 0.04, 0.45),
     "render": _Rule(0.95, 0.5, (2.5, 8.0), 0.08, 0.14),
-    "camera": _Rule(1.5, 1.5, (1.0, 2.0), 1.0, 0.5, contrast=1.12),
 }
 _COLOURS = {
     "finished": ColourStyle(knee=1.0),
@@ -62,27 +55,29 @@ _COLOURS = {
 def read_stated(scene: Reduced) -> Stated | None:
     """None if the scene states nothing that can be shown as it is."""
     exposure = scene.exposure
-    if exposure is None:
+    if exposure is None or exposure.kind == "camera":
         return None
-    if exposure.kind == "camera":
-        trust = _CAMERA_TRUST * one_frame(scene)
-        return Stated("camera", exposure.white, trust=trust) if trust else None
     if exposure.kind == "finished" and scene.rendition is None:
         return Stated("finished", exposure.white)
     kind = "render" if exposure.kind == "render" else "display"
     light = log_light(scene.luminance[::2, ::2]) - math.log(exposure.white)
-    trust = 1.0
     if not exposure.is_certain and scene.coverage.any():
-        ranks = Ranks(light, scene.coverage[::2, ::2])
-        trust = float(
-            smoothstep(ranks.mean(0.95, 1), *_ABSURDLY_DARK)
-            * (1 - smoothstep(Ranks(light, light > -60).mean(0.3, 0.9), *_ABSURDLY_BRIGHT))
-        )
+        brightest = Ranks(light, scene.coverage[::2, ::2]).mean(0.95, 1)
+        middle = Ranks(light, light > -60).mean(0.3, 0.9)
+        if brightest < _ABSURDLY_DARK or middle > _ABSURDLY_BRIGHT:
+            return None
     rule = _RULES[kind]
     # It starts slowly, so that a glint changes nothing.
     over = float(smoothstep(light, *np.log(rule.over)).mean()) / rule.share
-    pressure = over**2 / (1 + over**2)
-    return Stated(kind, exposure.white, pressure, trust) if trust else None
+    return Stated(kind, exposure.white, over**2 / (1 + over**2))
+
+
+def stated_metering(scene: Reduced) -> Metering | None:
+    """The same in the form that other images can share."""
+    if (stated := read_stated(scene)) is None:
+        return None
+    scene = replace(scene, curve=stated_curve(stated.white))
+    return Metering(scene.curve, stated=stated, region_threshold=region_threshold(scene))
 
 
 def stated_field(scene: Reduced, stated: Stated) -> ToneField:
@@ -103,10 +98,8 @@ def stated_field(scene: Reduced, stated: Stated) -> ToneField:
     )
 
 
-def stated_luma(scene: Reduced, stated: Stated | None = None) -> Floats | None:
-    """The display luma at the working size that the scene states, if it does."""
-    if (stated := stated or read_stated(scene)) is None:
-        return None
+def stated_luma(scene: Reduced, stated: Stated) -> Floats:
+    """The display luma at the working size that the scene states."""
     if scene.rendition is not None or stated.kind == "finished":
         return linear_to_srgb(np.minimum((scene.rendition or scene).luminance / stated.white, 1))
     return _with_shoulder(_tone(replace(scene, curve=stated_curve(stated.white)), stated))
@@ -114,14 +107,14 @@ def stated_luma(scene: Reduced, stated: Stated | None = None) -> Floats | None:
 
 def _tone(scene: Reduced, stated: Stated) -> Floats:
     rule, grid = _RULES[stated.kind], RegionGrid(scene)
-    ceiling = math.log(rule.highest) + stated.pressure * math.log(rule.lowest / rule.highest)
+    ceiling = math.log(rule.highest) + stated.overexposure * math.log(rule.lowest / rule.highest)
     # The knee is a parabola, wider for a lower ceiling, so that all below it stays exactly.
-    width = 0.3 + 0.5 * stated.pressure
+    width = 0.3 + 0.5 * stated.overexposure
     over = np.maximum(grid.base + _LOG_TOE - ceiling + width, 0)
     excess = np.where(over < 2 * width, over * over / (4 * width), over - width)
     darkening = grid.at_pixels((1 - rule.slope) * excess * grid.is_area)
     light = scene.compressed * scene.curve.span + _LOG_TOE - darkening
-    return NATURAL_SLOPE * (_LOG_MID_GREY + rule.contrast * (light - _LOG_MID_GREY))
+    return NATURAL_SLOPE * light
 
 
 def _light(tone: Floats) -> Floats:

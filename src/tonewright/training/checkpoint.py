@@ -19,7 +19,7 @@ from tonewright.io.checksum import (
 )
 from tonewright.training.recipe import AnyRecipe, parse_recipe
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _METADATA_KEY = "tonewright"
 # The keys of a schedule that may be raised, in the order in which their stages run.
 _STAGES = ("steps", "autoencoder_steps", "control_steps", "refinement_steps")

@@ -1,4 +1,4 @@
-"""What the one training loop needs of a method, and the two methods in that form."""
+"""What the one training loop needs of a method, and each method in that form."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,10 +12,12 @@ from tonewright.errors import InputError
 from tonewright.extras import needs_extra
 from tonewright.operators.base import Operator
 from tonewright.operators.diffusion.design import COMPACT
+from tonewright.operators.natural import NaturalOperator
 from tonewright.operators.registry import load_operator
 from tonewright.training.checkpoint import Training
-from tonewright.training.data import OnProgress, load_data
+from tonewright.training.data import Folders, OnProgress
 from tonewright.training.diffusion.recipe import DiffusionRecipe
+from tonewright.training.natural.recipe import NaturalRecipe
 from tonewright.training.recipe import AnyRecipe, Recipe
 from tonewright.training.validation import as_operator
 
@@ -46,6 +48,8 @@ class Method:
     model_name: str
     snapshots: dict[int, str] = field(default_factory=dict)
     """The names of models to export on the way, by step."""
+    begin: Callable[[], object] = lambda: None
+    """Loads the weights that a new run starts from."""
 
 
 def prepare_method(
@@ -60,7 +64,32 @@ def prepare_method(
         return _diffusion(recipe, hdr_folder, ldr_folder, accelerator, on_progress)
     if hdr_folder is None:
         raise InputError("this recipe needs a folder of HDR images")
+    if isinstance(recipe, NaturalRecipe):
+        return _natural(recipe, Folders(hdr_folder, ldr_folder), accelerator, on_progress)
     return _adversarial(recipe, hdr_folder, ldr_folder, accelerator, on_progress)
+
+
+def _natural(
+    recipe: NaturalRecipe, folders: Folders, accelerator: Accelerator, on_progress: OnProgress
+) -> Method:
+    with needs_extra("train"):
+        from tonewright.training.export import export_model
+        from tonewright.training.natural.examples import load_natural_data
+        from tonewright.training.natural.model import NaturalModel
+        from tonewright.training.natural.step import NaturalTraining
+
+    data = load_natural_data(recipe, folders, accelerator.device, on_progress)
+    training = NaturalTraining(recipe, data, accelerator)
+    model = NaturalModel(training.average, training.meter)
+    return Method(
+        data,
+        training,
+        recipe.schedule.steps,
+        NaturalOperator(model, recipe.generator.spec),
+        lambda path: export_model(model, recipe, path),
+        ONNX_MODEL,
+        begin=lambda: training.begin(on_progress),
+    )
 
 
 def _adversarial(
@@ -71,11 +100,14 @@ def _adversarial(
     on_progress: OnProgress,
 ) -> Method:
     with needs_extra("train"):
-        from tonewright.training.adversarial import AdversarialTraining
+        from tonewright.training.adversarial.examples import load_data
+        from tonewright.training.adversarial.step import AdversarialTraining
         from tonewright.training.export import export_model
+        from tonewright.training.retired.step import RetiredTraining
 
     data = load_data(recipe, hdr_folder, ldr_folder, on_progress)
-    training = AdversarialTraining(recipe, accelerator)
+    kind = AdversarialTraining if recipe.generator.kind == "unet" else RetiredTraining
+    training = kind(recipe, accelerator)
     return Method(
         data,
         training,
@@ -83,6 +115,7 @@ def _adversarial(
         as_operator(training.average, recipe.generator.spec),
         lambda path: export_model(training.average, recipe, path),
         ONNX_MODEL,
+        begin=lambda: training.start_from(recipe),
     )
 
 

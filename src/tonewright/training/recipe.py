@@ -8,20 +8,35 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError
 
 from tonewright.errors import FileError
-from tonewright.tone.spec import MAX_WORKING_SIZE, SIDE_MULTIPLE, Compression, OperatorSpec
+from tonewright.tone.spec import Compression, OperatorSpec
+from tonewright.training.adversarial.networks import REACH
 from tonewright.training.diffusion.recipe import DiffusionRecipe
-from tonewright.training.sections import Count, Limits, Positive, Section, Share, Weight
-from tonewright.training.unet import REACH
+from tonewright.training.natural.recipe import NaturalRecipe
+from tonewright.training.sections import (
+    Count,
+    Decay,
+    Limits,
+    Positive,
+    Precision,
+    Section,
+    Share,
+    Side,
+    StartingRecipe,
+    ViewsRecipe,
+    Weight,
+    Width,
+)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SHIPPED_RECIPES = Path(__file__).parent.parent / "recipes"
 
 
 class GeneratorRecipe(Section):
     kind: Literal["natural", "global_curve", "unet"] = "natural"
-    width: Count = 24
-    night_members: Count = 1
-    working_size: Annotated[int, Field(ge=SIDE_MULTIPLE, le=MAX_WORKING_SIZE)] = 512
+    """The first two are the retired generators of versions 2 and 1."""
+    width: Width = 24
+    night_members: Width = 1
+    working_size: Side = 512
     lambda_factor: Annotated[float, Field(ge=1, le=1000)] = 25.5
     compression: Compression = "adaptive"
     stretch: bool = False
@@ -42,15 +57,12 @@ class DiscriminatorRecipe(Section):
     scales: Annotated[int, Field(ge=1, le=3)] = 3
 
 
-class DataRecipe(Section):
-    view_size: Annotated[int, Field(ge=SIDE_MULTIPLE, multiple_of=SIDE_MULTIPLE)] = 256
-    validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
+class DataRecipe(ViewsRecipe):
     range_power: Limits = (1.0, 1.0)
     opening_share: Share = 0.0
     noise_share: Share = 0.0
     halves: bool = False
     undone_share: Share = 0.0
-    nights: tuple[str, ...] = ()
     photo_mean: Limits = (0, 255)
     photo_contrast: Limits = (0, 255)
 
@@ -73,14 +85,14 @@ class ScheduleRecipe(Section):
     learning_rate: Positive = 1e-4
     discriminator_rate_factor: Positive = 1.5
     halve_rate_every: Count = 500
-    average_decay: Annotated[float, Field(ge=0, lt=1)] = 0.995
+    average_decay: Decay = 0.995
+    precision: Precision = "float32"
     checkpoint_every: Count = 100
     validate_every: Count = 500
 
 
-class Recipe(Section):
+class Recipe(StartingRecipe):
     format_version: Literal[2]
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     generator: GeneratorRecipe = GeneratorRecipe()
     discriminator: DiscriminatorRecipe = DiscriminatorRecipe()
     data: DataRecipe = DataRecipe()
@@ -88,11 +100,13 @@ class Recipe(Section):
     schedule: ScheduleRecipe = ScheduleRecipe()
 
 
-AnyRecipe = Recipe | DiffusionRecipe
+AnyRecipe = Recipe | NaturalRecipe | DiffusionRecipe
 
 
 def parse_recipe(settings: dict[str, Any]) -> AnyRecipe:
     """A recipe that names no method is adversarial."""
+    if settings.get("method") == "natural":
+        return NaturalRecipe.model_validate(settings)
     if "method" in settings:
         return DiffusionRecipe.model_validate(settings)
     return Recipe.model_validate(_migrated(settings))
@@ -123,10 +137,13 @@ def load_recipe(name_or_path: str) -> AnyRecipe:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise FileError(path, "made for a newer Tonewright; upgrade to open it")
     try:
-        return parse_recipe(settings)
+        recipe = parse_recipe(settings)
     except ValidationError as error:
         problems = (
             f"{'.'.join(map(str, each['loc'])) or 'settings'}: {each['msg']}"
             for each in error.errors()
         )
         raise FileError(path, "; ".join(problems)) from error
+    if isinstance(recipe, StartingRecipe):
+        recipe._folder = path.parent
+    return recipe

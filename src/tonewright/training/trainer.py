@@ -44,6 +44,8 @@ def train(
     accelerator.wait_for_everyone()
     if resuming:
         state = restore_checkpoint(run_folder / CHECKPOINT, training, state)
+    else:
+        method.begin()
     model = run_folder / method.model_name
     # Without a checksum, the checkpoint is no more to be trusted than the model that it led to.
     keep_model = not state.verified and state.step == method.steps and model.exists()

@@ -10,10 +10,10 @@ from PIL.PngImagePlugin import PngInfo
 import tonewright
 from tonewright.image.rgb import linear_to_srgb, srgb_to_linear
 from tonewright.jobs.learn import material
-from tonewright.jobs.learn.borders import inside_border
 from tonewright.jobs.learn.material import read_photographs, read_scenes
 from tonewright.jobs.learn.traits import measure
 from tonewright.progress import listening
+from tonewright.tone.bars import inside_border
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import numpy as np
 
 from tonewright.arrays import Floats
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
-from tonewright.jobs.learn.borders import inside_border
+from tonewright.tone.bars import inside_border
 
 # The first few give the depth of the blacks.
 QUANTILES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 0.995)

@@ -44,8 +44,8 @@ class Exposure(NamedTuple):
     """The same curve in natural-log units, from which the structure comes."""
     noise: Floats
     """The deviation of `light` that noise explains."""
-    trust: float
-    """How much of `luma` is what the file states, from 0 to 1."""
+    is_stated: bool
+    """`luma` is what the file states."""
 
 
 def expose(scene: Reduced, meter: Operator | None = None) -> Exposure:
@@ -72,8 +72,8 @@ def expose(scene: Reduced, meter: Operator | None = None) -> Exposure:
     if scene.code:
         luma = np.minimum(luma, brightest_luma(scene.luminance, scene.code))
     if stated := read_stated(original):
-        luma += stated.trust * (stated_luma(original, stated) - luma)
-    return Exposure(scene, luma, light, noise / (level + toe), stated.trust if stated else 0.0)
+        luma = stated_luma(original, stated)
+    return Exposure(scene, luma, light, noise / (level + toe), stated is not None)
 
 
 def _metered_key(meter: Operator, scene: Reduced, weight: Floats) -> float:

@@ -85,7 +85,7 @@ def lift_sample(exposure: Exposure, sampled: Floats) -> ToneField:
     scene = exposure.scene
     change = _filtered(flatten_where_even, scene.wraps, sampled - exposure.luma, exposure.light)
     # What a file states has rolled off already.
-    restored = exposure.trust * (exposure.luma - _rolled_off(exposure.luma))
+    restored = exposure.is_stated * (exposure.luma - _rolled_off(exposure.luma))
     return lift(scene, _rolled_off(exposure.luma + change) + restored)
 
 

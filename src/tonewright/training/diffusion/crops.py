@@ -14,9 +14,15 @@ from tonewright.arrays import Floats
 from tonewright.errors import InputError
 from tonewright.metrics.tmqi import block_deviation
 from tonewright.operators.diffusion.decomposition import Conditions, blur, decompose
-from tonewright.training.data import OnProgress, images_in, photograph_luma, read_within, set_aside
+from tonewright.training.data import (
+    OnProgress,
+    images_in,
+    photograph_luma,
+    read_within,
+    set_aside,
+    stack_planes,
+)
 from tonewright.training.diffusion.recipe import DiffusionRecipe
-from tonewright.training.material import stack_planes
 
 # Larger photographs are shrunk as they load, to this many working sizes across the short side.
 _WORKING_SIZES_ACROSS = 1.5

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tonewright.operators.diffusion import refinement
+
 # Three layers compare a pixel with its surroundings at about 2, 8 and 32 pixels.
 # Differences well over these, in natural-log units, are edges and stay out of the layer.
 _EDGE_SCALES = (0.7, 0.8, 1.05)
@@ -44,13 +46,7 @@ def neighbours(planes: Tensor) -> Callable[[int, int], Tensor]:
 
 def blur(planes: Tensor, sigma: float) -> Tensor:
     """In place of more halvings, whose aliasing would draw a plaid on steep gradients."""
-    channels, reach = int(planes.shape[1]), int(3 * sigma)
-    taps = torch.exp(
-        -0.5 * (torch.arange(-float(reach), reach + 1.0, device=planes.device) / sigma) ** 2
-    )
-    across = (taps / taps.sum()).expand(channels, 1, 1, -1)
-    padded = F.pad(planes, (reach,) * 4, mode="replicate")
-    return F.conv2d(F.conv2d(padded, across, groups=channels), across.mT, groups=channels)
+    return refinement.blur(planes, sigma, int(3 * sigma))
 
 
 def accents(light: Tensor) -> Tensor:

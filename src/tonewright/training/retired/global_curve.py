@@ -7,28 +7,27 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tonewright.tone.spec import KNOT_STEP
-from tonewright.training.blocks import (
+from tonewright.training.retired.detail import LAYERS, DetailLayers, enlarge, squeeze_for
+from tonewright.training.retired.tables import (
+    CELL,
     Held,
+    Histogram,
+    HistogramNetwork,
+    above_noise_floor,
     between,
     exposure_as_table,
     exposure_in_table,
-    luma_of_tone,
-    plain_exposure,
-    zeroed,
-)
-from tonewright.training.detail import LAYERS, DetailLayers, enlarge, squeeze_for
-from tonewright.training.histogram import (
-    CELL,
-    Histogram,
-    above_noise_floor,
     knot_positions,
     log_density,
     look_up,
+    luma_of_tone,
     measure,
+    plain_exposure,
+    plain_mean_of,
     texture_scale,
     total,
+    zeroed,
 )
-from tonewright.training.histogram_network import HistogramNetwork, plain_mean_of
 
 # In tone per natural-log unit, where a plain exposure has 0.42. These keep pictures from grit.
 _STEEPEST_CURVE = 0.6

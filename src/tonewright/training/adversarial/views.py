@@ -9,9 +9,6 @@ from tonewright.arrays import Floats, smoothstep
 from tonewright.image.panorama import perspective_view
 from tonewright.image.rgb import srgb_to_linear
 
-# How far the range of a real scene is varied where it must stay lifelike.
-POWERS = (0.8, 1.25)
-
 
 def is_panorama(image: Floats) -> bool:
     return bool(image.shape[1] == 2 * image.shape[0])
@@ -33,12 +30,6 @@ def random_view(image: Floats, size: int, rng: np.random.Generator) -> Floats:
     else:
         view = random_crop(image, size, rng)
     return view[:, ::-1] if rng.random() < 0.5 else view
-
-
-def turned(panorama: Floats, height: int, rng: np.random.Generator) -> Floats:
-    """The whole panorama at this height, starting in any direction."""
-    small = cv2.resize(panorama, (2 * height, height), interpolation=cv2.INTER_AREA)
-    return np.roll(small, rng.integers(2 * height), 1)
 
 
 def with_power(view: Floats, power: float) -> Floats:
@@ -81,3 +72,13 @@ def undone(photograph: Floats, rng: np.random.Generator) -> Floats:
     stops = rng.uniform(0.5, 5 - 3 * min(3 * float(bright.mean()), 1))
     stretch = (regions + 0.05) ** np.float32(rng.uniform(0, 0.5))
     return (srgb_to_linear(luma) * stretch * 2 ** (stops * bright)).astype(np.float32)
+
+
+def halves(images: list[Floats], size: int) -> list[Floats]:
+    """Each image cut in two across its long side, and each half rescaled to a square."""
+    return [
+        cv2.resize(half, (size, size), interpolation=cv2.INTER_AREA)
+        for image in images
+        for half in np.array_split(image, 2, axis=int(image.shape[1] >= image.shape[0]))
+        if half.size
+    ]

@@ -1,37 +1,115 @@
-"""The default generator: a learned key, local exposure, and gains on edge-aware detail.
-
-It can only rescale what the scene holds, so it learns in minutes and cannot paint blotches.
-"""
+"""Version 2's `natural`: a learned key, local exposure, and gains on edge-aware detail."""
 
 from fractions import Fraction
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tonewright.tone.spec import KNOT_STEP
-from tonewright.training.blocks import (
+from tonewright.training.retired.detail import (
+    LAYERS,
+    DetailLayers,
+    blur,
+    enlarge,
+    halve,
+    squeeze_for,
+)
+from tonewright.training.retired.meter import KeyMeter, NightDetector
+from tonewright.training.retired.tables import (
     Held,
+    Histogram,
+    HistogramNetwork,
+    above_noise_floor,
+    between,
     exposure_as_table,
     exposure_in_table,
-    luma_of_tone,
-    plain_exposure,
-)
-from tonewright.training.detail import DetailLayers, enlarge, halve, squeeze_for
-from tonewright.training.histogram import (
-    Histogram,
-    above_noise_floor,
     knot_positions,
     log_density,
     look_up,
+    luma_of_tone,
     measure,
+    plain_exposure,
+    plain_mean_of,
     soften,
     total,
 )
-from tonewright.training.key import KeyMeter
-from tonewright.training.lamps import with_lamps
-from tonewright.training.night import NightDetector
-from tonewright.training.reader import Decisions, HistogramReader
+
+# Tone per natural-log unit within a region, and for each layer of detail. Each is scaled.
+_GAINS = (0.58, 0.2, 0.09, 0.09, 0.28)
+
+
+class Decisions(NamedTuple):
+    """What the network chooses from the histogram and the key."""
+
+    black: Tensor
+    white: Tensor
+    """The tones of the darkest and the brightest regions."""
+    need: Tensor
+    """How far to move from a plain exposure, 0 to 1."""
+    equalising: Tensor
+    """How far the regions' curve follows their histogram."""
+    bright_bias: Tensor
+    """How much more a bright area weighs in that."""
+    slope: Tensor
+    """At each knot, the log of a factor on the slope of the regions' curve."""
+    contrast: Tensor
+    """At each knot, the contrast within a region."""
+    detail: Tensor
+    """At each knot, each layer's gain."""
+
+
+class HistogramReader(HistogramNetwork):
+    def __init__(self, width: int) -> None:
+        super().__init__(width, given=3, for_image=5, for_knots=2 + LAYERS)
+
+    def forward(self, histogram: Histogram, key: Tensor) -> Decisions:
+        plain_mean = plain_mean_of(histogram.share)
+        # How much a plain exposure falls short of the key.
+        lift = torch.log(key / (plain_mean + 0.01))
+        overall, local = self.logits(histogram, [6 * plain_mean - 2, 2 * lift, 6 * key - 2.7])
+        black, white, need, equalising, bias = overall.split(1, 1)
+        slope, factors = torch.tanh(local).split([1, 1 + LAYERS], 1)
+        gains = factors.new_tensor(_GAINS).view(1, -1, 1)
+        # Scenes that are rich in texture already need less of a lift, and bare ones more.
+        richness = histogram.mean_texture[:, :-1].mean(1, keepdim=True).clamp(-0.7, 1.0)
+        contrast, detail = factors.split([1, LAYERS], 1)
+        return Decisions(
+            black=between(-2.7, -1.5, black) + torch.log(key / 0.45).clamp(max=0),
+            white=between(-0.22, 0.0, white),
+            need=torch.sigmoid(3 * torch.tanh(need) + 16 * (0.4 - plain_mean) + 4 * F.relu(lift)),
+            equalising=between(0.2, 0.6, equalising),
+            bright_bias=between(0.0, 0.32, bias),
+            slope=0.7 * slope,
+            contrast=gains[:, :1] * torch.exp(0.3 * contrast - 0.6 * richness),
+            detail=gains[:, 1:] * torch.exp(0.6 * detail - 1.5 * richness),
+        )
+
+
+_CELL = 8
+_SURROUNDINGS = 3.0  # a deviation, in cells
+# How far a lamp's light exceeds its surroundings', over the usual excess there. The bright side of
+# an edge, and a window's corner, stay under this.
+_STANDS_OUT = 1.7
+# In natural-log units. Less is texture or noise.
+_LEAST_EXCESS = 1.3
+# In tone: a lamp's least lead on its surroundings for each natural-log unit, and in all.
+_SLOPE, _LEAD = 0.27, 0.7
+
+
+def with_lamps(tone: Tensor, light: Tensor) -> Tensor:
+    """The tone, raised where a small thing has far more light than it shows."""
+    over = F.relu(light - _around(light))
+    usual = (_around(over * over) + 0.02).sqrt()
+    is_lamp = (2 * (over - (_STANDS_OUT * usual).clamp(min=_LEAST_EXCESS))).clamp(0.0, 1.0)
+    least = _around(tone) + _LEAD * torch.tanh(over * (_SLOPE / _LEAD))
+    return tone + is_lamp * F.relu(least - tone)
+
+
+def _around(plane: Tensor) -> Tensor:
+    return enlarge(blur(F.avg_pool2d(plane, _CELL), _SURROUNDINGS), _CELL)
+
 
 # In tone per natural-log unit, where a plain exposure has 0.42.
 _STEEPEST_CURVE = 0.6
@@ -47,7 +125,7 @@ _FLOOR_DARKENING = 0.5
 _NIGHT_KEY = 0.255
 
 
-class NaturalGenerator(nn.Module):
+class LocalExposureGenerator(nn.Module):
     """Compressed luminance to display luma.
 
     Each pixel is its region's light plus a difference. A curve gives the region its exposure, and
@@ -66,11 +144,6 @@ class NaturalGenerator(nn.Module):
     ) -> Tensor:
         """`prior` is Bx3x1: a key, its weight against the meter's, and a rise in local contrast."""
         return self.render(compressed, coverage, span, prior=prior)[0]
-
-    def key(self, compressed: Tensor, coverage: Tensor, span: Tensor) -> Tensor:
-        """The meter's reading alone, before a night lowers it."""
-        light = (compressed - 1) * span
-        return self.meter(light, coverage, measure(light, coverage, light * 0).share)
 
     def render(
         self,

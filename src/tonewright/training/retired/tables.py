@@ -1,13 +1,14 @@
-"""What the default generator measures of a scene: statistics at each level of light."""
+"""What both earlier generators work through: a histogram, tables over it, and its network."""
 
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tonewright.tone.response import SHOULDER_POWER, TOE
 from tonewright.tone.spec import DARKEST_KNOT, KNOT_STEP, KNOTS
-from tonewright.training.detail import enlarge, halve
+from tonewright.training.retired.detail import LAYERS, enlarge, halve
 
 CELL = 8
 _SAMPLE_STRIDE = 4
@@ -107,3 +108,95 @@ def above_noise_floor(histogram: Histogram) -> Tensor:
     subject_noise = total(brightest * histogram.noise) / total(brightest)
     is_floor = sizeable * subject_above * torch.sigmoid(40 * (0.15 - subject_noise))
     return 1 - 0.99 * below_noise_floor * is_floor
+
+
+GAMMA = 2.4
+_MIDDLE_KNOT = KNOTS // 2
+_OVER_ONE = 1.001
+
+
+class Held(NamedTuple):
+    """Tables and scalars from other frames, which replace the image's own where `on` is 1."""
+
+    on: Tensor
+    tables: Tensor
+    scalars: Tensor
+
+
+def luma_of_tone(tone: Tensor) -> Tensor:
+    """`response.luma_of_tone`, in a form whose gradient is finite everywhere."""
+    level = torch.exp((1 + torch.exp(-SHOULDER_POWER * tone.clamp(min=-8))).log() / -SHOULDER_POWER)
+    return (1 + TOE) * level * level / (level + TOE)
+
+
+def plain_exposure(light: Tensor, span: Tensor, exposure: Tensor) -> Tensor:
+    """The scene in sRGB with its white near 1, and a short shoulder in place of clipping."""
+    linear = (light.exp() - torch.exp(-span)).clamp(min=1e-7) * exposure.exp()
+    power = 1.055 * torch.exp(linear.clamp(min=0.0031308).log() / GAMMA) - 0.055
+    encoded = torch.minimum(12.92 * linear, power)
+    above = F.relu(encoded - 0.8)
+    return encoded - above + 0.2 * above / (above * above + 0.04).sqrt()
+
+
+def between(low: float, high: float, logit: Tensor) -> Tensor:
+    return low + (high - low) * torch.sigmoid(logit)
+
+
+def zeroed(layer: nn.Module) -> nn.Module:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+def exposure_as_table(exposure: Tensor, need: Tensor) -> Tensor:
+    """As its share of the luma at each knot, the plain exposure can be averaged over frames."""
+    return torch.exp((knot_positions(need.device) + exposure) / GAMMA) * (_OVER_ONE - need)
+
+
+def exposure_in_table(table: Tensor, need: Tensor) -> Tensor:
+    """The inverse of `exposure_as_table`, shaped for an image."""
+    level = table[..., _MIDDLE_KNOT, None, None] / (_OVER_ONE - need)
+    return GAMMA * level.log() - (DARKEST_KNOT + _MIDDLE_KNOT * KNOT_STEP)
+
+
+def plain_mean_of(share: Tensor) -> Tensor:
+    """About the mean luma of a plain exposure of this histogram."""
+    return total(share * torch.exp(knot_positions(share.device).clamp(max=0) / 2.2))
+
+
+class HistogramNetwork(nn.Module):
+    """One-dimensional convolutions along the histogram, which see the whole scene at once."""
+
+    def __init__(self, width: int, *, given: int, for_image: int, for_knots: int) -> None:
+        super().__init__()
+        self.read = nn.Sequential(
+            nn.Conv1d(6 + LAYERS, width, 5, padding=2),
+            nn.SiLU(),
+            nn.Conv1d(width, width, 5, padding=4, dilation=2),
+            nn.SiLU(),
+        )
+        summarised = 2 * width + 2 + given + LAYERS
+        self.summarise = nn.Sequential(nn.Conv1d(summarised, width, 1), nn.SiLU())
+        self.for_image = zeroed(nn.Conv1d(width, for_image, 1))
+        self.for_knots = nn.Sequential(
+            nn.Conv1d(2 * width, width, 1), nn.SiLU(), zeroed(nn.Conv1d(width, for_knots, 1))
+        )
+
+    def logits(self, histogram: Histogram, given: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """For the image and for each knot. `given` holds more figures of the whole scene."""
+        share = histogram.share
+        knots = knot_positions(share.device).expand_as(share)
+        below = share.cumsum(2) - share / 2
+        centre = total(share * knots)
+        spread = (total(share * (knots - centre) ** 2) + 1e-4).sqrt()
+
+        # The offsets and factors bring each input to about unit size.
+        per_knot = [log_density(share) / 2 + 2, 4 * below - 2, torch.log(1.002 - below) / 3]
+        per_knot += [knots / 4 + 1, (knots - centre) / 3, histogram.noise, histogram.texture]
+        overall = [centre / 2 + 2, spread - 1.5, *given]
+        features = self.read(torch.cat(per_knot, 1))
+        occupied = (share + 1e-8).sqrt()
+        pooled = [total(features * share), total(features * occupied) / total(occupied)]
+        summary = self.summarise(torch.cat([*pooled, *overall, histogram.mean_texture], 1))
+        local = self.for_knots(torch.cat([features, summary.expand_as(features)], 1))
+        return self.for_image(summary), soften(local)
