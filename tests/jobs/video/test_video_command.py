@@ -451,7 +451,7 @@ def test_a_background_lies_behind_the_frames(run, tmp_path):
     rgba = np.dstack([LIGHT, np.ones_like(LIGHT[..., 0])])
     rgba[:, 48:] = 0
     tonewright.write(tmp_path / "a1.exr", rgba)
-    run("a#.exr", "--fps=24", "--operator=curve", "--background=#336699")
+    run("a#.exr", "--fps=24", "--operator=curve", "--background=#336699", "--quality=100")
     behind = pictures_in(tmp_path / "a_toned.mp4")[0, :, 56:]
     assert behind.mean(axis=(0, 1)) == pytest.approx([0x33, 0x66, 0x99], abs=1)
 

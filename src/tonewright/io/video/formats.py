@@ -34,7 +34,7 @@ class Codec:
 
 
 # Spend bits on flat, dark areas, which band first.
-_KEEPS_GRAIN = "aq-mode=3:aq-strength=1.2:deadzone-intra=0"
+_KEEPS_GRAIN = "aq-mode=3:aq-strength=1.15:deadzone-intra=0"
 # At this quality, a finer search for motion doubles the time and saves a small part of the bytes.
 _QUICK_SEARCH = "subme=1:me=dia:partitions=none:b-adapt=0"
 
@@ -44,6 +44,7 @@ CODECS = {
         "yuv420p",
         {"preset": "veryfast", "x264-params": f"{_KEEPS_GRAIN}:{_QUICK_SEARCH}"},
         (45, 20, 10),
+        when_large={"rc-lookahead": "5"},
     ),
     "hevc": Codec(
         "libx265",
