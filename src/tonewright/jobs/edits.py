@@ -68,12 +68,14 @@ class SavedEdits:
     def __init__(self) -> None:
         self._reader = CachedReader()
         self._folder_edits = cache(lambda folder: SidecarFolder(folder, self._reader))
+        self._real = cache(lambda folder: Path(os.path.realpath(folder)))
         self._asked: dict[tuple[Path, ...], bool] = {}
         """For what `settings_for` was asked about, whether an edit changed its settings."""
 
     def refresh(self) -> None:
         """List the folders again. Only the files that have changed are read again."""
         self._folder_edits.cache_clear()
+        self._real.cache_clear()
 
     def settings_for(
         self, files: Sequence[Path], settings: Settings, given: Collection[str] = ()
@@ -100,7 +102,7 @@ class SavedEdits:
                 yield f"{files[0].parent / doubt.name}: {doubt.reason}; the studio can settle it"
 
     def sidecar_of(self, files: Sequence[Path]) -> Sidecar | None:
-        if len({_real(file.parent) for file in files}) > 1:
+        if len({self._real(file.parent) for file in files}) > 1:
             return None
         return self._in(files[0].parent).sidecar_of(_names(files))
 
@@ -143,12 +145,8 @@ class SavedEdits:
             self._in(files[0].parent).follow(_names(files))
 
     def _in(self, folder: Path) -> SidecarFolder:
-        return self._folder_edits(_real(folder))
+        return self._folder_edits(self._real(folder))
 
 
 def _names(files: Sequence[Path]) -> list[str]:
     return sorted(file.name for file in files)
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))

@@ -161,6 +161,7 @@ class SidecarFolder:
         self._homes = [_Home(path) for path in reversed(homes_of(folder))]
         self._source, self._holders = cache(self._measure), cache(self._find_holders)
         self._owned = cache(self._find_owner)
+        self._found: dict[tuple[str, ...], list[_Owned]] = {}
 
     def sidecar_of(self, names: list[str]) -> Sidecar | None:
         return next((each.sidecar for each in self._certain(names)), None)
@@ -244,10 +245,13 @@ class SidecarFolder:
 
     def _certain(self, names: list[str]) -> list[_Owned]:
         """From each home, the sidecar that is surely these files'. The first one counts."""
+        if tuple(names) in self._found:
+            return self._found[tuple(names)]
         found = []
         for home in self._homes:
-            near = self._near(home, names)
-            owners = filter(None, map(self._owned, self._exact(home, names) or near))
+            owners = filter(
+                None, map(self._owned, self._exact(home, names) or self._near(home, names))
+            )
             mine = [each for each in owners if each.names == names]
             if len(names) > 1 and not mine:
                 mine = self._brackets_by_frames.get(tuple(names), [])
@@ -255,6 +259,7 @@ class SidecarFolder:
             best = max((each.evidence for each in mine), default=None)
             if len(mine := [each for each in mine if each.evidence == best]) == 1:
                 found += mine
+        self._found[tuple(names)] = found
         return found
 
     def _name_parts(self, names: list[str]) -> tuple[str, ...]:
@@ -347,6 +352,7 @@ class SidecarFolder:
 
     def _forget_owners(self) -> None:
         self._owned.cache_clear()
+        self._found.clear()
         vars(self).pop("_brackets_by_frames", None)
 
     def _delete(self, path: Path) -> None:
