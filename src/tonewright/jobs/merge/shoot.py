@@ -1,4 +1,4 @@
-"""Find the brackets and single photographs that a command's arguments stand for."""
+"""Find the brackets and single photographs that a command names, and plan a job for each."""
 
 import os
 import re
