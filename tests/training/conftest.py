@@ -1,12 +1,9 @@
 import cv2
 import numpy as np
 import pytest
-import torch
-from safetensors.torch import save_file
 
 import tonewright
 from tonewright.metrics.guards import octave_noise
-from tonewright.training.natural.backbone import Backbone
 
 TINY_RECIPE = """
 format_version = 3
@@ -29,32 +26,6 @@ validate_every = 20
 """
 
 
-def timm_weights():
-    """Random weights for the backbone, named and shaped as timm's file has them."""
-    torch.manual_seed(0)
-    stem, _, *blocks, last, _ = Backbone()
-    stages = [
-        (stage, index) for stage, count in enumerate([1, 2, 3, 4, 2, 3]) for index in range(count)
-    ]
-    layers = [("conv_stem", "bn1", stem), ("blocks.6.0.conv", "blocks.6.0.bn1", last)]
-    for (stage, index), block in zip(stages, blocks, strict=True):
-        prefix = f"blocks.{stage}.{index}."
-        own = [each for each in block if isinstance(each, torch.nn.Conv2d)]
-        names = ["conv_pw", "conv_dw", "conv_pwl"] if stage else ["conv_dw", "conv_pw"]
-        layers += [(prefix + name, f"{prefix}bn{n + 1}", own[n]) for n, name in enumerate(names)]
-        for each in (each for each in block if isinstance(each, torch.nn.Sequential)):
-            layers += [
-                (f"{prefix}se.conv_reduce", "", each[0]),
-                (f"{prefix}se.conv_expand", "", each[2]),
-            ]
-    weights = {}
-    for name, norm, layer in layers:
-        weights |= {f"{name}.weight": layer.weight, f"{norm or name}.bias": layer.bias}
-        for part in ("weight", "running_mean", "running_var") if norm else ():
-            weights[f"{norm}.{part}"] = 0.5 + torch.rand_like(layer.bias)
-    return weights
-
-
 @pytest.fixture(scope="session")
 def workshop(tmp_path_factory):
     """A folder with a tiny recipe, HDR images (one a panorama) and photographs."""
@@ -62,7 +33,7 @@ def workshop(tmp_path_factory):
     (root / "hdr/panoramas").mkdir(parents=True)
     (root / "ldr").mkdir()
     (root / "tiny.toml").write_text(TINY_RECIPE)
-    save_file(timm_weights(), root / "backbone.safetensors")
+    pytest.importorskip("backbone_files").write_backbone(root / "backbone.safetensors")
     rng = np.random.default_rng(0)
     for name, width in [("a.exr", 200), ("b.hdr", 220), ("panoramas/c.exr", 360)]:
         light = np.exp(2 * octave_noise(180, width, rng)).astype(np.float32)
