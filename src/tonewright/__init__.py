@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from tonewright.errors import FileError, InputError, TonewrightError
 
 if TYPE_CHECKING:
+    from tonewright import nn as nn
     from tonewright.brackets.merge import merge
     from tonewright.image.scene import Scene
     from tonewright.image.strips import set_threads
@@ -45,6 +46,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
+    if name == "nn":
+        return import_module(f"{__name__}.nn")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -26,12 +26,7 @@ def area_average(
     totals = np.zeros((count, rows, columns), np.float32)
 
     def shrink(strip: slice) -> tuple[slice, list[Floats]]:
-        # In units of 1 / (height x rows) of the image, every edge is a whole number.
-        touched = slice(strip.start * rows // height, -(-strip.stop * rows // height))
-        source = np.arange(strip.start, strip.stop + 1) * rows
-        target = np.arange(touched.start, touched.stop + 1)[:, None] * height
-        overlaps = np.minimum(source[1:], target[1:]) - np.maximum(source[:-1], target[:-1])
-        shares = (np.maximum(overlaps, 0) / height).astype(np.float32)
+        touched, shares = area_shares(strip, height, rows)
         return touched, [_narrowed(_mixed(plane, shares), columns) for plane in planes_of(strip)]
 
     def add(result: tuple[slice, list[Floats]]) -> None:
@@ -40,6 +35,16 @@ def area_average(
 
     in_order(strips_of(height, width, tallest=_TALLEST_STRIP), shrink, add)
     return totals
+
+
+def area_shares(strip: slice, height: int, rows: int) -> tuple[slice, Floats]:
+    """When `height` rows become `rows`: those that the strip touches, and its share in each."""
+    # In units of 1 / (height x rows) of the image, every edge is a whole number.
+    touched = slice(strip.start * rows // height, -(-strip.stop * rows // height))
+    source = np.arange(strip.start, strip.stop + 1) * rows
+    target = np.arange(touched.start, touched.stop + 1)[:, None] * height
+    overlaps = np.minimum(source[1:], target[1:]) - np.maximum(source[:-1], target[:-1])
+    return touched, (np.maximum(overlaps, 0) / height).astype(np.float32)
 
 
 def _mixed(plane: Floats, shares: Floats) -> Floats:

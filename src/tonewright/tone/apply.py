@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from tonewright.arrays import Floats, Pixels
 from tonewright.errors import InputError
 from tonewright.image.kernels.compiler import repeating
-from tonewright.image.kernels.loop import run
+from tonewright.image.kernels.loop import Picked, run
 from tonewright.image.marks import exceeding
 from tonewright.image.quantise import Quantiser
 from tonewright.image.rgb import srgb_to_linear
@@ -84,9 +84,7 @@ def shaded_rows(
     if rendition is not None and field.of_rendition is not None and share < 1:
         layers = [(rendition, field.of_rendition), *layers[: share > 0]]
     shaders = [
-        _Shader(
-            image, alpha, adjust_field(controls, each), field.scene, controls, across, primaries
-        )
+        Shader(image, alpha, adjust_field(controls, each), field.scene, controls, across, primaries)
         for image, each in layers
     ]
     quantiser = Quantiser(dtype, len(columns), columns.start)
@@ -102,7 +100,7 @@ def shaded_rows(
     return Rows(shape, dtype, render)
 
 
-class _Shader:
+class Shader:
     """Renders strips of one image, in the columns `across`, through one field."""
 
     def __init__(
@@ -129,7 +127,7 @@ class _Shader:
         overall = Controls(
             controls.exposure, controls.contrast, whites=controls.whites, blacks=controls.blacks
         )
-        self._constants = (
+        self.constants = (
             curve.white,
             1 / curve.lam,
             _table(field.response, field.domain, overall, linear=style is not None),
@@ -142,20 +140,28 @@ class _Shader:
         )
 
     def __call__(self, strip: slice, out: Pixels, *rounding: Any) -> Pixels:
-        light = without_sun_ring(self._rgb, strip, self._across, self._scene.curve.white)
-        if self._scene.bar_light:
-            rows, columns = (
-                np.isin(np.arange(side)[part], np.arange(side)[window])
-                for side, part, window in zip(
-                    self._rgb.shape, (strip, self._across), self._scene.window, strict=False
-                )
-            )
-            shown = (rows[:, None] & columns) | (exceeding(light, self._scene.bar_light) > 0)
-            light = np.where(shown[..., None], light, 0)
         alpha = None if self._alpha is None else self._alpha[strip][:, self._across]
-        maps = (each for stretched in self._maps for each in stretched.between(strip))
+        light, maps = self.light(strip), self.maps(strip)
         with repeating():
-            return run(shade, out, light, alpha, *self._constants, *rounding, *maps)
+            return run(shade, out, light, alpha, *self.constants, *rounding, *maps)
+
+    def maps(self, strip: slice) -> list[Picked | Floats]:
+        """The last arguments of `shade`."""
+        return [each for stretched in self._maps for each in stretched.between(strip)]
+
+    def light(self, strip: slice) -> Floats:
+        """The strip, with letterbox bars made black and a sun's ring filled."""
+        light = without_sun_ring(self._rgb, strip, self._across, self._scene.curve.white)
+        if not self._scene.bar_light:
+            return light
+        rows, columns = (
+            np.isin(np.arange(side)[part], np.arange(side)[window])
+            for side, part, window in zip(
+                self._rgb.shape, (strip, self._across), self._scene.window, strict=False
+            )
+        )
+        shown = (rows[:, None] & columns) | (exceeding(light, self._scene.bar_light) > 0)
+        return np.where(shown[..., None], light, 0)
 
 
 def _constant(values: ArrayLike) -> Floats:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-import cv2
 import numpy as np
 
 from tonewright.arrays import Floats
+from tonewright.image.filters import window_max, window_mean, window_min, window_sum
 from tonewright.image.panorama import across_seam
 from tonewright.tone.reduce import Reduced
 
@@ -27,15 +27,13 @@ def local_fit(
     natural-log units.
     """
 
-    def filtered(run: Callable[[Floats], Floats], plane: Floats) -> Floats:
-        return across_seam(run, window if scene.wraps else 0, plane)
+    def filtered(run: Callable[[Floats, int], Floats], side: int, plane: Floats) -> Floats:
+        return across_seam(lambda wide: run(wide, side), window if scene.wraps else 0, plane)
 
-    def extremes(plane: Floats, side: int) -> tuple[Floats, Floats]:
-        square = np.ones((side, side), np.uint8)
-        lowest, highest = (partial(each, kernel=square) for each in (cv2.erode, cv2.dilate))
-        return filtered(lowest, plane), filtered(highest, plane)
-
-    mean = partial(filtered, partial(cv2.blur, ksize=(window, window)))
+    mean = partial(filtered, window_mean, window)
+    lowest, highest, total = (
+        partial(filtered, each, window + 2) for each in (window_min, window_max, window_sum)
+    )
     light, target = scene.compressed * np.float32(scene.curve.span), target.astype(np.float32)
     light_mean, target_mean, variance, covariance = _moments(light, target, mean)
     # A negative slope would turn detail over.
@@ -43,7 +41,7 @@ def local_fit(
 
     # A window's line also serves pixels just outside it. It must not carry them past the tones
     # nearby.
-    (dark, bright), (low, high) = extremes(light, window + 2), extremes(target, window + 2)
+    dark, bright, low, high = lowest(light), highest(light), lowest(target), highest(target)
     for near_light, near_target in ((dark, low), (bright, high)):
         rise = np.abs(near_target - target_mean) + _OVERSHOOT
         slope = np.minimum(slope, rise / (np.abs(near_light - light_mean) + 1e-9))
@@ -53,9 +51,6 @@ def local_fit(
     step, (faint, full) = bright - dark, _EDGE_STEPS
     edge = ((step - faint) / (full - faint)).clip(0, 1)
     if edge.any():
-        # A running sum, as in `cv2.blur`, would lose the small weights beside the large ones.
-        taps = np.ones(window + 2, np.float32)
-        total = partial(filtered, partial(cv2.sepFilter2D, ddepth=-1, kernelX=taps, kernelY=taps))
         centred = light - (light.min() + light.max()) / 2
         (dark, low), (bright, high) = (
             (total(each * light) / (count := total(each)), total(each * target) / count)

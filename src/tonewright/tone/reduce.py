@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats, smoothstep
+from tonewright.image.filters import area_resize
 from tonewright.image.kernels.loop import run
 from tonewright.image.rgb import luminance as luminance_of
 from tonewright.image.rows import cropped
@@ -144,7 +145,7 @@ def reduce_framed(
 
     no_larger = (min(rows, height), min(columns, width))
     root, weight = (
-        _resize(_resize(each, rows, each.shape[1]), rows, columns)
+        area_resize(area_resize(each, rows, each.shape[1]), rows, columns)
         for each in area_average(root_and_weight, 2, (height, width), no_larger)
     )
     root = np.minimum(_unweighted(root, weight), np.float32(0.999 * FLOAT_MAX**0.25))
@@ -208,18 +209,29 @@ def _despeckled(padded: Floats, strip: slice, height: int, wraps: bool) -> Float
     `padded` has a border of one pixel, which is filled here wherever it lies outside the image.
     """
     rows, width = len(padded) - 2, padded.shape[1] - 2
-    if height < 3 or (width < 3 and not wraps):
+    if not can_despeckle((height, width), wraps):
         return padded[1:-1, 1:-1]
     if strip.start == 0:
         padded[0] = padded[2]
     if strip.stop == height:
         padded[-1] = padded[-3]
     padded[:, [0, -1]] = padded[:, [-2, 1] if wraps else [2, -3]]
-    places = [padded[y : y + rows, x : x + width] for y in (1, 0, 2) for x in (1, 0, 2)]
-    return run(_despeckle, np.empty((rows, width), np.float32), *places)
+    return run(despeckle, np.empty((rows, width), np.float32), *neighbourhood(padded))
 
 
-def _despeckle(root: Floats, *neighbours: Floats) -> Floats:
+def can_despeckle(shape: tuple[int, int], wraps: bool) -> bool:
+    """Whether every pixel has eight neighbours, with the edges mirrored or joined."""
+    return shape[0] >= 3 and (shape[1] >= 3 or wraps)
+
+
+def neighbourhood(padded: Floats) -> list[Floats]:
+    """The plane inside a border of one pixel, and then each pixel's eight neighbours."""
+    rows, width = len(padded) - 2, padded.shape[1] - 2
+    return [padded[y : y + rows, x : x + width] for y in (1, 0, 2) for x in (1, 0, 2)]
+
+
+def despeckle(root: Floats, *neighbours: Floats) -> Floats:
+    """The fourth root of a pixel's light, or its neighbours' if it is hot or dead."""
     highest = functools.reduce(np.maximum, neighbours)
     lowest = functools.reduce(np.minimum, neighbours)
     mean = functools.reduce(np.add, neighbours) * (1 / len(neighbours))
@@ -229,7 +241,3 @@ def _despeckle(root: Floats, *neighbours: Floats) -> Floats:
     # A pixel with only black around it is a star.
     root = np.where(root > limit * highest, np.where(highest > 0, mean, root), root)
     return np.where(_DEAD * root < lowest, lowest, root)
-
-
-def _resize(plane: Floats, rows: int, columns: int) -> Floats:
-    return cv2.resize(plane, (columns, rows), interpolation=cv2.INTER_AREA)

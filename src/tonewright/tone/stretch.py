@@ -1,9 +1,9 @@
 """Working-size maps, resampled to the full size one strip at a time."""
 
-import cv2
 import numpy as np
 
 from tonewright.arrays import Floats
+from tonewright.image.filters import area_resize
 from tonewright.image.kernels.loop import Picked
 from tonewright.tone.reduce import Reduced
 
@@ -16,7 +16,7 @@ class Stretched:
     ) -> None:
         rows, columns = range(height)[scene.window[0]], range(width)[scene.window[1]]
         no_larger = (min(len(columns), plane.shape[1]), min(len(rows), plane.shape[0]))
-        self._plane = cv2.resize(plane, no_larger, interpolation=cv2.INTER_AREA)
+        self._plane = area_resize(plane, *no_larger[::-1])
         self._above, self._down = _taps(height, rows, no_larger[1], wraps=False)
         left, fraction = _taps(width, columns, no_larger[0], wraps=scene.wraps)
         self._left, self._across = left[across], fraction[across]
@@ -25,7 +25,7 @@ class Stretched:
         """The arguments of `mix` that give these rows."""
         above = self._above[strip]
         needed = self._plane[above[0] : above[-1] + 2]
-        rows = (np.roll(needed, -1, axis=1) - needed).take(self._left, axis=1, mode="clip")
+        rows = (np.roll(needed, -1, 1) - needed).take(self._left, axis=1, mode="clip")
         rows *= self._across
         rows += needed.take(self._left, axis=1, mode="clip")
         upper = above - above[0]
