@@ -23,6 +23,7 @@ from tonewright.tone.reduce import Reduced
 from tonewright.tone.ringing import without_sun_ring
 from tonewright.tone.shade import shade
 from tonewright.tone.stretch import Stretched
+from tonewright.tone.view import through_view
 
 _TABLE_SIZE = 1 << 17
 # The table is smooth, so it is worked out at these many points and filled in between.
@@ -79,6 +80,8 @@ def shaded_rows(
         raise InputError("a region must hold pixels, in unbroken rows and columns")
     across = slice(columns.start, columns.stop)
     shape = (len(rows), len(columns), 3 if alpha is None else 4)
+    if field.view is not None:
+        rgb, field, controls = through_view(rgb, alpha, field, controls, across)
     layers = [(rgb, field)]
     share = hdr_share(controls)
     if rendition is not None and field.of_rendition is not None and share < 1:

@@ -41,6 +41,8 @@ class ToneField:
     """For a gain-map photograph, the field that shows its ordinary picture."""
     regions: Regions | None = None
     """Every field derived from this one shares it, since a slider asks again and again."""
+    view: Callable[[Floats], Floats] | None = None
+    """A fixed transform that the light goes through first. See `tone.view`."""
 
     def __post_init__(self) -> None:
         if self.regions is None:
