@@ -74,6 +74,16 @@ def measure_lamp(
     return float(shown[distance < 3].mean() - max(rings))
 
 
+def measure_more_light(mapper: SceneMapper, rgb: Floats) -> float:
+    """How far a render darkens as its light goes from 1 to 16 times, in half stops.
+
+    It is the 99th percentile, over the picture, of a 5x5 mean's deepest fall from its brightest.
+    """
+    exposure, gains = StatedExposure("render", insisted=True), np.geomspace(1, 16, 9, dtype="f")
+    means = [cv2.blur(luma(mapper(Scene(rgb * each, exposure=exposure))), (5, 5)) for each in gains]
+    return float(np.percentile((np.maximum.accumulate(means) - means).max(axis=0), 99))
+
+
 def measure_swatches(mapper: SceneMapper) -> Floats:
     """Each of `SWATCHES`' delta E, on a backdrop of 1 in a render."""
     light = np.ones((_HEIGHT, _WIDTH, 3), np.float32)

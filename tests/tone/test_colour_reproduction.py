@@ -57,7 +57,7 @@ def keep(colour, luminances, knee=0.8, amber=None, vibrance=None):
     shown = np.array(luminances, np.float32, ndmin=2)
     rgb = np.broadcast_to(np.array(colour, np.float32), (*shown.shape, 3)).copy()
     planes = list(np.moveaxis(rgb, 2, 0))
-    kept = keep_colour(planes, luminance(rgb), shown, 1e-9, knee, 0, amber, vibrance)
+    kept = keep_colour(planes, luminance(rgb), shown, 1e-9, knee, 0, 0, amber, vibrance)
     return np.stack(kept, axis=-1)[0]
 
 

@@ -128,6 +128,26 @@ def test_a_matched_render_keeps_its_own_brightness(lit_room):
     assert np.abs(luma(tonemap(dimmer, match=reference)) - luma(tonemap(dimmer))).mean() < 2
 
 
+@pytest.mark.parametrize("median", [0.12, 0.8])
+def test_more_light_does_not_darken_a_render(room, median):
+    small = cv2.resize(room, (180, 120), interpolation=cv2.INTER_AREA)
+    assert trials.measure_more_light(tonemap, small * np.float32(median / np.median(small))) <= 2
+
+
+@pytest.mark.parametrize("colour", [(1, 0, 0), (0, 0, 1), (1, 0.4, 0)])
+def test_saturated_light_runs_to_white_in_a_render(colour):
+    def weakest_channel(stops):
+        light = np.full((120, 160, 3), 0.1, np.float32)
+        light[20:100, 30:130] = np.multiply(colour, 2**stops)
+        return tonemap(Scene(light, exposure=RENDER), metering="file")[60, 80].min()
+
+    paling = [weakest_channel(stops) for stops in (0, 2, 4, 6, 9)]
+    assert paling == sorted(paling)
+    assert paling[0] < 10
+    assert paling[3] > 210
+    assert paling[4] > 240
+
+
 def test_brand_colours_hold_in_a_render():
     assert trials.measure_swatches(tonemap).max() <= 6
 

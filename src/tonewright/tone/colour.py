@@ -37,6 +37,8 @@ class ColourStyle:
     """Chroma is left alone until it uses this share of the room between the luma and white."""
     toe: float = 0.0
     """The share of their light that the darkest colours lose, which keeps black products black."""
+    bleach: float = 0.0
+    """1 over the scene light at which a colour too bright to show is darkened half as much."""
     amber: float = 0.0
     """The share of an orange's paling that goes toward yellow, as in a camera, not to salmon."""
     vibrance: float = 0.0
@@ -46,7 +48,7 @@ class ColourStyle:
     def constants(self) -> list[float]:
         """The arguments of `keep_colour`. A kernel does not pay for one that is left out."""
         for_cameras = [self.amber, self.vibrance]
-        return [self.knee, self.toe, *(for_cameras if any(for_cameras) else [])]
+        return [self.knee, self.toe, self.bleach, *(for_cameras if any(for_cameras) else [])]
 
 
 def following_contrast(contrast: float) -> ColourStyle:
@@ -62,6 +64,7 @@ def keep_colour(
     black: float,
     knee: Floats | float,
     toe: Floats | float,
+    bleach: Floats | float,
     amber: Floats | float | None = None,
     vibrance: Floats | float | None = None,
     *,
@@ -73,7 +76,8 @@ def keep_colour(
     """
     planes = _into_gamut(scene, scene_luminance)
     gain = shown / (scene_luminance + black)
-    peak = np.maximum(np.maximum(planes[0], planes[1]), planes[2]) * gain * (1 / _TOE_LIGHT)
+    brightest = np.maximum(np.maximum(planes[0], planes[1]), planes[2])
+    peak = brightest * gain * (1 / _TOE_LIGHT)
     gain = gain * (1 - toe / (1 + peak * peak))
     planes, grey = [_encoded(plane * gain) for plane in planes], _encoded(scene_luminance * gain)
     if vibrance is not None:
@@ -82,7 +86,7 @@ def keep_colour(
         saturation = (1 if saturation is None else saturation) * (1 + vibrance * muted * muted)
     if saturation is not None:
         planes = _into_gamut([grey + (plane - grey) * saturation for plane in planes], grey)
-    scale, darkened = _fit_under_white(planes, grey, knee)
+    scale, darkened = _fit_under_white(planes, grey, knee, 1 / (1 + bleach * brightest))
     offset = grey * (1 - scale) - darkened
     fitted = [plane * scale + offset for plane in planes]
     return fitted if amber is None else _toward_amber(fitted, planes[2], grey, amber)
@@ -147,8 +151,13 @@ def _without_negatives(planes: Planes, grey: Floats) -> list[Floats]:
     return [(plane - lowest) * kept + raised for plane in planes]
 
 
-def _fit_under_white(planes: Planes, grey: Floats, knee: Floats | float) -> tuple[Floats, Floats]:
-    """A scale on the chroma and a darkening that fit channels above 1, and keep the hue."""
+def _fit_under_white(
+    planes: Planes, grey: Floats, knee: Floats | float, darkening: Floats | float = 1.0
+) -> tuple[Floats, Floats]:
+    """A scale on the chroma and a darkening that fit channels above 1, and keep the hue.
+
+    With less of the usual `darkening`, a colour pales instead.
+    """
     peak = np.maximum(np.maximum(planes[0], planes[1]), planes[2])
     chroma = np.maximum(peak - grey, _TINY)
     room = 1 - grey
@@ -156,5 +165,5 @@ def _fit_under_white(planes: Planes, grey: Floats, knee: Floats | float) -> tupl
     # The excess approaches the room left above the knee, so gradation never flattens.
     lost = excess * excess / (excess + (1 - knee) * room + 1e-6)
     # Darkening stops near white, so that a coloured lamp is still the brightest thing.
-    darkened = np.minimum(5 * room, _DARKENING) * lost * grey / (peak + _TINY)
+    darkened = np.minimum(5 * room, _DARKENING) * darkening * lost * grey / (peak + _TINY)
     return 1 - (lost - darkened) / chroma, darkened

@@ -26,29 +26,24 @@ _REACH = 0.95
 _ABSURDLY_DARK, _ABSURDLY_BRIGHT = math.log(0.011), math.log(5.0)
 
 
-@dataclass(frozen=True)
-class _Rule:
-    """Regions above a ceiling are darkened. It falls as more of the frame is over."""
-
-    highest: float
-    lowest: float
-    over: tuple[float, float]
-    """The light over white at which a pixel starts to count as over, and at which it fully does."""
-    share: float
-    """The share of the frame that takes the ceiling halfway down."""
-    slope: float
-    """Of a region's log light above the ceiling."""
-
-
-# A display's highlights are graded to glow. A render's backdrop is lit a little over to be white.
-_RULES = {
-    "display": _Rule(0.9, 0.16, (0.9, 1.8), 0.04, 0.45),
-    "render": _Rule(0.95, 0.5, (2.5, 8.0), 0.08, 0.14),
-}
+# A display's highlights are graded to glow, so regions come down to a ceiling, over white, that
+# falls from the first value to the second as more of the frame is over.
+_DISPLAY_CEILINGS = (0.9, 0.16)
+# The light over white at which a pixel starts to count as over, and at which it fully does.
+_OVER = (0.9, 1.8)
+# The share of the frame that takes the ceiling halfway down.
+_OVER_SHARE = 0.04
+# A render's rule is fixed, so that more light is never darker. Regions stay just under white from
+# the first light to the second, which holds a white backdrop and a window's view, and then run on.
+_RENDER_PLATEAU = (0.92, 10.0)
+# Of a region's log light, above the plateau or the ceiling.
+_HIGHLIGHT_SLOPE = 0.45
+# Over white: where a render's saturated light has lost half of the depth that darkening gives it.
+_BLEACHING_LIGHT = 12.0
 _COLOURS = {
     "finished": ColourStyle(knee=1.0),
     "display": ColourStyle(knee=0.93),
-    "render": ColourStyle(knee=0.93, toe=0.5),
+    "render": ColourStyle(knee=0.97, toe=0.5, bleach=STATED_HEADROOM / _BLEACHING_LIGHT),
 }
 
 
@@ -66,9 +61,10 @@ def read_stated(scene: Reduced) -> Stated | None:
         middle = Ranks(light, light > -60).mean(0.3, 0.9)
         if brightest < _ABSURDLY_DARK or middle > _ABSURDLY_BRIGHT:
             return None
-    rule = _RULES[kind]
+    if kind == "render":
+        return Stated(kind, exposure.white)
     # It starts slowly, so that a glint changes nothing.
-    over = float(smoothstep(light, *np.log(rule.over)).mean()) / rule.share
+    over = float(smoothstep(light, *np.log(_OVER)).mean()) / _OVER_SHARE
     return Stated(kind, exposure.white, over**2 / (1 + over**2))
 
 
@@ -106,15 +102,26 @@ def stated_luma(scene: Reduced, stated: Stated) -> Floats:
 
 
 def _tone(scene: Reduced, stated: Stated) -> Floats:
-    rule, grid = _RULES[stated.kind], RegionGrid(scene)
-    ceiling = math.log(rule.highest) + stated.overexposure * math.log(rule.lowest / rule.highest)
-    # The knee is a parabola, wider for a lower ceiling, so that all below it stays exactly.
-    width = 0.3 + 0.5 * stated.overexposure
-    over = np.maximum(grid.base + _LOG_TOE - ceiling + width, 0)
-    excess = np.where(over < 2 * width, over * over / (4 * width), over - width)
-    darkening = grid.at_pixels((1 - rule.slope) * excess * grid.is_area)
+    grid = RegionGrid(scene)
+    darkening = grid.at_pixels(_darkening(grid.base + _LOG_TOE, stated) * grid.is_area)
     light = scene.compressed * scene.curve.span + _LOG_TOE - darkening
     return NATURAL_SLOPE * light
+
+
+def _darkening(base: Floats, stated: Stated) -> Floats:
+    """How far a region of this log light over white comes down, in natural-log units."""
+    if stated.kind == "render":
+        start, end = (_excess(base - math.log(each), 0.2) for each in _RENDER_PLATEAU)
+        return start - _HIGHLIGHT_SLOPE * end
+    ceiling = float(np.interp(stated.overexposure, (0, 1), np.log(_DISPLAY_CEILINGS)))
+    # A lower ceiling gets a wider knee.
+    return (1 - _HIGHLIGHT_SLOPE) * _excess(base - ceiling, 0.3 + 0.5 * stated.overexposure)
+
+
+def _excess(values: Floats, width: float) -> Floats:
+    """The positive part, with a parabola for a knee, so that all under -`width` is exactly 0."""
+    over = np.maximum(values + width, 0)
+    return np.where(over < 2 * width, over * over / (4 * width), over - width)
 
 
 def _light(tone: Floats) -> Floats:
