@@ -68,6 +68,8 @@ def tonemap(
     operator: str = "natural",
     *,
     model: str | PathLike[str] | None = None,
+    view: str | None = None,
+    ocio: str | PathLike[str] | None = None,
     metering: str = "auto",
     preset: str | None = None,
     size: Size | None = None,
@@ -86,6 +88,8 @@ def tonemap(
     `rgb` is a float HxW, HxWx1, HxWx3 or premultiplied HxWx4 array or tensor, or what `read`
     returns. The picture has the same layout, with straight alpha.
     `dtype` is uint8, uint16, or float32 from 0 to 1.
+    `view` is a fixed transform in place of the operator: pbr-neutral, aces, or a view of the
+    OpenColorIO config `ocio`.
     `gamut` is srgb, or p3 for Display P3.
     `preset` is the kind of picture to aim for: interior, landscape or night.
     `size` limits the long side, or is a box such as (2048, 1365).
@@ -110,7 +114,9 @@ def tonemap(
     operator, gamut, device = (str(each).lower() for each in (operator, gamut, device))
     image = rgb if isinstance(rgb, Scene) else as_array(rgb)
     scene, primaries = prepared(image), from_rec709(gamut)
-    loaded = load_operator(operator, model, steps=steps, seed=seed, device=device)
+    loaded = load_operator(
+        operator, model, steps=steps, seed=seed, device=device, view=view, ocio=ocio
+    )
     if match is not None:
         if full_size:
             raise InputError("match does not go with full_size")

@@ -42,6 +42,7 @@ def with_settings(command: Callable[..., None], *, merging: bool = False) -> Cal
             values["gain_map"] = _headroom(values["gain_map"], values.pop("headroom"))
             arguments["settings"] = Settings.of(**values)
         if "given" in own:
+            given |= {"operator"} if "view" in given else set()
             arguments["given"] = frozenset(given - {"headroom"})
         command(**arguments)
 

@@ -42,10 +42,10 @@ def convert(source: Path | Scene, claim: Claim, operator: Operator, settings: Se
         for text in as_read.metadata.get("notices", ()):
             notice(f"{source if isinstance(source, Path) else claim.target}: {text}")
         scene, reduced = _first_pass(as_read, suffix, operator.spec, settings)
-        is_metered = settings.metering == "auto" and settings.preset is None
+        field = run(reduced)
+        is_metered = settings.metering == "auto" and not (settings.preset or field.view)
         if is_metered and as_read.metadata.get("maybe_render") and not scene.panorama:
             notice(f"{source}: {METERED_REMARK}")
-        field = run(reduced)
         if suffix == cube.SUFFIX:
             return write_lut(claim, as_read, scene, field, settings)
         with reporting("Rendering" if isinstance(scene, StreamedScene) else None):
@@ -68,7 +68,7 @@ def check_output(suffix: str, settings: Settings) -> None:
     check_gain_map(suffix, settings.gain_map)
     check_max_bytes(suffix, settings.max_bytes)
     backdrop(suffix, settings)
-    check_colorspace(settings.colorspace, settings.ocio)
+    check_colorspace(settings.colorspace, settings.input_ocio)
 
 
 def backdrop(suffix: str, settings: Settings) -> Colour | None:
@@ -105,7 +105,7 @@ def _opened(source: Path | Scene, settings: Settings) -> Iterator[AnyScene]:
         )
         report(READING, 0, 0)
         with opened_scene(
-            source, settings.layer, settings.colorspace, settings.ocio, stream_above=limit
+            source, settings.layer, settings.colorspace, settings.input_ocio, stream_above=limit
         ) as scene:
             report("", 0, 0)
             yield scene

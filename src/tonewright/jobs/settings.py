@@ -9,7 +9,7 @@ from typing import Any, Self
 from tonewright.brackets.settings import Merging
 from tonewright.errors import InputError
 from tonewright.image.geometry import Geometry
-from tonewright.operators.registry import OPERATORS
+from tonewright.operators.registry import OPERATORS, VIEW, operator_with
 from tonewright.options import (
     check_options,
     option,
@@ -61,6 +61,12 @@ class Settings:
 
     operator: str = option("natural", "The method.", choices=tuple(OPERATORS))
     model: Path | None = option(None, "A look from `learn`, or a model from `train`.")
+    view: str | None = option(
+        None,
+        "A fixed transform in place of an operator: pbr-neutral, aces, or a view of the "
+        "OpenColorIO config, such as AgX.",
+        metavar="NAME",
+    )
     controls: Controls = field(default_factory=Controls)
     development: Development = field(default_factory=Development)
     geometry: Geometry = field(default_factory=Geometry)
@@ -112,7 +118,8 @@ class Settings:
         "or a name from an OpenColorIO config.",
     )
     ocio: Path | None = option(
-        None, "The OpenColorIO config for --colorspace. Default: $OCIO, then the built-in one."
+        None,
+        "The OpenColorIO config for --colorspace and --view. Default: $OCIO, then the built-in.",
     )
     strip_metadata: bool = _output(False, "Leave out EXIF and XMP, GPS included.")
     strip_location: bool = _output(False, "Leave out the position and place names; keep the rest.")
@@ -126,6 +133,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_options(self)
+        object.__setattr__(self, "operator", operator_with(self.operator, self.view))
 
     @classmethod
     def of(cls, **values: Any) -> Self:
@@ -138,6 +146,11 @@ class Settings:
         values = asdict(self)
         grouped = {name: each for group in GROUPS for name, each in values.pop(group).items()}
         return grouped | values
+
+    @property
+    def input_ocio(self) -> Path | None:
+        """The config for reading. One that is given only for a view is none of the reader's."""
+        return None if self.operator == VIEW and self.colorspace is None else self.ocio
 
     def tag_options(self) -> dict[str, Any]:
         """The keywords of `write` that decide an output's tags. Linear light takes only these."""

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from tonewright.operators.base import Operator
 
 SHIPPED_MODELS = Path(__file__).parent.parent / "models"
+VIEW = "view"
+VIEWS = {"pbr-neutral": "PBR Neutral", "aces": "ACES"}
+"""The titles of the views that need no config."""
 
 ModelName = str | os.PathLike[str] | None
 
@@ -25,7 +28,7 @@ ModelName = str | os.PathLike[str] | None
 class Registered:
     title: str
     load: Callable[..., "Operator"]
-    """Takes the weights' path, the device, and `steps` and `seed` if they are among `options`."""
+    """Takes the weights' path, the device, and what goes with its `options`."""
     weights: str | None = None
     """The name of the shipped file."""
     options: tuple[str, ...] = ()
@@ -58,6 +61,13 @@ def _curve(_: None, device: str) -> "Operator":
     return CurveOperator()
 
 
+def _view(_: None, device: str, view: str | None, ocio: ModelName) -> "Operator":
+    from tonewright.operators.view import ViewOperator, find_view
+
+    onnx_provider(device)
+    return ViewOperator(find_view(view, ocio))
+
+
 OPERATORS = {
     "natural": Registered("Natural", _network, "natural.onnx"),
     "unet": Registered("U-Net", _network, "unet.onnx", ("full_size",)),
@@ -65,7 +75,15 @@ OPERATORS = {
         "Diffusion", _diffusion, "diffusion.onnx", ("steps", "seed", "full_size"), slow=True
     ),
     "curve": Registered("Curve", _curve),
+    VIEW: Registered("View", _view, options=("view",)),
 }
+
+
+def operator_with(name: str, view: str | None) -> str:
+    """The operator's name once a `view` is heeded: naming one replaces the default operator."""
+    if view is not None and name not in ("natural", VIEW):
+        raise InputError(f"a view takes the place of an operator, so it does not go with {name}")
+    return name if view is None else VIEW
 
 
 def operator_files(name: str, model: ModelName) -> list[Path]:
@@ -90,19 +108,28 @@ def load_operator(
     steps: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    view: str | None = None,
+    ocio: ModelName = None,
 ) -> "Operator":
     from tonewright.image.strips import network_thread_limit
     from tonewright.operators.base import WithLook
     from tonewright.tone.look import is_look, load_look
 
     check_device(device)
+    name = operator_with(name, view)
     if model is not None and is_look(Path(model)):
         look = load_look(Path(model))
-        return WithLook(load_operator(name, steps=steps, seed=seed, device=device), look)
+        bare = load_operator(name, steps=steps, seed=seed, device=device, view=view, ocio=ocio)
+        return WithLook(bare, look)
     weights = next(iter(operator_files(name, model)), None)
     samples = "steps" in OPERATORS[name].options
     if not samples and (steps is not None or seed):
         raise InputError("steps and seed are for the diffusion operator")
+    if name == VIEW:
+        # It is not kept, since its config may be edited.
+        return OPERATORS[name].load(weights, device, view, ocio)
+    if ocio is not None:
+        raise InputError("ocio names the config of a view; give the input's config to `read`")
     arguments = (weights, device, steps, seed) if samples else (weights, device)
     return (
         OPERATORS[name].load(*arguments)

@@ -9,7 +9,7 @@ from tonewright.io.read.reader import INPUT_SUFFIXES
 from tonewright.io.write.writer import DEPTHS, HEADROOM_RANGE
 from tonewright.jobs.settings import GROUPS, Settings
 from tonewright.jobs.sidecar import EDITED_TYPES, SETTING_TYPES, Edit
-from tonewright.operators.registry import OPERATORS
+from tonewright.operators.registry import OPERATORS, VIEWS
 from tonewright.options import Option, options_of
 from tonewright.studio.edit_store import EditStore
 from tonewright.studio.library import CONFIG_SUFFIXES, Entry, Library, readable, version_or_missing
@@ -39,6 +39,7 @@ def choices(upload_limit: int) -> dict[str, object]:
             name: {"title": each.title, "options": each.options, "slow": each.slow}
             for name, each in OPERATORS.items()
         },
+        "views": VIEWS,
         "options": {
             name: _declared(name, option, group, defaults[name])
             for group, holder in holders.items()

@@ -22,7 +22,7 @@ from tonewright.io.read.reader import read
 from tonewright.io.write.background import BLACK
 from tonewright.jobs.settings import Settings
 from tonewright.operators.base import Operator, tileable
-from tonewright.operators.registry import OPERATORS, load_operator
+from tonewright.operators.registry import OPERATORS, VIEW, load_operator
 from tonewright.pipeline import prepare
 from tonewright.studio import draft
 from tonewright.studio.brackets import Merges
@@ -157,6 +157,7 @@ class Stages:
         """Read a picture, or merge a bracket."""
         entry = self._library.picture(picture)
         how = {name: getattr(settings, name) for name in READING}
+        how["ocio"] = settings.input_ocio
         how |= asdict(settings.merging) if entry.frames else {}
         files = [version(each) for each in how.values() if isinstance(each, Path)]
         key = (entry.key, entry.version(), *how.values(), *files)
@@ -261,7 +262,8 @@ class Stages:
         aim = {"metering": settings.metering, "preset": settings.preset}
         quick = Settings.of(**aim, denoise=0, lens=settings.geometry.lens)
         if not OPERATORS[settings.operator].slow:
-            quick = replace(quick, operator=settings.operator, model=settings.model)
+            chosen = ("operator", "model", "view", "ocio")
+            quick = replace(quick, **{name: getattr(settings, name) for name in chosen})
         key = _mapping(source, quick), quick.geometry, "overview"
         return self._overviews.get(
             key, lambda: replace(self.mapped(self.small(source), quick), key=key, rough=True)
@@ -298,11 +300,19 @@ def _mapping(source: Source, settings: Settings) -> tuple:
 def _operator_choice(settings: Settings) -> tuple:
     """The arguments of `_operator`. A look is left out, since it is applied afterwards."""
     model = None if settings.model is None or is_look(settings.model) else settings.model
-    return settings.operator, model, model and version(model), settings.steps, settings.seed
+    ocio = settings.ocio if settings.operator == VIEW else None
+    versions = tuple(version(file) for file in (model, ocio) if file)
+    return settings.operator, model, settings.steps, settings.seed, settings.view, ocio, versions
 
 
 @lru_cache(maxsize=4)
 def _operator(
-    name: str, model: Path | None, _version: str | None, steps: int | None, seed: int
+    name: str,
+    model: Path | None,
+    steps: int | None,
+    seed: int,
+    view: str | None,
+    ocio: Path | None,
+    _versions: tuple[str, ...],
 ) -> Operator:
-    return load_operator(name, model, steps=steps, seed=seed)
+    return load_operator(name, model, steps=steps, seed=seed, view=view, ocio=ocio)

@@ -101,6 +101,8 @@ def _exposed(
         glow = np.clip((surface - _GLOW[0]) / (_GLOW[1] - _GLOW[0]), 0, 1)
         opacity = np.where(alpha > EMPTY_ALPHA, alpha + glow * (1 - alpha), 1)
         light = [plane / opacity for plane in light]
+        # Some views lift black, which must not fill what is empty.
+        opacity = np.where(alpha + surface > 0, opacity, 0)
     level = compress(luminance_of(light) / STATED_HEADROOM, toe)
     local_gain = np.exp((level * mix(*maps[:3]) + mix(*maps[3:])) / NATURAL_SLOPE)
     return [*(plane * (gain * local_gain) for plane in light), opacity * white]

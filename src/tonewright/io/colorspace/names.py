@@ -61,13 +61,13 @@ def from_name(name: str, ocio: str | PathLike[str] | None = None) -> Encoding:
     """
     if not isinstance(name, str):
         raise InputError(f"a colour space is named by text, not {type(name).__name__}")
-    short = {_letters(each): interop_id for each, interop_id in NAMES.items()}
-    own = _from_tables(short.get(_letters(name), name))
+    short = {letters(each): interop_id for each, interop_id in NAMES.items()}
+    own = _from_tables(short.get(letters(name), name))
     if own is not None and ocio is None:
         return own
     from tonewright.io.colorspace import opencolorio
 
-    configs = [] if ocio is None else [_BUILT_IN_MARK.sub("ocio://", os.fspath(ocio))]
+    configs = [] if ocio is None else [config_address(ocio)]
     if own is None:
         configs = [*(configs or filter(None, [os.environ.get("OCIO")])), opencolorio.BUILT_IN]
     for config in configs:
@@ -122,10 +122,10 @@ def _from_config(name: str, config: str) -> Encoding | None:
     from tonewright.io.colorspace import opencolorio
 
     spaces = opencolorio.spaces(config)
-    loose = {_letters(each.removeprefix("ocio:")): space for each, space in spaces.items()}
+    loose = {letters(each.removeprefix("ocio:")): space for each, space in spaces.items()}
     if config == opencolorio.BUILT_IN:
-        loose |= {_letters(each): spaces[log] for each, log in opencolorio.CAMERA_LOGS.items()}
-    if (space := spaces.get(name.lower()) or loose.get(_letters(name))) is None:
+        loose |= {letters(each): spaces[log] for each, log in opencolorio.CAMERA_LOGS.items()}
+    if (space := spaces.get(name.lower()) or loose.get(letters(name))) is None:
         return None
     # OpenColorIO puts the white of an HDR display at 100 cd/m2, and a file's own tags at 203.
     known = (_from_tables(alias) for alias, each in spaces.items() if each == space)
@@ -133,6 +133,13 @@ def _from_config(name: str, config: str) -> Encoding | None:
     return hdr or opencolorio.encoding_of(space, config)
 
 
-def _letters(name: str) -> str:
+def config_address(ocio: str | PathLike[str]) -> str:
+    """What OpenColorIO calls the config. A `Path` drops one slash of a built-in one's ocio://."""
+    if not isinstance(ocio, str | PathLike):
+        raise InputError(f"ocio is the path of a config, not {type(ocio).__name__}")
+    return _BUILT_IN_MARK.sub("ocio://", os.fspath(ocio))
+
+
+def letters(name: str) -> str:
     """The name without the case, blanks and punctuation in which people's spellings differ."""
     return re.sub(r"[\W_]", "", name.lower())

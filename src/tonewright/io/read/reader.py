@@ -124,8 +124,6 @@ def colorspace_digest(name: str | None, ocio: str | PathLike[str] | None = None)
 
 
 def _stated_encoding(name: str | None, ocio: str | PathLike[str] | None) -> Encoding | None:
-    if ocio is not None and not isinstance(ocio, str | PathLike):
-        raise InputError(f"ocio is the path of a config, not {type(ocio).__name__}")
     if name is None and ocio is not None:
         raise InputError(
             "an OpenColorIO config needs --colorspace, to name the input's space in it"

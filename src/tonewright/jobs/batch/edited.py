@@ -40,8 +40,9 @@ def with_one_operator(jobs: Sequence[Job], settings: Settings) -> list[Job]:
 
     def shared(own: Settings) -> Settings:
         model = settings.model if _trained_model(own) else own.model
-        common = {name: getattr(settings, name) for name in ("steps", "seed", "full_size")}
-        return replace(own, operator=settings.operator, model=model, **common)
+        common = {name: getattr(settings, name) for name in ("steps", "seed", "full_size", "view")}
+        ocio = settings.ocio if settings.view else own.input_ocio
+        return replace(own, operator=settings.operator, ocio=ocio, model=model, **common)
 
     return [replace(job, settings=shared(own)) for job, own in zip(jobs, edits, strict=True)]
 

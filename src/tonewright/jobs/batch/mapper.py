@@ -20,7 +20,8 @@ from tonewright.jobs.sequence.change import sketch_of
 from tonewright.jobs.sequence.timeline import Survey
 from tonewright.jobs.settings import Settings
 from tonewright.operators.base import Locked, Operator, lockable, tileable, untrimmed
-from tonewright.operators.registry import load_operator, operator_files
+from tonewright.operators.registry import VIEW, load_operator, operator_files
+from tonewright.operators.view import find_view
 from tonewright.tone.metering import Metering
 
 
@@ -87,7 +88,8 @@ class Mapper:
 
     def operator_for(self, settings: Settings) -> Operator:
         """Load the operator. Only the latest is kept, since saved edits may name many models."""
-        key = (settings.operator, settings.model, settings.steps, settings.seed)
+        ocio = settings.ocio if settings.operator == VIEW else None
+        key = settings.operator, settings.model, settings.steps, settings.seed, settings.view, ocio
         if (operator := self._loaded.get(key)) is None:
             operator = load_operator(
                 settings.operator,
@@ -95,6 +97,8 @@ class Mapper:
                 steps=settings.steps,
                 seed=settings.seed,
                 device=self.device,
+                view=settings.view,
+                ocio=ocio,
             )
             self._loaded = {key: operator}
         if settings.full_size:
@@ -107,12 +111,14 @@ class Mapper:
 
     def file_digests(self, settings: Settings) -> dict[str, str]:
         """What a record holds in place of the paths of the model and the colour config."""
-        key = (settings.operator, settings.model, settings.colorspace, settings.ocio)
+        key = (settings.operator, settings.model, settings.view, settings.colorspace, settings.ocio)
         if key not in self._digests:
             files = operator_files(settings.operator, settings.model)
+            view = find_view(settings.view, settings.ocio) if settings.operator == VIEW else None
             self._digests[key] = {
                 "model": digest(files)[:16] if files else "",
-                "ocio": colorspace_digest(settings.colorspace, settings.ocio),
+                "ocio": colorspace_digest(settings.colorspace, settings.input_ocio)
+                + getattr(view, "digest", ""),
             }
         return self._digests[key]
 

@@ -179,4 +179,4 @@ def _clear_tail(pattern: Pattern, count: int, *, overwrite: bool) -> None:
 def _clip(path: Path, settings: Settings) -> Series:
     if settings.layer not in (None, BASE_LAYER):
         raise FileError(path, f"a clip has no layer {settings.layer!r}")
-    return Series.of_clip(Clip(path, settings.colorspace, settings.ocio))
+    return Series.of_clip(Clip(path, settings.colorspace, settings.input_ocio))

@@ -202,7 +202,10 @@ class Series:
             shape = None
             for number, path in enumerate(paths):
                 scene = read(
-                    path, layer=settings.layer, colorspace=settings.colorspace, ocio=settings.ocio
+                    path,
+                    layer=settings.layer,
+                    colorspace=settings.colorspace,
+                    ocio=settings.input_ocio,
                 )
                 if (shape := shape or scene.rgb.shape) != scene.rgb.shape:
                     raise FileError(

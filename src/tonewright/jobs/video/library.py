@@ -57,6 +57,8 @@ def tonemap_frames(
     operator: str = "natural",
     *,
     model: str | PathLike[str] | None = None,
+    view: str | None = None,
+    ocio: str | PathLike[str] | None = None,
     metering: str = "auto",
     preset: str | None = None,
     size: Size | None = None,
@@ -79,9 +81,9 @@ def tonemap_frames(
     settings = Settings.of(
         metering=metering, preset=preset, size=size, panorama=panorama, **adjustments
     )
-    mapper = FrameMapper(
-        load_operator(str(operator).lower(), model, device=str(device).lower()), settings, None
-    )
+    operator, device = str(operator).lower(), str(device).lower()
+    loaded = load_operator(operator, model, device=device, view=view, ocio=ocio)
+    mapper = FrameMapper(loaded, settings, None)
 
     def pictures() -> Iterator[Pixels]:
         for item, channels, steadied in _steadied(mapper, frames, look_ahead):

@@ -36,6 +36,17 @@ const SPECIAL = {
     $("method").append(element);
     return ({ operator }) => show(operator);
   },
+  // A config has views of its own, so any name can be typed.
+  view(option) {
+    const { element, show } = field("view", option, setter("view"));
+    element.lastChild.setAttribute("list", "views");
+    element.lastChild.placeholder = Object.keys(choices.views)[0];
+    $("method").append(element, make("datalist", { id: "views" }, ...Object.keys(choices.views).map((name) => new Option(name))));
+    return ({ operator, view }) => {
+      element.hidden = operator !== "view";
+      show(view);
+    };
+  },
   reference_frame(option) {
     const { element, show } = menu("reference_frame", option, setter("reference_frame"));
     $("merging").append(element);
@@ -188,7 +199,7 @@ export function applyToAll() {
   });
 }
 
-const controls = [...new Set(["preset", "operator", "model", ...TONE, "deghost_strength", "reference_frame", ...Object.keys(DEFAULTS)])].map(addControl);
+const controls = [...new Set(["preset", "operator", "view", "model", ...TONE, "deghost_strength", "reference_frame", ...Object.keys(DEFAULTS)])].map(addControl);
 $("adjustments").onsubmit = (event) => event.preventDefault();
 $("input").ontoggle = ({ target }) => target.open && target.scrollIntoView({ block: "nearest" });
 $("grey").onclick = () => toggleTool("grey");

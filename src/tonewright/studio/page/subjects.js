@@ -9,15 +9,16 @@ const SHARED = settingsWhere(({ group, reading }) => reading || group === "geome
 const VISIBLE_OUTPUT = ["format", "gamut", "background"];
 const WIDE_GAMUT = make("canvas").getContext("2d", { colorSpace: "display-p3" }).getContextAttributes().colorSpace === "display-p3";
 
-export function labelOf({ operator, model }) {
-  return choices.operators[operator].title + (modelOf(model) ? ` · ${modelOf(model).name}` : "");
+export function labelOf({ operator, view, model }) {
+  return (choices.views[view] ?? view ?? choices.operators[operator].title) + (modelOf(model) ? ` · ${modelOf(model).name}` : "");
 }
 
 /** The other side of the wipe, for the chosen entry of its menu. */
 export function rivalOf(subject, { value: against, text: label }) {
   const { picture, settings } = subject.edit;
-  if (against in choices.operators) {
-    return { ...subject, edit: { picture, settings: { ...settings, ...forOperator(against, settings) } } };
+  const view = against in choices.views ? against : null;
+  if (view || against in choices.operators) {
+    return { ...subject, edit: { picture, settings: { ...settings, ...forOperator(view ? "view" : against, settings), view } } };
   }
   const edit = { picture, settings: { ...DEFAULTS, ...picked(settings, SHARED) } };
   return { ...subject, edit, label, plain: against === "plain" };

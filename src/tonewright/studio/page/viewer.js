@@ -239,7 +239,7 @@ stage.onkeydown = (event) => {
 offer($("against"), [
   ["plain", "Plain exposure"],
   ["defaults", "Default settings"],
-  ...Object.entries(choices.operators).map(([name, { title }]) => [name, title]),
+  ...Object.entries(choices.operators).flatMap(([name, { title }]) => (name === "view" ? Object.entries(choices.views) : [[name, title]])),
 ]);
 $("against").onchange = () => (isOn("compare") ? showRival() : toggleCompare());
 $("compare").onclick = toggleCompare;
