@@ -160,6 +160,10 @@ def test_the_wipe_and_the_clipping_marks(visit, folder):
     assert np.array_equal(wiped[rows, :295], tonemap(scene, "curve")[rows, :295])
     assert np.array_equal(wiped[rows, 305:], ours[rows, 305:])
 
+    tab.get_by_label("Compare with").select_option(label="ACES")
+    assert np.array_equal(on_screen(tab)[rows, :295], tonemap(scene, view="aces")[rows, :295])
+    expect(tab.locator("#before-label")).to_have_text("ACES")
+
     tab.keyboard.press("c")
     tab.get_by_role("slider", name="Contrast").fill("3")
     tab.keyboard.press("j")

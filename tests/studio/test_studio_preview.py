@@ -43,9 +43,9 @@ def test_the_preview_and_its_crops_are_the_librarys_own_pixels(start, folder):
     (folder / "mono").write_bytes(BLACK_AND_WHITE)
     studio = start(folder)
     key, scene = studio.listed()["room.exr"], read(folder / "room.exr")
-    for look in (None, "mono"):
-        edit = {**CONTROLS, "model": studio.listed("models").get(look)}
-        picture = tonemap(scene, model=look and folder / look, **CONTROLS)
+    for look, view in ((None, None), ("mono", None), (None, "aces")):
+        edit = {**CONTROLS, "model": studio.listed("models").get(look), "view": view}
+        picture = tonemap(scene, model=look and folder / look, view=view, **CONTROLS)
         assert np.array_equal(studio.frame(key, edit)[0][..., :3], picture)
         crop, facts = studio.frame(key, edit, corner=(301, 17), width=100, height=50)
         assert facts["box"] == [301, 17, 59, 50]

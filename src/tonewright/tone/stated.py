@@ -1,7 +1,7 @@
 """The picture of a file that states its exposure: midtones stay, and bright regions come down."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
