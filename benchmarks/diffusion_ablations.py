@@ -2,7 +2,8 @@
 
     python benchmarks/diffusion_ablations.py DATA_FOLDER [--run RUN_FOLDER ...]
 
-The data folder has hdr/test and ldr/reference. Without `--run`, the shipped weights are measured
+The data folder has hdr/test and ldr/reference. Scenes get the average key.
+Without `--run`, the shipped weights are measured
 against their targets. With it, each finished run is measured before and after stage 2.
 """
 
@@ -68,7 +69,7 @@ class CurveAlone(DiffusionOperator):
 def measure(operator: DiffusionOperator, scenes: Sequence[Scene]) -> list[float]:
     scores = []
     for scene in scenes:
-        picture = render(scene, operator, Controls())
+        picture = render(replace(scene, exposure=None, preset="average"), operator, Controls())
         scores.append([*tmqi(scene.rgb, picture), niqe(picture), *measure_exposure(picture)])
     sky = measure_sky(render(Scene(horizon_scene(sky_noise=0.02)), operator, Controls()))
     return [*np.mean(scores, axis=0), sky.halo, sky.noise]

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from trials import measure_bars, measure_glint
 
-from tonewright import InputError, Scene, tonemap
+from tonewright import InputError, Scene, read, tonemap
 from tonewright.image.rgb import linear_to_srgb
 from tonewright.image.scene import StatedExposure
+from tonewright.metrics import tmqi
 from tonewright.metrics.guards import horizon_scene, luma, measure_sky, octave_noise
 from tonewright.pipeline import render
 from tonewright.progress import listening
@@ -127,3 +128,11 @@ def test_progress_counts_every_step_of_every_tile(quick, room):
 def test_steps_and_seeds_out_of_range_are_refused(steps, seed):
     with pytest.raises(InputError, match="must be from"):
         tonemap(np.ones((4, 4)), "diffusion", steps=steps, seed=seed)
+
+
+def test_with_the_average_key_four_steps_keep_its_tmqi_on_the_survey(data):
+    scenes = [read(path) for path in sorted((data / "survey").glob("*.exr"))]
+    scores = [
+        tmqi(each, tonemap(each, "diffusion", metering="average", steps=4)) for each in scenes
+    ]
+    assert np.mean([each.tmqi for each in scores]) >= 0.93
