@@ -17,7 +17,8 @@ def test_it_has_the_papers_parameters_in_half_precision_and_names_the_shipped_re
     halves = [each for each in model.graph.initializer if each.data_type == each.FLOAT16]
     assert sum(math.prod(each.dims) for each in halves) == pytest.approx(4.49e6, abs=5e3)
     (entry,) = model.metadata_props
-    assert parse_recipe(json.loads(entry.value)["recipe"]) == load_recipe("unet")
+    named = parse_recipe(json.loads(entry.value)["recipe"])
+    assert named.model_dump() == load_recipe("unet").model_dump()
 
 
 @pytest.mark.parametrize("sun_radius", [40, 10, 0])
