@@ -24,7 +24,7 @@ def compare_command(
     ] = None,
     operators: Annotated[
         list[str] | None,
-        _method("An operator, or none. Default: all but diffusion.", "--operator"),
+        _method("An operator, or none. Default: all but diffusion and view.", "--operator"),
     ] = None,
     models: Annotated[list[Path] | None, _method("A model that you trained.", "--model")] = None,
     against: Annotated[

@@ -19,7 +19,9 @@ from tonewright.operators.registry import OPERATORS, load_operator, operator_fil
 from tonewright.pipeline import render
 from tonewright.tone.controls import Controls
 
-DEFAULT_OPERATORS = tuple(name for name, operator in OPERATORS.items() if not operator.slow)
+DEFAULT_OPERATORS = tuple(
+    name for name, each in OPERATORS.items() if not each.slow and "view" not in each.options
+)
 NO_OPERATOR = "none"
 _SEPARATORS = "_-. "
 _FINISHED_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
