@@ -1,0 +1,37 @@
+"""The filters that shape a tone field. `tonewright.nn` registers its own, for tensors."""
+
+from functools import singledispatch
+
+import cv2
+import numpy as np
+
+from tonewright.arrays import Floats
+
+
+@singledispatch
+def window_mean(plane: Floats, side: int) -> Floats:
+    """Of the square around each pixel. The plane is mirrored at its edges."""
+    return cv2.blur(plane, (side, side))
+
+
+@singledispatch
+def window_sum(plane: Floats, side: int) -> Floats:
+    """Unlike the running sum of `window_mean`, this keeps small values beside huge ones."""
+    taps = np.ones(side, np.float32)
+    return cv2.sepFilter2D(plane, -1, taps, taps)
+
+
+@singledispatch
+def window_min(plane: Floats, side: int) -> Floats:
+    return cv2.erode(plane, np.ones((side, side), np.uint8))
+
+
+@singledispatch
+def window_max(plane: Floats, side: int) -> Floats:
+    return cv2.dilate(plane, np.ones((side, side), np.uint8))
+
+
+@singledispatch
+def area_resize(plane: Floats, rows: int, columns: int) -> Floats:
+    """Each new pixel is the mean of the area that it covers, unless one side alone grows."""
+    return cv2.resize(plane, (columns, rows), interpolation=cv2.INTER_AREA)
