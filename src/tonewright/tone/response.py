@@ -25,8 +25,8 @@ def luma_of_tone(tone: Floats) -> Floats:
 
 def tone_of_luma(luma: Floats) -> Floats:
     """The inverse of `luma_of_tone`, held to `TONE_RANGE`."""
-    darkest, brightest = luma_of_tone(np.array(TONE_RANGE))
-    scaled = np.clip(luma.astype(np.float64), darkest, brightest) / (1 + TOE)
+    darkest, brightest = luma_of_tone(np.array(TONE_RANGE)).tolist()
+    scaled = np.clip(luma, darkest, brightest) / (1 + TOE)
     level = (scaled + np.sqrt(scaled * (scaled + 4 * TOE))) / 2
     # A power takes several times as long as these products.
     power = functools.reduce(np.multiply, [level] * SHOULDER_POWER)
