@@ -35,3 +35,20 @@ def window_max(plane: Floats, side: int) -> Floats:
 def area_resize(plane: Floats, rows: int, columns: int) -> Floats:
     """Each new pixel is the mean of the area that it covers, unless one side alone grows."""
     return cv2.resize(plane, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+@singledispatch
+def nearest_resize(plane: Floats, rows: int, columns: int) -> Floats:
+    return cv2.resize(plane, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+@singledispatch
+def gaussian_blur(padded: Floats, reach: int, sigma: float) -> Floats:
+    """Of the HxWxC image that lies inside a border of `reach` pixels."""
+    return cv2.GaussianBlur(padded, (2 * reach + 1,) * 2, sigma)[reach:-reach, reach:-reach]
+
+
+@singledispatch
+def sample(plane: Floats, rows: Floats, columns: Floats) -> Floats:
+    """The plane at these float32 places inside it, by bilinear interpolation."""
+    return cv2.remap(plane, columns, rows, cv2.INTER_LINEAR)

@@ -40,7 +40,7 @@ class NaturalOperator:
     def __call__(self, scene: Reduced) -> ToneField:
         if stated := read_stated(scene):
             return stated_field(scene, stated)
-        return self.rendered(scene, self.aimed(scene))
+        return self._rendered(scene, self.aimed(scene))
 
     def meter(self, scene: Reduced) -> Metering:
         return stated_metering(scene) or replace(
@@ -50,7 +50,7 @@ class NaturalOperator:
     def locked(self, scene: Reduced, metering: Metering) -> ToneField:
         scene = replace(scene, curve=metering.curve)
         if metering.stated is None:
-            return self.rendered(scene, metering)
+            return self._rendered(scene, metering)
         regions = Regions(scene, metering.region_threshold)
         return replace(stated_field(scene, metering.stated), regions=regions)
 
@@ -62,10 +62,7 @@ class NaturalOperator:
             key = self.networks.key(thumbnails_of(scene), metering.ranks, stars_of(scene))
         return replace(metering, scalars=np.array(aim_for(scene, metering.ranks, key), np.float32))
 
-    def rendered(
-        self, scene: Reduced, metering: Metering, regions: Regions | None = None
-    ) -> ToneField:
-        """The generator's field. Given its `regions`, the scene's luminance may be a tensor."""
+    def _rendered(self, scene: Reduced, metering: Metering) -> ToneField:
         side, mode = (SEAM_MARGIN, "wrap") if scene.wraps else (MARGIN, "reflect")
         light = np.pad(scene.light, [(MARGIN, MARGIN), (0, 0)], "reflect")
         light = np.pad(light, [(0, 0), (side, side)], mode)  # type: ignore[call-overload]
@@ -80,6 +77,6 @@ class NaturalOperator:
             lift(scene, luma),
             colour=following_contrast(contrast),
             saturation=preset.saturation,
-            regions=regions or Regions(scene, metering.region_threshold),
+            regions=Regions(scene, metering.region_threshold),
         )
         return adjust_field(Controls(detail=preset.detail, highlights=preset.highlights), field)
