@@ -211,3 +211,12 @@ def test_a_lut_holds_the_view(run, tmp_path):
     )
     expected = shown(LIGHT, view="pbr-neutral", exposure=-1)
     assert np.abs(255 * looked_up.get_pixels() - expected).mean() < 1
+
+
+def test_merge_shows_a_bracket_through_the_view(run, room, tmp_path):
+    frames = [tmp_path / "dark.png", tmp_path / "bright.png"]
+    for path, gain in zip(frames, (0.12, 0.48), strict=True):
+        tonewright.write(path, linear_to_srgb((room * (gain / np.median(room))).clip(0, 1)))
+    run("merge", *frames, "--stops", "2", "--view", "aces", "-o", "merged.png")
+    merged = tonewright.merge(frames, stops=2)
+    assert levels_from(tmp_path / "merged.png", shown(merged, view="aces")) < 1.2

@@ -35,9 +35,9 @@ _OVER = (0.9, 1.8)
 _OVER_SHARE = 0.04
 # A render's rule is fixed, so that more light is never darker. Regions stay just under white from
 # the first light to the second, which holds a white backdrop and a window's view, and then run on.
-_RENDER_PLATEAU = (0.92, 10.0)
-# Of a region's log light, above the plateau or the ceiling.
-_HIGHLIGHT_SLOPE = 0.45
+_RENDER_PLATEAU = (0.92, 9.0)
+# Of a region's log light, above the ceiling and above the plateau.
+_DISPLAY_SLOPE, _RENDER_SLOPE = 0.45, 0.6
 # Over white: where a render's saturated light has lost half of the depth that darkening gives it.
 _BLEACHING_LIGHT = 12.0
 _COLOURS = {
@@ -112,10 +112,10 @@ def _darkening(base: Floats, stated: Stated) -> Floats:
     """How far a region of this log light over white comes down, in natural-log units."""
     if stated.kind == "render":
         start, end = (_excess(base - math.log(each), 0.2) for each in _RENDER_PLATEAU)
-        return start - _HIGHLIGHT_SLOPE * end
+        return start - _RENDER_SLOPE * end
     ceiling = float(np.interp(stated.overexposure, (0, 1), np.log(_DISPLAY_CEILINGS)))
     # A lower ceiling gets a wider knee.
-    return (1 - _HIGHLIGHT_SLOPE) * _excess(base - ceiling, 0.3 + 0.5 * stated.overexposure)
+    return (1 - _DISPLAY_SLOPE) * _excess(base - ceiling, 0.3 + 0.5 * stated.overexposure)
 
 
 def _excess(values: Floats, width: float) -> Floats:

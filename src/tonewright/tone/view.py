@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,9 @@ def through_view(
     plain = view_field(scene, white, view)
     adjusted = adjust_field(replace(controls, exposure=0.0), field)
     changes = (adjusted.slope - plain.slope) / curve.span, adjusted.offset - plain.offset
-    maps = [Stretched(np.float32(each), scene, *shape[:2], across) for each in changes]
+    maps = [
+        Stretched(each.astype(np.float32), scene, shape[0], shape[1], across) for each in changes
+    ]
 
     def make(strip: slice) -> Floats:
         light = rgb[strip][:, across]
@@ -93,7 +96,7 @@ def _exposed(
 ) -> list[Floats]:
     """The straight colour to show the view, and what to multiply its result by."""
     light = [np.clip(plane / white, -BRIGHTEST, BRIGHTEST) for plane in rgb]
-    opacity: Floats | float = 1.0
+    opacity: Any = 1.0
     if alpha is not None:
         # Light that its alpha cannot account for is a glow, and is not divided by it.
         alpha = np.clip(alpha, 0, 1)

@@ -66,6 +66,7 @@ def test_every_frame_of_a_still_clip_is_the_still_picture(run, clip, tmp_path):
         {"exposure": -1, "saturation": 0.5, "shadows": 0.5},
         {"crop": "0.25,0,1,0.75", "size": 36},
         {"operator": "curve"},
+        {"view": "aces", "exposure": 1},
         {"model": "faded.look"},
     ],
 )
