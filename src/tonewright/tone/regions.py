@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from tonewright.arrays import Floats, smoothstep
+from tonewright.image.filters import gaussian_blur, nearest_resize, sample
 from tonewright.tone.curve import compress
 from tonewright.tone.local_fit import local_fit
 from tonewright.tone.outliers import Ranks, log_light
@@ -35,14 +35,15 @@ class RegionGrid:
         self._light = scene.compressed * np.float32(scene.curve.span)
         self._wraps = scene.wraps
         side = _CELLS * _SAMPLES
-        small = cv2.resize(self._light, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
-        self._likeness = float(
-            np.interp(np.abs(small - small.mean()).mean(), _DEVIATION, _LIKENESS)
-        )
-        self._lowest = np.floor(self._light.min() / _LEVEL)
-        count = int(self._light.max() / _LEVEL - self._lowest) + 2
+        small = nearest_resize(self._light, side, side)
+        deviation = float(np.abs(small - small.mean()).mean())
+        self._likeness = float(np.interp(deviation, _DEVIATION, _LIKENESS))
+        self._lowest = math.floor(float(self._light.min()) / _LEVEL)
+        count = int(float(self._light.max()) / _LEVEL - self._lowest) + 2
         self._levels = ((self._lowest + np.arange(count)) * _LEVEL).astype(np.float32)
-        level, part = np.divmod(small / _LEVEL - self._lowest, 1)
+        place = small / _LEVEL - self._lowest
+        level = np.floor(place)
+        part = place - level
         cell = np.arange(side) // _SAMPLES
         index = ((cell[:, None] * _CELLS + cell) * count + level.astype(int)).ravel()
         size = _CELLS**2 * count + 1
@@ -81,22 +82,18 @@ class RegionGrid:
         place = self._light * (1 / _LEVEL) - self._lowest
         level = np.floor(place)
         down, across = level * (_CELLS + 2) + rows[:, None], np.tile(columns, (height, 1))
-        low, high = (
-            cv2.remap(sheet, across, down + step, cv2.INTER_LINEAR) for step in (0, _CELLS + 2)
-        )
+        low, high = (sample(sheet, down + step, across) for step in (0, _CELLS + 2))
         return low + (high - low) * (place - level)
 
     def _blurred(self, grid: Floats) -> Floats:
         reach = int(3 * _BLUR_CELLS) + 1
         padded = self._padded(grid.astype(np.float32), reach)
-        return cv2.GaussianBlur(padded, (2 * reach + 1,) * 2, _BLUR_CELLS)[
-            reach:-reach, reach:-reach
-        ]
+        return gaussian_blur(padded, reach, _BLUR_CELLS)
 
     def _padded(self, grid: Floats, cells: int) -> Floats:
         places = np.arange(-cells, _CELLS + cells)
         rows = places.clip(0, _CELLS - 1)
-        return grid[rows][:, places % _CELLS if self._wraps else rows]
+        return grid.take(rows, 0).take(places % _CELLS if self._wraps else rows, 1)
 
 
 def region_threshold(scene: Reduced) -> float:
