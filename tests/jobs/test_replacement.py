@@ -252,6 +252,17 @@ def test_stripping_the_location_keeps_a_rating_and_does_not_lose_a_geotag(tmp_pa
         put(target, stripped, source=photograph(), strip_location=True)
 
 
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+def test_a_position_in_an_added_comment_does_not_pass_to_a_stripped_file(tmp_path, suffix):
+    put(target := tmp_path / f"a{suffix}", FIRST)
+    exiftool(target, "-Comment=51.123456,-1.654321")
+    stripped = Record("source", {"strip_location": True})
+    with pytest.raises(FileError, match="--strip-location"):
+        put(target, stripped, strip_location=True)
+    assert put(target, stripped, named=True, strip_location=True)
+    assert b"51.1234" not in target.read_bytes()
+
+
 @pytest.mark.parametrize("has_digest", [True, False])
 def test_a_record_in_the_software_tag_is_known_and_trusted_by_its_digest(tmp_path, has_digest):
     """As earlier releases wrote it. The digest is of all but the metadata segments."""

@@ -84,8 +84,8 @@ def picture_additions(
     starts = range(0, len(fingerprints), _FINGERPRINT_LETTERS)
     recorded = (fingerprints[at : at + _FINGERPRINT_LETTERS] for at in starts)
     found = Additions.of(tags, _marks(tags), recorded, remarks)
-    # Any IPTC block may name a place. JPEG keeps it among Photoshop's, and PNG as a raw profile.
-    has_location = any(b"8BIM" in each or b"Raw profile" in each for each in found.blocks) or any(
+    # Comments and IPTC pass on unread, and may be compressed, so any of them may tell the place.
+    has_location = bool(found.blocks) or any(
         _is_position(name) or name == (_FIRST, IPTC) or carry_over.tells_location(value)
         for name, value in found.added.items()
     )

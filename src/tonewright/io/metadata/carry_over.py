@@ -83,7 +83,9 @@ _LOCATION_NAME = re.compile(
 )
 _POSITION = re.compile(
     r"\d\.\d{4}\d*[^\d:]\D{0,20}\d{1,5}\.\d{4}"  # two precise numbers, as in ISO 6709 and NMEA
-    r"|\d ?° ?\d[\d.]* ?['\u2032]"  # degrees and minutes
+    r"|\d,\d{4}\d*[^\d:]\D{0,20}\d{1,3},\d{4}"  # the same with decimal commas
+    r"|\d ?([°º]|deg) ?\d[\d.,]* ?['\u2019\u2032]"  # degrees and minutes
+    r"|\d[.,]\d+ ?°? ?[NS]\W{1,3}\d+[.,]\d+ ?°? ?[EW]\b"  # degrees with their compass points
     r"|\b(gps|lat|latitude)\W{1,5}[NSEW]?\W{0,3}\d",
     re.I,
 )
