@@ -24,7 +24,7 @@ from writing_samples import (
     xmp_packet,
 )
 
-from tonewright import FileError, InputError, tonemap, write
+from tonewright import FileError, InputError, Scene, tonemap, write
 from tonewright.jobs.plan import plan
 from tonewright.jobs.settings import Settings
 from tonewright.options import shape_within
@@ -152,6 +152,32 @@ def test_stripping_the_location_keeps_the_rest(tmp_path, suffix):
         assert any("latitude" in tag.lower() for tag in exiftool(path)) != strip
     assert b"Secret" in found[False] and b"Secret" not in found[True]
     assert b"Acme" in found[True] and b'Rating="4"' in found[True]
+
+
+@pytest.mark.parametrize(
+    ("caption", "is_kept"),
+    [
+        ("Near 51,123456; 1,654321", False),
+        ("At 51 deg 7' 24.44 N, 1 deg 39' 15.56 W", False),
+        ("At 51°7\u201924 N", False),
+        ("At 51.123° N, 1.654° W", False),
+        ("Sold for 1,250,000 in 2024; 2.5 baths, 21° inside", True),
+    ],
+)
+def test_coordinates_in_a_caption_are_stripped_as_people_write_them(tmp_path, caption, is_kept):
+    source = scene(xmp=xmp_packet(f'xmp:Label="{caption}"'))
+    write(tmp_path / "a.jpg", picture(), source=source, strip_location=True)
+    assert (caption.encode() in (tmp_path / "a.jpg").read_bytes()) == is_kept
+
+
+def test_a_gain_map_shares_in_fitting_a_file_size(tmp_path):
+    light = np.random.default_rng(0).lognormal(0, 2, (192, 256, 1)).astype(np.float32)
+    source, path = Scene(light.repeat(3, axis=2)), tmp_path / "a.jpg"
+    shown = tonemap(source, "curve")
+    write(path, shown, source=source, gain_map="auto")
+    limit = exiftool(path)["MPImage2:MPImageLength"]
+    write(path, shown, source=source, gain_map="auto", max_bytes=limit)
+    assert 0 < exiftool(path)["MPImage2:MPImageLength"] < path.stat().st_size <= limit
 
 
 def test_a_copyright_is_written_even_when_all_else_is_stripped(tmp_path):

@@ -32,7 +32,7 @@ class Gains(NamedTuple):
 
 
 def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int, gains: Gains) -> None:
-    second = _gain_map_file(gains)
+    second = _gain_map_file(gains, min(quality, _MAP_QUALITY))
     announced = [xmp.simple(xmp.GAIN_MAP, "Version", "1.0"), _contents(len(second))]
     packet = replace(metadata.xmp, properties=[*announced, *metadata.xmp.properties])
     header = jpeg.header(pixels.shape, replace(metadata, xmp=packet))
@@ -52,7 +52,7 @@ def _compressed(pixels: Image, quality: int) -> list[bytes]:
     return pieces
 
 
-def _gain_map_file(gains: Gains) -> bytes:
+def _gain_map_file(gains: Gains, quality: int) -> bytes:
     """The map, described both in XMP and as in ISO 21496-1: each has readers of its own."""
     described = {
         "Version": "1.0",
@@ -75,7 +75,7 @@ def _gain_map_file(gains: Gains) -> bytes:
         START,
         *jpeg.xmp_segments(packet),
         jpeg.segment(APP2, _ISO + bytes([_IN_BASE_COLOUR_SPACE]) + fractions),
-        *_compressed(gains.codes[..., None], _MAP_QUALITY),
+        *_compressed(gains.codes[..., None], quality),
     ])  # fmt: skip
 
 
