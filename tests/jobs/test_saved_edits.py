@@ -66,6 +66,16 @@ def test_the_command_line_wins_even_with_a_default_value(shoot):
     assert settings.changed() == {"shadows": 0.5, "size": 9}
 
 
+@pytest.mark.parametrize("frame", [{"straighten": 4.0}, {"straighten": 4.0, "perspective": 0.2}])
+def test_a_picture_that_was_levelled_by_hand_is_not_levelled_again(shoot, frame):
+    SavedEdits().save([shoot / "a.exr"], frame)
+    SavedEdits().save([shoot / "b.exr"], {"exposure": 1})
+    asked = Settings.of(perspective="auto")
+    a, b = (SavedEdits().settings_for([shoot / f"{n}.exr"], asked, {"perspective"}) for n in "ab")
+    assert a.changed() == frame
+    assert b.changed() == {"exposure": 1, "perspective": "auto"}
+
+
 def test_another_operator_drops_the_options_of_the_saved_one(shoot):
     edit = {"operator": "diffusion", "steps": 4, "model": shoot / "b.exr", "exposure": 1}
     SavedEdits().save([shoot / "a.exr"], edit)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tonewright.errors import FileError
+from tonewright.image.geometry import AUTO
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.sidecar import (
     Edit,
@@ -32,6 +33,9 @@ def with_edit(settings: Settings, given: Collection[str], edit: Edit) -> Setting
         left_out.update(OPERATORS[edited_with].options)
         left_out.update(["model"] if "model" in edit and not is_look(edit["model"]) else [])
     values = {name: value for name, value in edit.items() if name not in left_out}
+    # `auto` would add its turn to one made by hand, and so tilt a level picture again.
+    if settings.geometry.perspective == AUTO and "straighten" in values:
+        values["perspective"] = edit.get("perspective", 0.0)
     if "model" in values:
         refuse_download(values["model"])
     return Settings.of(**settings.flat() | values)
