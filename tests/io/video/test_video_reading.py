@@ -212,6 +212,8 @@ def test_a_broadcast_whose_clock_jumps_is_refused(tmp_path):
         ("a.webm", "libsvtav1", None),
         ("a.mp4", "libx264", {"movflags": "frag_every_frame+empty_moov"}),
         ("a.mp4", "libsvtav1", {"movflags": "faststart"}),
+        ("a.ts", "libx264", None),
+        ("a.m2ts", "libx264", None),
     ],
 )
 def test_a_clip_that_is_partly_zeros_is_refused(tmp_path, name, codec, muxing, blank):

@@ -27,6 +27,8 @@ _DEMUXERS = {
 _SEGMENT, _CLUSTER, _BEYOND_ANY_FILE = b"\x18S\x80g", b"\x1fC\xb6u", 1 << 40
 _CUT_SHORT = "the file ends before the video does"
 BLANK_PART = "part of the file is blank, as after an interrupted copy"
+# Fewer zeros may be a recorder's padding to the end of a disk block.
+_BLANK_BLOCK = bytes(4096)
 _LOGGING = threading.Lock()
 # PyAV 18 refuses tags that are not UTF-8 unless told otherwise. Later releases lack the option.
 _LENIENT_TAGS: dict[str, Any] = (
@@ -86,7 +88,12 @@ def check_whole(path: Path) -> None:
     """Refuse a file that ends early or turns to zeros, which FFmpeg takes for the video's end."""
     with reading(path), _regular_file(path) as file:
         find_end = {"matroska": _matroska_end, "mov": _mp4_end}.get(_demuxer(file))
-        if find_end is not None and find_end(file) > file.seek(0, 2):
+        if find_end is None:
+            # A transport stream states no length, but has a sync byte in every packet.
+            file.seek(0)
+            if any(_BLANK_BLOCK in part for part in iter(lambda: file.read(1 << 20), b"")):
+                raise Damaged(BLANK_PART)
+        elif find_end(file) > file.seek(0, 2):
             raise Damaged(_CUT_SHORT)
 
 
