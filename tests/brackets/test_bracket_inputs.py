@@ -91,6 +91,7 @@ def test_a_spacing_that_cannot_be_told_is_named_and_stops_gives_it(monkeypatch, 
     (notice,) = merge(shots).metadata["notices"]
     assert "--stops" in notice
     told = merge(shots, stops=stops)
+    assert np.array_equal(merge(shots, stops=str(stops).replace(".", ",")).rgb, told.rgb)
     assert "notices" not in told.metadata
     assert np.median(errors(told, TRUTH)) < 0.015
 

@@ -116,3 +116,10 @@ def test_alpha_the_rendition_and_a_stream_all_move_alike(geometry, held_bytes, m
     for streamed, expected in ((stream.rgb, held.rgb), (stream.alpha, held.alpha)):
         strips = [streamed[top : top + 23] for top in range(0, len(streamed), 23)]
         assert np.array_equal(np.concatenate(strips), expected)
+
+
+@pytest.mark.parametrize(
+    ("typed", "kept"), [("1,91:1", "1.91:1"), ("4x5", "4:5"), ("4 X 5", "4:5")]
+)
+def test_a_shape_is_taken_as_people_type_it(typed, kept):
+    assert Geometry(crop=typed).crop == kept

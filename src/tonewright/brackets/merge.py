@@ -70,7 +70,7 @@ def merge(
     says so. `align` undoes the camera's movement, and `deghost` the subjects'. At a
     `deghost_strength` of 2, changes half as large count as movement. The rest are as for `read`.
     """
-    Merging(align, deghost, deghost_strength, reference_frame, stops)
+    checked = Merging(align, deghost, deghost_strength, reference_frame, stops)
     sources = _checked_sources(frames)
     wanted = None if reference is None else _find_source(reference, sources)
     try:
@@ -92,9 +92,9 @@ def merge(
             list(details),
             # A turn of the camera bends a 360 degree panorama in a way that no flat warp undoes.
             align=align and not any(each.panorama for each in details.values()),
-            deghost=deghost_strength if deghost else 0,
+            deghost=checked.deghost_strength if deghost else 0,
             reference=None if chosen is None else loaded[chosen].frame,
-            stops=stops,
+            stops=checked.stops,
         )
     except MemoryError as error:
         cause = "the bracket is too large for this machine's memory"

@@ -1,5 +1,6 @@
 """The user's choice of frame."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -17,8 +18,8 @@ _LONGEST_SHAPE = 100
 def _parse_crop(crop: Any) -> str | None:
     """The crop's text, or None if it keeps everything. The library also takes four numbers."""
     with suppress(TypeError, ValueError):
-        if isinstance(crop, str) and ":" in crop:
-            across, down = map(float, crop.split(":"))
+        if isinstance(crop, str) and len(sides := re.split("[:xX\u00d7]", crop)) == 2:
+            across, down = (float(side.replace(",", ".")) for side in sides)
             if 0 < across < _LONGEST_SHAPE * down < _LONGEST_SHAPE**2 * across:
                 return f"{_text(across)}:{_text(down)}"
         edges = tuple(map(float, crop.split(",") if isinstance(crop, str) else crop))
