@@ -26,6 +26,10 @@ class Cost:
     cpu_seconds: float
     megabytes: float = 0
 
+    def __str__(self) -> str:
+        seconds = f"{self.seconds:.{3 if self.seconds < 0.1 else 2}f} s"
+        return seconds + (f", {self.megabytes:.0f} MB" if self.megabytes else "")
+
 
 def call(function: Callable[[], object]) -> Cost:
     start, cpu_start = time.perf_counter(), time.process_time()

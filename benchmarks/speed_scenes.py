@@ -14,32 +14,37 @@ from tonewright.arrays import Floats
 _BAND_ROWS = 256
 _GRAIN = 0.01
 
+Size = float | tuple[int, int]
+"""Megapixels at 3:2, or a height and a width."""
+SIZES: dict[str, Size] = {"256x256": (256, 256), "1080p": (1080, 1920), "24 MP": 24, "240 MP": 240}
 
-def shape_of(megapixels: float) -> tuple[int, int]:
-    """Height and width, at 3:2."""
-    height = round(math.sqrt(megapixels * 1e6 / 1.5))
+
+def shape_of(size: Size) -> tuple[int, int]:
+    if isinstance(size, tuple):
+        return size
+    height = round(math.sqrt(size * 1e6 / 1.5))
     return height, round(1.5 * height)
 
 
-def as_array(small: Path, megapixels: float) -> Floats:
-    return np.concatenate(list(_bands(small, megapixels)))
+def as_array(small: Path, size: Size) -> Floats:
+    return np.concatenate(list(_bands(small, size)))
 
 
-def as_exr(small: Path, megapixels: float, path: Path) -> None:
-    """A ZIP half EXR, written without holding it."""
-    height, width = shape_of(megapixels)
-    spec = oiio.ImageSpec(width, height, 3, "half")
-    spec["compression"] = "zip"
+def as_exr(small: Path, size: Size, path: Path) -> None:
+    """A ZIP half EXR, or a plain file of another suffix, written without holding it."""
+    height, width = shape_of(size)
+    spec = oiio.ImageSpec(width, height, 3, "half" if path.suffix == ".exr" else "float")
+    spec["compression"] = "zip" if path.suffix == ".exr" else "none"
     output = oiio.ImageOutput.create(str(path))
     written = output.open(str(path), spec)
-    for top, band in zip(range(0, height, _BAND_ROWS), _bands(small, megapixels), strict=True):
+    for top, band in zip(range(0, height, _BAND_ROWS), _bands(small, size), strict=True):
         written = written and output.write_scanlines(top, top + len(band), 0, band)
     if not (written and output.close()):
         raise OSError(f"cannot write {path}: {output.geterror()}")
 
 
-def _bands(small: Path, megapixels: float) -> Iterator[Floats]:
-    height, width = shape_of(megapixels)
+def _bands(small: Path, size: Size) -> Iterator[Floats]:
+    height, width = shape_of(size)
     rgb = np.asarray(tonewright.read(small))
     tall = cv2.resize(rgb, (rgb.shape[1], height))
     # One band of grain serves for all, since no decoder looks that far back.
