@@ -170,6 +170,22 @@ def test_coordinates_in_a_caption_are_stripped_as_people_write_them(tmp_path, ca
     assert (caption.encode() in (tmp_path / "a.jpg").read_bytes()) == is_kept
 
 
+@pytest.mark.parametrize("command", ["map", "merge"])
+def test_a_delivery_inside_the_shoot_survives_retouching_and_culling(cli, tmp_path, command):
+    for hour in (1, 2, 3):
+        tags = Image.Exif()
+        tags[IFD.Exif] = {Base.DateTimeOriginal: f"2024:05:31 0{hour}:00:00", Base.ExposureTime: 1}
+        Image.fromarray(picture()).save(tmp_path / f"{hour}.jpg", exif=tags)
+    words = [command, ".", "-r", "-o", "out", "--name=elm_{number}", "--operator=curve"]
+    assert "earlier run" not in cli(*words, cwd=tmp_path).stderr
+    shot(tmp_path / "out/elm_1.jpg", "2024:05:31 01:00:00")
+    (tmp_path / "3.jpg").unlink()
+    said = cli(*words, "--overwrite", cwd=tmp_path).stderr
+    assert "0 written, 1 skipped, 1 failed" in said
+    assert "left out 1 in the output folder" in said
+    assert "elm_3.jpg: is from an earlier run" in said
+
+
 def test_a_gain_map_shares_in_fitting_a_file_size(tmp_path):
     light = np.random.default_rng(0).lognormal(0, 2, (192, 256, 1)).astype(np.float32)
     source, path = Scene(light.repeat(3, axis=2)), tmp_path / "a.jpg"

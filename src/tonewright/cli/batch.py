@@ -20,7 +20,7 @@ from tonewright.jobs.batch.mapper import Mapper
 from tonewright.jobs.batch.outcomes import in_sequences, matched, separately
 from tonewright.jobs.batch.workers import WorkerPool, attempt, local_pool
 from tonewright.jobs.notices import noticing
-from tonewright.jobs.plan import Job, gather, plan
+from tonewright.jobs.plan import Job, gather, plan, report_leftovers
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.video.plan import VideoPlan
@@ -57,9 +57,10 @@ class Batch:
         hashing: Mapping[Path, Future[str]],
     ) -> NoReturn:
         with checking_usage(), noticing(note):
-            sources, unread = gather(clips.pictures, recursive=self.recursive)
+            sources, unread = gather(clips.pictures, recursive=self.recursive, output=output)
             roots = inputs if self.recursive else ()
             planned = plan(sources, output, suffix, roots=roots, name=settings.name)
+            report_leftovers(planned, settings.name)
             if self.scheduler is not None:
                 planned, settings = list(map(_from_any_folder, planned)), settings.absolute()
             at_once = max(1, min(self.jobs or thread_count() // _CORES_PER_JOB, len(planned)))

@@ -86,7 +86,7 @@ def merge_command(
     from tonewright.jobs.merge.files import BracketMapper
     from tonewright.jobs.merge.shoot import find_brackets
     from tonewright.jobs.notices import noticing
-    from tonewright.jobs.plan import names_a_file
+    from tonewright.jobs.plan import names_a_file, report_leftovers
     from tonewright.jobs.replacement import Replacement
 
     with checking_usage(), noticing(note):
@@ -97,8 +97,10 @@ def merge_command(
             frames=frames,
             saved=None if no_edits else SavedEdits(),
             recursive=recursive,
+            output=output,
         )
         planned = shoot.jobs(output, suffix, settings.name, reference or [])
+        report_leftovers(planned, settings.name)
         matched = None if match is None else shoot.job_to_match(match, planned, suffix)
         protected = [*shoot.photographs, *(matched.files if matched else ())]
         at_once = max(1, min(jobs, len(planned)))

@@ -45,11 +45,12 @@ class Job:
 
 
 def gather(
-    inputs: Sequence[Path], *, recursive: bool = False
+    inputs: Sequence[Path], *, recursive: bool = False, output: str | None = None
 ) -> tuple[list[Path], list[FileError]]:
     """The files that the arguments stand for, each once, and the folders that gave none.
 
-    Tonewright's own pictures are left out, unless they are all that the user named.
+    Tonewright's own pictures are left out, unless they are all that the user named. So is the
+    `output` folder, where it lies inside a named one: an editor may have dropped the records there.
     """
     files: list[Path] = []
     unsupported: list[Path] = []
@@ -61,6 +62,7 @@ def gather(
             continue
         before = len(files) + len(problems)
         listed = find_images(path, recursive=recursive, on_error=problems.append, suffixes=known)
+        listed = listed if output is None else _outside(Path(output), listed, path)
         found = [each for each in listed if each.suffix.lower() in INPUT_SUFFIXES]
         unsupported += [each for each in listed if each.suffix.lower() not in INPUT_SUFFIXES]
         files += without_outputs(found)
@@ -72,6 +74,17 @@ def gather(
         count, files = len(files) - len(sources), sources
         notice(f"left out {count} of the named files, which Tonewright made")
     return list({os.path.realpath(file): file for file in files}.values()), problems
+
+
+def _outside(output: Path, files: list[Path], folder: Path) -> list[Path]:
+    """The folder's files, less those in `output` if that is one of its subfolders."""
+    whole, part = (Path(os.path.realpath(each)) for each in (folder, output))
+    if whole not in part.parents:
+        return files
+    inside = folder / part.relative_to(whole)
+    if others := without_outputs([each for each in files if inside in each.parents]):
+        notice(f"left out {len(others)} in the output folder, such as {others[0]}")
+    return [each for each in files if inside not in each.parents]
 
 
 def _why_empty(folder: Path, found: Sequence[Path], recursive: bool) -> str:
@@ -160,6 +173,20 @@ def plan(
     if name is not None:
         targets = _renamed(targets, name)
     return [Job(source, targets[source]) for source in sources]
+
+
+def report_leftovers(jobs: Sequence[Job], template: str | None) -> None:
+    """Name the numbered pictures of a longer run, which would be delivered with these."""
+    if template is None or "{number" not in template:
+        return
+    targets = {job.target for job in jobs}
+    name = re.compile(".+".join(map(re.escape, re.split(r"\{.*?\}", template))) + r"(\.\w+)?")
+    for folder, suffix in sorted({(each.parent, each.suffix) for each in targets}):
+        listed = find_images(folder, on_error=lambda _: None, suffixes=[suffix])
+        others = (each for each in listed if each not in targets and name.fullmatch(each.name))
+        if left := [each for each in others if Record.carried_by(each) is not None]:
+            more = f", with {len(left) - 1} more" if left[1:] else ""
+            notice(f"{left[0]}: is from an earlier run{more}, and is left alone")
 
 
 def _renamed(targets: dict[Path, Path], template: str) -> dict[Path, Path]:

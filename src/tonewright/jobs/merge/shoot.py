@@ -114,6 +114,7 @@ def find_brackets(
     frames: int | None = None,
     saved: SavedEdits | None = None,
     recursive: bool = False,
+    output: str | None = None,
 ) -> Shoot:
     """The files that are named make one bracket, and each folder is grouped by itself.
 
@@ -131,7 +132,7 @@ def find_brackets(
     elif named:
         shoot.brackets.append(as_bracket(named))
 
-    files, problems = gather(list(folders.values()), recursive=recursive)
+    files, problems = gather(list(folders.values()), recursive=recursive, output=output)
     shoot.problems += problems
     rolls = defaultdict(list)
     for path in files:
