@@ -63,12 +63,19 @@ def carried_tags(
     if position := folded.get("location") or folded.get(_APPLE_LOCATION.lower()):
         missing = (name for name in ("location", _APPLE_LOCATION) if name.lower() not in folded)
         tags |= dict.fromkeys(missing, position)
-    if notice:
-        tags = {name: text for name, text in tags.items() if "copyright" not in name.lower()}
-        tags["copyright"] = notice
+    tags = _with_copyright(tags, notice)
     own = {_SOFTWARE: PROGRAM, _RECORD: record, _SEAL: _BLANK_SEAL}
     own[_FINGERPRINTS] = " ".join(sorted(_marks(tags).values()))
-    return (tags if additions is None else additions.onto(tags, _marks(tags))) | own
+    if additions is not None:
+        tags = _with_copyright(additions.onto(tags, _marks(tags)), notice)
+    return tags | own
+
+
+def _with_copyright(tags: dict[str, str], notice: str | None) -> dict[str, str]:
+    if not notice:
+        return tags
+    others = {name: text for name, text in tags.items() if "copyright" not in name.lower()}
+    return others | {"copyright": notice}
 
 
 def _descriptive(tags: Mapping[str, str]) -> dict[str, str]:
