@@ -67,6 +67,13 @@ def test_the_contour_loss_minds_a_blotch_on_a_gradient_but_no_curve():
     assert losses.contour_loss(light, blotched) > 100 * losses.contour_loss(light, light.sigmoid())
 
 
+def test_the_glow_loss_minds_a_glow_that_is_brighter_on_one_side():
+    light = -torch.hypot(X, Y)[None, None]
+    assert losses.glow_loss(light, light.exp() + 0.02 * X) > 10 * losses.glow_loss(
+        light, light.exp()
+    )
+
+
 def test_the_surroundings_loss_minds_a_rim_beside_a_sky_but_no_shift_of_the_whole():
     bare, sky = texture(), (Y < 0).float()
     light, luma = bare + 9 * sky, bare.sigmoid()

@@ -48,7 +48,7 @@ _OUTSIDE_KEY = 0.62
 
 
 class Batch(NamedTuple):
-    """As many scenes as `photographs`, then subjects on a backdrop, then photographs undone."""
+    """As many scenes as `photographs`, subjects on a backdrop, glows, and photographs undone."""
 
     light: Tensor
     noiseless: Tensor
@@ -92,15 +92,17 @@ class NaturalData:
         """A batch from PyTorch's own random numbers."""
         count = self.recipe.schedule.batch_size
         isolated = max(count // 4, 1)
-        real = pick(self._real_crops, count + isolated) / 255
+        real = pick(self._real_crops, count + 2 * isolated) / 255
         linear, bare, weights = self._scenes(count + isolated)
         subjects = scenes.subjects(linear[count:])
         linear[count:] = scenes.on_backdrop(linear[count:], subjects)
         weights[count:] *= subjects
         undone, wanted = self._pairs(max(count // 2, 1))
-        linear, weights = torch.cat([linear, undone]), torch.cat([weights, torch.ones_like(undone)])
+        added = torch.cat([scenes.glows(subjects), undone])
+        linear, weights = torch.cat([linear, added]), torch.cat([weights, torch.ones_like(added)])
         factor = self.recipe.generator.lambda_factor
-        noisy, bare = scenes.with_noise(linear), torch.cat([bare, undone])
+        noisy, bare = scenes.with_noise(linear), torch.cat([bare, added])
+        noisy[count + isolated :][:isolated] = added[:isolated]
         light, noiseless, bare = compressed(weights, factor, noisy, linear, bare)
         # Each scene takes a photograph's aim, so that no discriminator pulls on the aim.
         # Wider scenes tend to get those with more contrast.
@@ -125,7 +127,7 @@ class NaturalData:
             view = pick(crops, count)
         power = uniform(view, math.log(0.6), math.log(1.4)).exp()
         view = ((view - view.mean((2, 3), keepdim=True)) * power).exp()
-        view = scenes.with_gradients(view, 0.15)
+        view = torch.where(chance(view, 0.08), scenes.glows(view), view)
         light = scenes.glazed(view, view.roll(1, 0), scenes.windows(view, 0.2))
         light, even = scenes.with_even_areas(light, 0.3)
         lit = scenes.with_lamps(light, 0.1 + 0.5 * even.amax((2, 3), keepdim=True))

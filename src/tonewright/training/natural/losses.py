@@ -93,6 +93,14 @@ def contour_loss(light: Tensor, luma: Tensor) -> Tensor:
     return total
 
 
+def glow_loss(light: Tensor, luma: Tensor) -> Tensor:
+    """In a smooth glow, equal light must look equally bright, however far apart it lies."""
+    order = light[..., ::2, ::2].flatten(1).argsort(1)
+    ordered = luma[..., ::2, ::2].flatten(1).gather(1, order)[:, None]
+    strays = ordered[..., 8:-8] - F.avg_pool1d(ordered, 17, 1)
+    return (strays.square().mean((1, 2)) + 1e-10).sqrt().mean()
+
+
 def surroundings_loss(light: Tensor, bare: Tensor, luma: Tensor, bare_luma: Tensor) -> Tensor:
     """A sky or a window may move the picture around it as a whole, but must leave no rim."""
     is_same = ((light - bare).abs() < 0.03).float()

@@ -57,7 +57,8 @@ class LossRecipe(Section):
     identity: Weight = 8.0
     aim: Weight = 3.0
     backdrop: Weight = 10.0
-    contours: Weight = 400.0
+    contours: Weight = 250.0
+    glow: Weight = 80.0
     surroundings: Weight = 20.0
     view: Weight = 2.0
 

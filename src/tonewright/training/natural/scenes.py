@@ -105,13 +105,13 @@ def with_even_areas(light: Tensor, share: float) -> tuple[Tensor, Tensor]:
     return torch.lerp(light, level.exp(), area), area
 
 
-def with_gradients(light: Tensor, share: float) -> Tensor:
-    """This share of the images becomes one wide glow, which would show any blotch."""
+def glows(light: Tensor) -> Tensor:
+    """For each image, one wide and smooth glow, which would show any blotch."""
     y, x = _grid(light)
-    across, down = x - uniform(light, -1, 1), y - uniform(light, -1, 1)
+    across, down = x - uniform(light, -0.8, 0.8), y - uniform(light, -0.8, 0.8)
     distance = torch.hypot(across, down * uniform(light, -0.3, 0.3).exp()) + 1e-3
     falloff = uniform(light, -1, 3).exp() * distance ** uniform(light, 0.7, 2)
-    return torch.where(chance(light, share), (3 - falloff.clamp(max=20)).exp(), light)
+    return (3 - falloff.clamp(max=20)).exp()
 
 
 def with_lamps(light: Tensor, share: float | Tensor) -> Tensor:

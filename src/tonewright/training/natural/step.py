@@ -88,6 +88,7 @@ class NaturalTraining(Contest):
     def _generator_losses(self, batch: Batch, luma: Tensor) -> dict[str, Tensor]:
         count, clean = len(batch.photographs), batch.noiseless
         scenes, made_up = slice(count), slice(count + len(batch.subjects))
+        glows = slice(made_up.stop, made_up.stop + len(batch.subjects))
         source = paper.NATURAL_CONTRAST * clean
         return {
             "adversarial": paper.adversarial_loss(self._verdicts_on(luma[scenes])),
@@ -96,10 +97,11 @@ class NaturalTraining(Contest):
             "even": losses.even_loss(clean[made_up], luma[made_up]),
             "highlights": paper.highlight_loss(clean[scenes], luma[scenes]),
             "noise": paper.noise_loss(batch.light - clean, luma),
-            "identity": F.l1_loss(luma[made_up.stop :], batch.wanted),
+            "identity": F.l1_loss(luma[glows.stop :], batch.wanted),
             "aim": losses.aim_loss(luma, batch.weights, batch.aim),
             "backdrop": losses.backdrop_loss(luma[count : made_up.stop], batch.subjects),
             "contours": losses.contour_loss(batch.light[scenes], luma[scenes]),
+            "glow": losses.glow_loss(clean[glows], luma[glows]),
             "surroundings": self._surroundings_loss(batch, luma),
             "view": self._view_loss(batch, luma[scenes]),
         }
