@@ -198,6 +198,9 @@ def renders(data: Path, mapper: SceneMapper) -> Iterator[Row]:
         path = data / f"renders/{name}.exr"
         distance = delta_e(mapper(read(path)), picture(path.with_suffix(".png"))).mean()
         yield Row(f"Render `{name}`: delta E from Khronos PBR Neutral", distance, highest=8)
+    scenes = (np.asarray(read(path)) for path in data.glob("renders/*.exr"))
+    fall = max(trials.measure_more_light(mapper, rgb) for rgb in scenes)
+    yield Row("More light: levels that a render darkens by, worst", fall, highest=2)
     yield Row("Brand colours: delta E, worst", trials.measure_swatches(mapper).max(), highest=6)
 
 

@@ -1,5 +1,6 @@
 """The generator: a rising curve for the whole scene, and a U-Net that changes it locally."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -104,7 +105,10 @@ class _Block(nn.Module):
 
 
 def _look_up(curve: Tensor, light: Tensor) -> Tensor:
-    place = ((light.asinh() / _KNOT_REACH + 1) * ((_KNOTS - 1) / 2)).clamp(0.0, _KNOTS - 1.001)
+    # This is asinh, up to the last knot. ONNX Runtime's own takes five times as long.
+    held = light.clamp(-math.sinh(_KNOT_REACH), math.sinh(_KNOT_REACH))
+    bent = (held + (held * held + 1).sqrt()).log()
+    place = ((bent / _KNOT_REACH + 1) * ((_KNOTS - 1) / 2)).clamp(0.0, _KNOTS - 1.001)
     knot = place.floor()
     index, rises = knot.long().flatten(1), curve[:, 1:] - curve[:, :-1]
     start, rise = (each.gather(1, index).view_as(light) for each in (curve, rises))
