@@ -284,7 +284,9 @@ def test_the_command_names_each_bad_file_and_finishes_the_rest(tmp_path, cli):
         saved(tmp_path / "huge.pfm", claiming("pfm", 60000)),
     ]
     good = image(tmp_path / "good.exr", LIGHT)
-    done = cli("map", *bad, good, "-o", tmp_path / "out", "--operator", "curve")
+    done = cli(
+        "map", *bad, good, "-o", tmp_path / "out", "--operator", "curve", "--metering", "scene"
+    )
     assert done.returncode == 1
     *complaints, _summary = done.stderr.splitlines()
     assert [line.split(": ")[1] for line in complaints] == list(map(str, bad))

@@ -46,7 +46,7 @@ def test_a_full_disk_keeps_the_old_file(tmp_path, capfd, suffix, gain_map, shape
 
 def test_an_interrupt_leaves_nothing(tmp_path, monkeypatch):
     def interrupted(pixels, quality, put):
-        put(bytes(100_000))
+        put(bytes(10_000_000))
         assert [each.stat().st_size > 0 for each in tmp_path.iterdir()] == [True]
         raise KeyboardInterrupt
 

@@ -270,7 +270,9 @@ def small_frames_count_as_large(monkeypatch):
 
 
 @pytest.mark.usefixtures("small_frames_count_as_large")
-def test_memory_does_not_grow_by_whole_frames(tmp_path):
+def test_memory_does_not_grow_by_whole_frames(tmp_path, monkeypatch):
+    # With more threads, the peak depends on how their strips happen to overlap.
+    monkeypatch.setattr("tonewright.image.strips._thread_limit", 1)
     truth = scene(height=400, width=600)
     frames = [save(tmp_path / f"{n}.jpg", shoot(truth, 2 ** (n / 2 - 2))) for n in range(9)]
 
