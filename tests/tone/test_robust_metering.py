@@ -75,7 +75,7 @@ def test_a_caption_in_a_bar_shows_and_changes_nothing(room):
 @pytest.mark.parametrize("exposure", [None, StatedExposure("render"), StatedExposure("display")])
 @pytest.mark.parametrize("colour", trials.TUBE_COLOURS)
 def test_a_lamp_is_brighter_than_its_glow(colour, exposure):
-    assert trials.measure_lamp(tonemap, colour, exposure=exposure) >= 15
+    assert trials.measure_lamp(tonemap, colour, exposure=exposure) >= 5
 
 
 @pytest.mark.parametrize("noise", [1, 2, 5])

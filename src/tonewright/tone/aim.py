@@ -29,6 +29,8 @@ _STEEPEST = 0.42
 _RING = np.pad(np.zeros((3, 3), np.uint8), 1, constant_values=1)
 # In natural-log units: the faintest star over its sky, and the roughness of what is no sky.
 _FAINT_STAR, _ROUGH_SKY, _FEW_STARS = 0.03, 0.16, 16
+# From the median light: where an area may start to be such a sky, and fully can.
+_SKY = (-0.4, 0.0)
 
 _LEAST_KEY = 0.1
 # The weight of a camera's exposure against the meter: for one frame, and for a bracket.
@@ -101,7 +103,10 @@ def stars_of(scene: Reduced) -> Floats:
     brightest, darkest = cv2.dilate(scene.light, _RING), cv2.erode(scene.light, _RING)
     roughness = cv2.blur(np.minimum(brightest - darkest, _ROUGH_SKY * 2), (15, 15))
     stands_out = ((scene.light - brightest) / (roughness + _FAINT_STAR) - 1).clip(0, 1)
-    count = float((stands_out * (2 - 2 * roughness / _ROUGH_SKY).clip(0, 1)).sum())
+    # A starry sky outshines the land, and specks on a dark pavement are litter.
+    level = darkest - float(np.median(scene.light[::4, ::4]))
+    is_sky = (2 - 2 * roughness / _ROUGH_SKY).clip(0, 1) * smoothstep(level, *_SKY)
+    count = float((stands_out * is_sky).sum())
     return np.full((1, 1), math.log1p((count / _FEW_STARS) ** 2), np.float32)
 
 

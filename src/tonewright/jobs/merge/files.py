@@ -59,7 +59,11 @@ class BracketMapper(Mapper):
 
     def _reading(self, job: Job) -> dict[str, Any]:
         settings = job.settings or self.settings
-        return {"layer": settings.layer, "colorspace": settings.colorspace, "ocio": settings.ocio}
+        return {
+            "layer": settings.layer,
+            "colorspace": settings.colorspace,
+            "ocio": settings.input_ocio,
+        }
 
     def _write_radiance(self, job: Job, lock: Lock | None) -> bool:
         settings = job.settings or self.settings
