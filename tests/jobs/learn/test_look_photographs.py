@@ -17,8 +17,10 @@ from tonewright.tone.bars import inside_border
 
 
 @pytest.fixture(scope="module")
-def picture(photographs):
-    return cv2.resize(photographs[0], (600, 500))
+def picture(renditions):
+    """By the operator without weights, so that new ones leave these tests' input as it is."""
+    shown = tonewright.tonemap(renditions[0].scene, "curve", dtype=np.float32)
+    return cv2.resize(shown, (600, 500))
 
 
 def codes(picture):

@@ -43,8 +43,10 @@ def fit_tone_curve(tones: Floats, wanted: Floats) -> tuple[float, ...]:
             (reached - target) / error, _SMOOTHNESS * np.diff(log_slopes), _RESTRAINT * log_slopes
         ])  # fmt: skip
 
-    start = np.full(len(_KNOTS), -0.05)
-    fitted = least_squares(residuals, start, *np.log(_SLOPES))
+    # A faded look shows the darkest tones, and must not raise their noise with them.
+    steepest = np.where((_KNOTS < 0.1) & (black > 0), 1 - black, _SLOPES[1])
+    start = np.minimum(np.log(steepest), 0) - 0.05
+    fitted = least_squares(residuals, start, np.log(_SLOPES[0]), np.log(steepest))
     return tuple(_curve(black, fitted).round(5).tolist())
 
 

@@ -65,7 +65,11 @@ def fit_look(photographs: Sequence[Traits], renditions: Sequence[Rendition]) -> 
     else:
         saturation = min(_style(wanted_colour, colour, _COLOUR_CHANCE), _MOST_SATURATION)
     look = Look(detail=round(float(detail), 2), saturation=round(saturation, 2))
-    tones, _, _ = traits_with(look, 2)
+    tones, _, reached = traits_with(look, 2)
+    if saturation > 1:
+        # Vivid colours have little room left, so the pictures gain less than they are given.
+        saturation = min(saturation * saturation * colour / reached, _MOST_SATURATION)
+        look = replace(look, saturation=round(saturation, 2))
     report("Learning", 3, 3)
     return replace(look, curve=fit_tone_curve(tones, wanted_tones))
 

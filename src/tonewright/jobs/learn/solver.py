@@ -13,7 +13,7 @@ _SETTLED = 1e-6
 
 
 def least_squares(
-    residuals: Callable[[Floats], Floats], start: Floats, low: float, high: float
+    residuals: Callable[[Floats], Floats], start: Floats, low: float, high: Floats | float
 ) -> Floats:
     """Levenberg-Marquardt from `start`, with each unknown held between `low` and `high`."""
     point, errors, damping = start, residuals(start), 1.0
