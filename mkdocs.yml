@@ -1,8 +1,8 @@
 site_name: Tonewright
 strict: true
+hooks: [scripts/command_reference.py]
 plugins:
   - search
-  - mkdocs-typer2: {pretty: true}
   - mkdocstrings:
       handlers:
         python:
