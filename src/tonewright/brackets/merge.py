@@ -112,7 +112,8 @@ def in_common_unit(photograph: Scene) -> Scene:
     gain = (stated.nits or nits_at(exposure, raw=is_raw)) / UNIT_NITS
     nits = None if stated_nits(exif, raw=is_raw) is None else UNIT_NITS
     scaled = StatedExposure("camera", stated.white * gain, nits, sensor=_scaled(stated, gain))
-    return replace(photograph, rgb=np.asarray(photograph) * np.float32(gain), exposure=scaled)
+    light = np.asarray(photograph) * np.float32(gain)
+    return replace(photograph, rgb=light, exposure=scaled, code_step=photograph.code_step * gain)
 
 
 def as_bracket(paths: Sequence[Path]) -> list[Path]:

@@ -51,6 +51,9 @@ class Scene:
     exposure: StatedExposure | None = None
     preset: str | None = None
     """The name of the aim that the user chose, which `prepare` fills in."""
+    code_step: float = 0.0
+    """The light between the darkest codes of an 8-bit picture. A matrix, a turn or denoising
+    hides them from the pixels, though they still show if lifted."""
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         return np.array(self.rgb, dtype=dtype or np.float32, copy=copy)
@@ -67,6 +70,7 @@ class StreamedScene:
     panorama: bool | None = None
     exposure: StatedExposure | None = None
     preset: str | None = None
+    code_step: float = 0.0
 
 
 AnyScene = Scene | StreamedScene

@@ -153,7 +153,9 @@ def reduce_framed(
     if exposure is not None and exposure.is_certain:
         reduced = Reduced(luminance, _coverage(luminance, weight), stated_curve(exposure.white))
     else:
-        reduced = Reduced.fit(luminance, spec, weight, code_step(samples[..., 1]))
+        reduced = Reduced.fit(
+            luminance, spec, weight, scene.code_step or code_step(samples[..., 1])
+        )
         reduced = replace(reduced, colour=_colour_map(samples))
     rendition = None
     if exposure is not None and exposure.rendition is not None:

@@ -76,6 +76,8 @@ _OTHER_SIGNATURES = {
     "Netpbm": rb"P[1-7]\s",
     "Photoshop": rb"8BPS",
 }
+# The light of code 1 in an 8-bit sRGB picture.
+_DARKEST_CODE = 1 / 255 / 12.92
 
 
 def find_images(
@@ -254,8 +256,10 @@ def _linear_scene(stored: Stored, request: Request, path: Path, state: object) -
     limit = request.stream_above
     streamed = limit is not None and _is_too_large(stored, limit)
     stored = with_exposure(stored, streamed=streamed)
+    is_picture = stored.exposure is not None and stored.exposure.kind == "finished"
+    step = _DARKEST_CODE if is_picture and stored.colour.dtype == np.uint8 else 0.0
     if limit is None or not streamed:
-        return Scene(*linearise(stored), metadata, panorama, stored.exposure)
+        return Scene(*linearise(stored), metadata, panorama, stored.exposure, code_step=step)
     if stored.nbytes <= limit:
         colour, opacity = whole_pair(stored.colour, stored.alpha)
         stored = replace(stored, colour=colour, alpha=opacity)
@@ -265,7 +269,7 @@ def _linear_scene(stored: Stored, request: Request, path: Path, state: object) -
     if stored.is_banded:
         rgb = _watched(rgb, path, state)
         alpha = None if alpha is None else _watched(alpha, path, state)
-    return StreamedScene(rgb, alpha, metadata, panorama, stored.exposure)
+    return StreamedScene(rgb, alpha, metadata, panorama, stored.exposure, code_step=step)
 
 
 def _is_too_large(stored: Stored, limit: int) -> bool:
