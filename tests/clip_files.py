@@ -1,5 +1,6 @@
 """Write small clips by the standards' own formulas, and read videos back."""
 
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import av
@@ -97,6 +98,10 @@ def write_clip(
             video.metadata["timecode"] = timecode
         if turn:
             video.set_display_rotation(*turn)
+        # Under root, SVT-AV1 gives the thread that opens it real-time priority for good.
+        if codec == "libsvtav1":
+            with ThreadPoolExecutor(1) as spare:
+                spare.submit(video.codec_context.open).result()
         audio = sound and file.add_stream(sound, 48000, layout=layout)
         text = subtitles and file.add_stream(subtitles, time_base=MILLISECOND)
         for track in filter(None, (audio, text)):

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -140,7 +141,9 @@ def _open_quietly(video: VideoStream) -> None:
     host_has_chosen = _SVT_LOG in os.environ
     os.environ.setdefault(_SVT_LOG, "0")
     try:
-        video.codec_context.open()
+        # Under root, SVT-AV1 gives the thread that opens it real-time priority for good.
+        with ThreadPoolExecutor(1) as spare:
+            spare.submit(video.codec_context.open).result()
     finally:
         if not host_has_chosen:
             os.environ.pop(_SVT_LOG, None)
