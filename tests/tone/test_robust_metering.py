@@ -61,6 +61,10 @@ def test_grainy_bars_change_nothing_and_stay_black(room, share_of_median, sides)
     assert np.abs(shown[inside] - luma(tonemap(room)).ravel()).mean() <= 0.5
 
 
+def test_bars_change_nothing_around_a_picture_with_a_black_edge_of_its_own(room):
+    assert trials.measure_bars(tonemap, np.pad(room, [(0, 0), (9, 9), (0, 0)])) <= 0.5
+
+
 def test_a_caption_in_a_bar_shows_and_changes_nothing(room):
     level = float(np.median(room))
     boxed = np.pad(room, [(40, 40), (0, 0), (0, 0)], constant_values=1e-3 * level)

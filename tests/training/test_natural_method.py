@@ -49,10 +49,10 @@ def test_training_compresses_light_as_mapping_does(spread, monkeypatch):
     assert np.std(trained[0, 0].numpy() - mapped) < 0.05 * spread
 
 
-def test_the_halo_loss_minds_a_step_that_is_turned_over_or_too_steep():
+def test_the_slope_loss_minds_a_step_that_is_turned_over_or_too_steep():
     light = texture()
-    assert losses.halo_loss(light, 0.2 * light) == pytest.approx(0, abs=1e-6)
-    assert min(losses.halo_loss(light, slope * light) for slope in (-0.1, 0.8)) > 0.1
+    assert losses.slope_loss(light, 0.2 * light) == pytest.approx(0, abs=1e-6)
+    assert min(losses.slope_loss(light, slope * light) for slope in (-0.1, 0.8)) > 0.1
 
 
 def test_the_even_loss_minds_a_ring_in_a_flat_sky():

@@ -19,8 +19,8 @@ THUMBNAIL_SIDE = 160
 REGIONS = 8
 
 # In luma: the most contrast between regions, and in natural-log units the scene's that nears it.
-_FULL_CONTRAST, _WIDE_SCENE = 0.18, 0.6
-_BLACK, _WHITE = 0.03, 0.95
+_FULL_CONTRAST, _WIDE_SCENE = 0.16, 0.6
+_BLACK, _WHITE = 0.04, 0.95
 # The share by which black rises with a key over mid-grey.
 _BLACK_LIFT = 0.2
 # In luma for each natural-log unit, where a plain exposure has about 0.23.

@@ -8,9 +8,9 @@ from tonewright.arrays import Floats, Planes
 from tonewright.image.kernels.loop import run
 from tonewright.image.marks import STRAY_SHARE, exceeding, extent, line_counts
 from tonewright.image.rgb import luminance_of
-from tonewright.image.rows import Image, anywhere, columns_of, sampled
+from tonewright.image.rows import Image, anywhere, columns_of, cropped, sampled
 from tonewright.image.scene import AnyScene
-from tonewright.tone.bars import find_bars
+from tonewright.tone.bars import Bars, find_bars
 from tonewright.tone.spec import OperatorSpec
 
 # Alpha under this is empty: dividing by it would only amplify rounding error.
@@ -46,7 +46,15 @@ def frame(scene: AnyScene, spec: OperatorSpec, *, over_black: bool) -> Framing:
     # A file that states its exposure shows its bars as they are.
     is_metered = scene.exposure is None or scene.exposure.kind == "camera"
     if is_metered and spec.compression == "robust" and (bars := find_bars(scene.rgb)):
-        return Framing(bars.window, bar_light=bars.light)
+        # The picture between the bars may have an edge of its own, as a scan does.
+        inside = cropped(scene.rgb, bars.window)
+        own = find_bars(inside) or Bars(_content(inside), 0.0)
+        rows, columns = (
+            range(side)[outer][inner]
+            for side, outer, inner in zip(scene.rgb.shape, bars.window, own.window, strict=False)
+        )
+        window = slice(rows.start, rows.stop), slice(columns.start, columns.stop)
+        return Framing(window, bar_light=max(bars.light, own.light))
     return Framing(_content(scene.rgb))
 
 

@@ -22,8 +22,8 @@ from tonewright.tone.quantisation import code_step
 from tonewright.tone.spec import SIDE_MULTIPLE, OperatorSpec
 
 _MAX_ASPECT = 16
-# A noise floor hardly counts in the exposure, and lies in the curve's toe, which flattens it.
-_FLOOR_WEIGHT, _TOE_OVER_NOISE = 0.003, 8.0
+# A noise floor counts for little in the exposure, and lies in the curve's toe, which flattens it.
+_FLOOR_WEIGHT, _TOE_OVER_NOISE = 0.25, 25.0
 # The share of the frame at which it starts to raise the toe, and fully does.
 _FLOOR_SHARE = (0.02, 0.15)
 # Along each side: the pixels that tell the colour, and whether the light was stored as codes.

@@ -55,7 +55,7 @@ def aim_loss(luma: Tensor, weights: Tensor, aim: Tensor) -> Tensor:
     return (errors.sum(1) - errors[:, 1] * ~is_whole).mean()
 
 
-def halo_loss(light: Tensor, luma: Tensor) -> Tensor:
+def slope_loss(light: Tensor, luma: Tensor) -> Tensor:
     """Each step of the picture must go the scene's way, and be neither too gentle nor too steep."""
     strays = (
         (step - step.clamp(_GENTLEST * rise, _STEEPEST * rise)).abs().mean()

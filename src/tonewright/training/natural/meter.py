@@ -19,7 +19,7 @@ from tonewright.training.natural.generator import RANKS, rank_mean
 _RISE, _FALL = 1.2, 0.5
 _KEY_RANGE = (0.15, 0.8)
 # On the log odds: a doubtful night is shown as dusk.
-_NIGHT_SHARPNESS = 2.0
+_NIGHT_SHARPNESS = 2.2
 # The ranks whose light is white in four plain exposures.
 _WHITES = [22, 25, 28, 32]
 # In natural-log units from the scene's middle: the levels at which texture and colour are read.

@@ -50,7 +50,7 @@ class DataRecipe(ViewsRecipe):
 class LossRecipe(Section):
     adversarial: Weight = 1.0
     structure: Weight = 1.5
-    halo: Weight = 50.0
+    slopes: Weight = 50.0
     even: Weight = 110.0
     highlights: Weight = 4.0
     noise: Weight = 20.0

@@ -93,7 +93,7 @@ class NaturalTraining(Contest):
         return {
             "adversarial": paper.adversarial_loss(self._verdicts_on(luma[scenes])),
             "structure": paper.structure_loss(source, luma, _STRUCTURE_EPSILON),
-            "halo": losses.halo_loss(batch.light, luma),
+            "slopes": losses.slope_loss(batch.light, luma),
             "even": losses.even_loss(clean[made_up], luma[made_up]),
             "highlights": paper.highlight_loss(clean[scenes], luma[scenes]),
             "noise": paper.noise_loss(batch.light - clean, luma),
