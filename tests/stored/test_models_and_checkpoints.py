@@ -5,7 +5,7 @@ that run cut short, and each PNG is what that release made of the first HDR imag
 """
 
 import json
-import shutil
+import lzma
 from pathlib import Path
 
 import cv2
@@ -27,6 +27,15 @@ def torch_noise(channels, rows, columns, seed):
     return torch.randn(1, channels, rows, columns, generator=rng).numpy()
 
 
+def copy_of(stored, target):
+    """The larger files are kept compressed."""
+    packed = stored.with_name(f"{stored.name}.xz")
+    target.write_bytes(
+        lzma.decompress(packed.read_bytes()) if packed.exists() else stored.read_bytes()
+    )
+    return target
+
+
 def levels_from_stored(version, operator, model, images):
     picture = tonewright.tonemap(tonewright.read(images / "hdr/0.pfm"), operator, model=model)
     stored = cv2.imread(str(STORED / f"version_{version}/{operator}.png"))
@@ -41,12 +50,13 @@ def levels_from_stored(version, operator, model, images):
         (2, "natural.onnx"),
         (2, "diffusion.onnx"),
         ("2_nights", "natural.onnx"),
+        (3, "natural.onnx"),
     ],
 )
-def test_a_model_gives_the_picture_that_it_gave(version, name, images, monkeypatch):
+def test_a_model_gives_the_picture_that_it_gave(version, name, images, monkeypatch, tmp_path):
     if version == 1:
         monkeypatch.setattr("tonewright.operators.diffusion.sampling.pure_noise", torch_noise)
-    model = STORED / f"version_{version}" / name
+    model = copy_of(STORED / f"version_{version}" / name, tmp_path / name)
     assert levels_from_stored(version, model.stem, model, images) < 1
 
 
@@ -67,7 +77,7 @@ def test_a_run_that_stopped_in_pretraining_goes_on_with_its_meter_as_it_stands(
 ):
     monkeypatch.setattr("tonewright.training.export.export_model", lambda *_: None)
     stored = STORED / "version_2_nights/pretraining_checkpoint.safetensors"
-    checkpoint = shutil.copy(stored, tmp_path / "checkpoint.safetensors")
+    checkpoint = copy_of(stored, tmp_path / "checkpoint.safetensors")
     train(
         load_recipe(str(stored.with_name("natural.toml"))), images / "hdr", images / "ldr", tmp_path
     )
@@ -83,14 +93,20 @@ def test_a_run_that_stopped_in_pretraining_goes_on_with_its_meter_as_it_stands(
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "operator", "step"),
-    [(1, "natural", 4), (1, "diffusion", 5), (2, "natural", 4), ("2_nights", "natural", 4)],
+    [
+        (1, "natural", 4),
+        (1, "diffusion", 5),
+        (2, "natural", 4),
+        ("2_nights", "natural", 4),
+        (3, "natural", 4),
+    ],
 )
 def test_a_checkpoint_resumes_to_the_model_that_it_led_to(
     version, operator, step, images, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("tonewright.training.diffusion.export.export_diffusion", lambda *_: None)
     folder = STORED / f"version_{version}"
-    shutil.copy(folder / f"{operator}_checkpoint.safetensors", tmp_path / "checkpoint.safetensors")
+    copy_of(folder / f"{operator}_checkpoint.safetensors", tmp_path / "checkpoint.safetensors")
     recipe, messages = load_recipe(str(folder / f"{operator}.toml")), []
     model = train(recipe, images / "hdr", images / "ldr", tmp_path, on_message=messages.append)
     assert messages[0].startswith(f"Resuming at step {step}")
