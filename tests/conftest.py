@@ -24,7 +24,8 @@ QUIET_BROWSER = [
 SLOW_FIXTURES = {"chromium", "firefox", "data"}
 HAS_PYTORCH = importlib.util.find_spec("torch") is not None
 NEEDS_PYTORCH = re.compile(
-    r"^E .*(No module named '(torch|accelerate|diffusers|onnxscript)'|\[(train|diffusion)\])", re.M
+    r"^E .*(No module named '(torch|accelerate|diffusers|onnxscript)'|\[(torch|train|diffusion)\])",
+    re.M,
 )
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
