@@ -3,7 +3,7 @@
     python scripts/readme_pictures.py BLENDER/datafiles/studiolights/world docs/before_after.jpg
 
 The render is the bundled sample. The others are views of CC0 panoramas that ship with Blender.
-The render keeps its exposure and the views are metered, as with `tonewright map`.
+Each is mapped as `tonewright map` would.
 """
 
 import math

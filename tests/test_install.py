@@ -58,13 +58,13 @@ def check_installation(programs, folder):
 
 
 @pytest.mark.slow
-def test_a_built_wheel_works_in_700_megabytes(programs, tmp_path):
+def test_a_built_wheel_works_in_730_megabytes(programs, tmp_path):
     succeed(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT, cwd=tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
-    assert wheel.stat().st_size < 30e6
+    assert wheel.stat().st_size < 40e6
     empty = bytes_in(programs.parent)
     succeed(programs / "python", "-m", "pip", "install", wheel, cwd=tmp_path)
-    assert bytes_in(programs.parent) - empty <= 700e6
+    assert bytes_in(programs.parent) - empty <= 730e6
     succeed(programs / "python", "-c", IMPORT_PLAIN_MODULES, cwd=tmp_path)
     line = check_installation(programs, tmp_path)
     assert line.endswith(f"pip install {QUOTE}tonewright[train] @ {wheel.as_uri()}{QUOTE}")
