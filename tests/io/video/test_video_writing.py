@@ -138,5 +138,7 @@ def test_blocks_give_what_pixels_give_where_the_mapping_is_a_line():
 
 @pytest.mark.skipif(not hasattr(os, "sched_getscheduler"), reason="needs POSIX scheduling")
 def test_av1_leaves_the_callers_priority_as_it_was(tmp_path):
-    tonewright.write_video(tmp_path / "a.webm", np.zeros((3, 64, 64, 3), np.uint8), codec="av1")
+    tonewright.write_video(
+        tmp_path / "a.webm", np.zeros((3, 64, 64, 3), np.uint8), fps=25, codec="av1"
+    )
     assert os.sched_getscheduler(0) != os.SCHED_FIFO
