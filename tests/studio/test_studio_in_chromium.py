@@ -427,6 +427,8 @@ def test_seven_waiting_exports_leave_the_page_working(visit, folder, held):
         button(tab, "Export…").click()
         button(tab, "Export").click()
     waiting = tab.locator(".activity", has_text="7 more exports waiting")
+    # Until the last export has left the dialog, that would take the key.
+    waiting.wait_for()
     tab.keyboard.press("n")
     settle(tab)
     waiting.get_by_role("button").click()

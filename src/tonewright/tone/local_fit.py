@@ -15,7 +15,7 @@ _OVERSHOOT = 0.025
 # In natural-log units: where a step within one window starts to count as an edge, and fully does.
 _EDGE_STEPS = (2.3, 3.4)
 # The means of its dark and its bright side weigh light to these powers. Extremes would leave a rim.
-_SIDE_POWERS = (-1.2, 3.5)
+_SIDE_POWERS = (-0.6, 3.5)
 
 
 def local_fit(
