@@ -88,9 +88,8 @@ def thumbnails_of(scene: Reduced) -> Floats:
     """
     side = THUMBNAIL_SIDE
     size = (2 * side if scene.wraps else side, side)
-    linear = np.exp(cv2.resize(_counted_light(scene), size, interpolation=cv2.INTER_AREA))[
-        ..., None
-    ]
+    light = cv2.resize(_counted_light(scene), size, interpolation=cv2.INTER_AREA)
+    linear = np.exp(light)[..., None]
     linear = linear * (np.ones(3) if scene.colour is None else cv2.resize(scene.colour, size))
     shown = linear.transpose(2, 0, 1).astype(np.float32)
     if scene.wraps:
