@@ -24,7 +24,7 @@ from trials import delta_e, lab
 
 from tonewright import Scene, read, tonemap
 from tonewright.arrays import Floats, Pixels
-from tonewright.image.geometry import Geometry
+from tonewright.image.development import Geometry
 from tonewright.image.reframe import levelled, placement
 from tonewright.metrics.guards import luma
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import tonewright
+from tonewright.image.development import Geometry
 from tonewright.image.fringes import defringed, measure_fringes
-from tonewright.image.geometry import Geometry
 from tonewright.image.lens import RawShot, profile_of
 from tonewright.image.reframe import reframe, source_point
 from tonewright.image.rows import Rows

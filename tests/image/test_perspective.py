@@ -4,7 +4,7 @@ import pytest
 
 import tonewright
 from tonewright.errors import InputError
-from tonewright.image.geometry import Geometry
+from tonewright.image.development import Geometry
 from tonewright.image.reframe import levelled, placement, reframe
 from tonewright.image.rows import Rows
 from tonewright.image.scene import Scene, StreamedScene

@@ -6,8 +6,7 @@ import pytest
 
 import tonewright
 from tonewright.errors import InputError
-from tonewright.image import spill
-from tonewright.image.geometry import Geometry
+from tonewright.image.development import Geometry
 from tonewright.image.reframe import placement, reframe
 from tonewright.image.rows import Rows
 from tonewright.image.scene import Scene, StatedExposure, StreamedScene
@@ -104,7 +103,7 @@ def test_any_shape_keeps_a_pixel(shape):
 @pytest.mark.parametrize("geometry", [*geometries(3), Geometry("0.2,0.1,0.9,0.7")])
 @pytest.mark.parametrize("held_bytes", [0, 1e9])
 def test_alpha_the_rendition_and_a_stream_all_move_alike(geometry, held_bytes, monkeypatch):
-    monkeypatch.setattr(spill, "HELD_BYTES", held_bytes)
+    monkeypatch.setattr("tonewright.image.rows.HELD_BYTES", held_bytes)
     rgb = noise(150, 700, 3).astype(np.float16)
     alpha = rgb[..., 0].copy()
     held = reframe(Scene(rgb, alpha, exposure=StatedExposure("finished", rendition=rgb)), geometry)

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tonewright.image import spill
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.rows import Rows
 from tonewright.image.scene import Scene, StatedExposure, StreamedScene
@@ -78,14 +77,14 @@ def test_the_unit_does_not_matter(unit):
 def test_a_stream_gives_the_same_in_any_strips(monkeypatch):
     rgb = noisy()
     expected = cleaned(rgb)
-    monkeypatch.setattr(spill, "HELD_BYTES", 0)
+    monkeypatch.setattr("tonewright.image.rows.HELD_BYTES", 0)
     rows = denoised(StreamedScene(Rows(rgb.shape, rgb.dtype, lambda at: rgb[at])), 1).rgb
     assert_allclose(np.vstack([rows[top : top + 37] for top in range(0, 193, 37)]), expected, 1e-5)
 
 
 def test_a_stream_is_read_only_once(monkeypatch):
     rgb, read = noisy(), []
-    monkeypatch.setattr(spill, "HELD_BYTES", 0)
+    monkeypatch.setattr("tonewright.image.rows.HELD_BYTES", 0)
     stream = Rows(rgb.shape, rgb.dtype, lambda at: read.append(at.stop - at.start) or rgb[at])
     assert denoised(StreamedScene(stream), 1).rgb[:].shape == rgb.shape
     assert sum(read) == len(rgb)

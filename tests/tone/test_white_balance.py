@@ -5,13 +5,12 @@ from numpy.testing import assert_allclose
 
 from tonewright import read, tonemap
 from tonewright.errors import InputError
+from tonewright.image.development import Development
 from tonewright.image.rgb import luminance
 from tonewright.image.rows import Rows, whole
-from tonewright.image.scene import Scene, StatedExposure, StreamedScene
-from tonewright.image.sensor import Sensor
+from tonewright.image.scene import Scene, Sensor, StatedExposure, StreamedScene
 from tonewright.io.colorspace import primaries
 from tonewright.tone import white_balance
-from tonewright.tone.development import Development
 from tonewright.tone.white_balance import WhiteBalancer, light_of, temperature_of
 
 TO_XYZ = primaries.to_xyz(primaries.REC709)

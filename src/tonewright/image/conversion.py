@@ -1,6 +1,7 @@
-"""From what a caller holds to an array or a scene."""
+"""The arrays that callers of the library pass in and get back."""
 
 import sys
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from tonewright.arrays import FLOAT_MAX, Pixels
 from tonewright.errors import InputError
+from tonewright.image.development import Geometry
 from tonewright.image.repair import finite
 from tonewright.image.scene import Scene
 
@@ -57,3 +59,51 @@ def as_scene(image: ArrayLike | Scene) -> Scene:
     if array.shape[2] == 1:
         array = np.broadcast_to(array, (*array.shape[:2], 3))
     return Scene(array[..., :3], array[..., 3] if array.shape[2] == 4 else None)
+
+
+_RETOUCHING = {
+    *("add", "subtract", "multiply", "divide", "floor_divide", "positive", "absolute"),
+    *("clip", "minimum", "maximum", "fmin", "fmax", "rint", "floor", "ceil"),
+}
+
+
+@dataclass(frozen=True)
+class Finish:
+    """What `tonemap` did that the pixels do not show."""
+
+    gamut: str = "srgb"
+    geometry: Geometry = field(default_factory=Geometry)
+    panorama: bool | None = None
+
+
+class Picture(np.ndarray):
+    """An array that keeps its `Finish` when it is sliced, copied, scaled, blended or clipped.
+
+    Anything else gives a plain array: a power, for one, is how a caller makes light of it.
+    """
+
+    finish: Finish | None = None
+
+    def __array_finalize__(self, original: Any) -> None:
+        self.finish = finish_of(original)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        plain = array.view(np.ndarray)
+        if return_scalar:
+            return plain[()]
+        if context and context[0].__name__ in _RETOUCHING and self.finish is not None:
+            return marked(plain, self.finish)
+        return plain
+
+
+def marked(pixels: Pixels, finish: Finish) -> Pixels:
+    """Attach `finish` to the pixels. Integers with the default finish stay a plain array."""
+    if pixels.dtype.kind != "f" and finish == Finish():
+        return pixels
+    picture = pixels.view(Picture)
+    picture.finish = finish
+    return picture
+
+
+def finish_of(pixels: object) -> Finish | None:
+    return pixels.finish if isinstance(pixels, Picture) else None

@@ -14,10 +14,10 @@ import numpy as np
 from tonewright.arrays import Floats
 from tonewright.image.kernels.loop import run
 from tonewright.image.lens import marked_corrected, profile_of
+from tonewright.image.resample import bounded, interpolated
 from tonewright.image.rows import Image, Rows, whole
 from tonewright.image.scene import SceneT
 from tonewright.image.strips import widened
-from tonewright.image.warp import bounded, interpolated
 
 # The picture is sampled in this many bands, each a row of square cells.
 _BANDS, _CELL, _MARGIN = 10, 48, 8

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import numpy as np
 
 from tonewright.arrays import Floats
+from tonewright.image.resample import Lookup
 from tonewright.image.scene import AnyScene, SceneT
-from tonewright.image.warp import Lookup
 
 Fault = Literal["distortion", "vignetting", "fringes"]
 FAULTS: frozenset[Fault] = frozenset({"distortion", "vignetting", "fringes"})

@@ -1,9 +1,11 @@
-"""From display values between 0 and 1 to the pixel type of the output."""
+"""From display values between 0 and 1 to the output's pixels: a backdrop, and rounding."""
 
+import cv2
 import numpy as np
 
 from tonewright.arrays import Floats, Pixels, Planes
 from tonewright.image.kernels.loop import Picked, run
+from tonewright.image.rows import Rows
 
 _TILE = 16
 # Under half a level either way, so a value that is already whole, such as black, never moves.
@@ -44,3 +46,24 @@ def quantise(white: float | None, dither: Floats | None, *planes: Floats) -> lis
         return clipped
     half = 0.5 if dither is None else dither + 0.5
     return [plane * white + (half if index < 3 else 0.5) for index, plane in enumerate(clipped)]
+
+
+Colour = tuple[float, float, float]
+"""Display values from 0 to 1."""
+
+
+def laid_over(picture: Rows, colour: Colour, dtype: np.dtype) -> Rows:
+    """Freshly rendered float RGBA, as a browser would show it on this colour.
+
+    Any colour where alpha is zero is emitted light, such as a flame, and brightens the backdrop.
+    """
+    height, width = picture.shape[:2]
+    backdrop, quantiser = np.array(colour, np.float32), Quantiser(dtype, width)
+
+    def make(strip: slice) -> Pixels:
+        pixels = picture[strip]
+        rgb, alpha = pixels[..., :3], pixels[..., 3:]
+        change = np.where(alpha > 0, alpha * (rgb - backdrop), rgb * (1 - backdrop))
+        return quantiser(cv2.split(backdrop + change), strip)
+
+    return Rows((height, width, 3), dtype, make)

@@ -11,15 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonewright.arrays import Floats, Planes
-from tonewright.image.geometry import AUTO, Geometry
+from tonewright.image.development import AUTO, Geometry
 from tonewright.image.kernels.loop import as_float32
 from tonewright.image.lens import Profile, marked_corrected, profile_of
 from tonewright.image.perspective import SIDE, find_tilt
+from tonewright.image.resample import Lookup, area_average, warped
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.rows import Image, cropped, whole
 from tonewright.image.scene import AnyScene, SceneT
-from tonewright.image.shrink import area_average
-from tonewright.image.warp import Lookup, warped
 
 # The camera's upward tilt that a perspective of 1 undoes.
 _FULL_TILT = math.radians(35)

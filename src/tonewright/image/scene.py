@@ -8,7 +8,16 @@ from numpy.typing import DTypeLike
 
 from tonewright.arrays import Floats
 from tonewright.image.rows import Image, Rows
-from tonewright.image.sensor import Sensor
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor:
+    from_rgb: Floats
+    """3x3, from the scene's RGB to the sensor's channels before any white balance."""
+    from_xyz: Floats
+    """3x3, from the CIE XYZ of light in front of the camera to the same channels."""
+    clip: float | None = None
+    """A pixel with all of its RGB at this value or more was clipped, and has no known colour."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,13 +13,12 @@ import cv2
 import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats, Planes
+from tonewright.image.development import CAMERA_DENOISE
 from tonewright.image.kernels.loop import as_float32, run
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
-from tonewright.image.rows import Image, Rows, whole
+from tonewright.image.rows import Image, Rows, held, whole
 from tonewright.image.scene import SceneT
-from tonewright.image.spill import held
 from tonewright.image.strips import widened
-from tonewright.tone.development import CAMERA_DENOISE
 
 # For each level, in multiples of its noise: how much detail is removed. Coarse levels are gentler,
 # since what they remove spreads further.

@@ -9,14 +9,13 @@ import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats, Planes
 from tonewright.errors import InputError
+from tonewright.image.development import AS_SHOT, AUTO, KELVIN_RANGE, Development
 from tonewright.image.kernels.loop import as_float32, run
+from tonewright.image.resample import area_average
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.rows import Image, Rows, whole
-from tonewright.image.scene import AnyScene, SceneT
-from tonewright.image.sensor import Sensor
-from tonewright.image.shrink import area_average
+from tonewright.image.scene import AnyScene, SceneT, Sensor
 from tonewright.io.colorspace import primaries
-from tonewright.tone.development import AS_SHOT, AUTO, KELVIN_RANGE, Development
 
 _CONES = Sensor(primaries.BRADFORD @ primaries.to_xyz(primaries.REC709), primaries.BRADFORD)
 # No channel is multiplied by more than this, relative to another.
