@@ -4,7 +4,8 @@ from types import SimpleNamespace as Namespace
 import numpy as np
 import pytest
 import rawpy
-from input_files import dng, light, saved, srgb
+from gain_map_files import box, picture_item
+from input_files import TO_REC2020, codes, dng, heic, light, pillow, pq, saved, srgb
 from numpy.testing import assert_allclose
 
 from tonewright import read
@@ -12,7 +13,7 @@ from tonewright.errors import FileError
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import EXIF_POINTER, LONG, UNDEFINED, Field, serialise, to_block
 from tonewright.io.metadata.light_level import shot_tags
-from tonewright.io.read.raw import USUAL_WHITE, camera_crop, preview_of, white_of
+from tonewright.io.read.raw import USUAL_WHITE, camera_crop, white_of
 from tonewright.io.read.raw_tags import completed, tags_of
 
 SCENE = light(96, 128, peak=0.6) + 0.02
@@ -84,19 +85,73 @@ def test_the_cameras_crop_is_taken_if_it_fits(crop, window):
 
 @pytest.mark.parametrize("white", [0.3, 0.9])
 def test_white_is_metered_from_the_preview_however_it_is_turned(white):
-    preview = np.rint(srgb((SCENE / white).clip(0, 1)) * 255).astype(np.uint8)
+    preview = (SCENE / white).clip(0, 1).astype(np.float32)
     assert white_of(SCENE, np.eye(3), np.rot90(preview)) == pytest.approx(white, rel=0.01)
 
 
 def test_a_preview_without_midtones_gives_the_usual_white():
-    assert white_of(SCENE, np.eye(3), np.zeros((8, 8, 3), np.uint8)) == USUAL_WHITE
+    assert white_of(SCENE, np.eye(3), np.zeros((8, 8, 3), np.float32)) == USUAL_WHITE
 
 
-def test_a_preview_in_a_codec_that_rawpy_lacks_is_left_out():
-    def extract_thumb():
-        raise NotImplementedError("thumb type: 4")
+def cr3(preview):
+    """A CR3 of 128 x 96 pixels, whose zeroed planes decode to half of the sensor's range."""
+    size, plane = (128, 96), 2048
 
-    assert preview_of(Namespace(extract_thumb=extract_thumb)) is None
+    band = struct.pack(">2H2I", 0xFF03, 8, plane, 1 << 21)
+
+    def planes(number):
+        return struct.pack(">2HIB3x", 0xFF02, 8, plane, number << 4 | 8) + band
+
+    sensor = struct.pack(">2HI4x", 0xFF01, 8, 4 * plane) + b"".join(map(planes, range(4)))
+    coding = struct.pack(">3H2x4I2B2xI20x", 0xFF00, 48, 0x100, *size, *size, 14, 0x40, len(sensor))
+    sensor += bytes(4 * plane)
+    camera = to_block(
+        {exif.MAKE: Field.of_text("Canon"), exif.MODEL: Field.of_text("Canon EOS R5")}
+    )
+    tags = box(b"uuid", bytes.fromhex("85c0b687820f11e08111f4ce462b6a48"), box(b"CMT1", camera))
+    shown = box(b"PRVW", struct.pack(">6x2H2xI", *size, len(preview)), preview)
+    shown = box(b"uuid", bytes.fromhex("eaf42b5e1c984b88b9fbb7dc406e4d16"), bytes(8), shown)
+
+    def header(sensor_at):
+        table = box(
+            b"stbl",
+            box(b"stsd", (1).to_bytes(8), box(b"CRAW", bytes(82), box(b"CMP1", coding))),
+            box(b"stsc", struct.pack(">4x4I", 1, 1, 1, 1)),
+            box(b"stsz", struct.pack(">4x2I", len(sensor), 1)),
+            box(b"co64", struct.pack(">4xIQ", 1, sensor_at)),
+        )
+        media = box(b"mdia", box(b"hdlr", bytes(8), b"vide", bytes(13)), box(b"minf", table))
+        movie = box(b"moov", tags, box(b"trak", media))
+        return box(b"ftyp", b"crx \0\0\0\1crx isom") + movie + shown
+
+    return header(len(header(0)) + 8) + box(b"mdat", sensor)
+
+
+def pq_preview(linear):
+    """The boxes of Canon's HEVC preview."""
+    tags = {"color_primaries": 9, "transfer_characteristics": 16, "matrix_coefficients": 9}
+    _, stream, properties = picture_item(heic(codes(pq(linear @ TO_REC2020.T), 16), **tags))
+    kept = [box(kind, body) for kind, body in properties if kind in (b"hvcC", b"colr", b"pixi")]
+    return b"".join([box(b"CISZ", bytes(12)), *kept, box(b"IMGD", len(stream).to_bytes(4), stream)])
+
+
+def test_a_pq_preview_gives_the_exposure_that_a_jpeg_preview_does(tmp_path, monkeypatch):
+    # The sensor's flat picture is brighter than any real camera's midtones.
+    monkeypatch.setattr("tonewright.io.read.raw._WHITE_RANGE", (0.07, 10))
+    shown = np.full((96, 128, 3), 0.2, np.float32)
+    hdr = read(saved(tmp_path / "a.cr3", cr3(pq_preview(shown))))
+    plain = read(saved(tmp_path / "b.cr3", cr3(pillow(codes(srgb(shown))))))
+    assert np.array_equal(hdr.rgb, plain.rgb)
+    expected = np.median(hdr.rgb @ [0.2126, 0.7152, 0.0722]) / 0.2
+    assert [hdr.exposure.white, plain.exposure.white] == pytest.approx([expected] * 2, rel=0.02)
+
+
+@pytest.mark.parametrize("kept", [20, 150, -30])
+def test_a_blanked_pq_preview_gives_the_usual_white_in_silence(tmp_path, capfd, kept):
+    preview = pq_preview(np.ones((96, 128, 3)))
+    scene = read(saved(tmp_path / "a.cr3", cr3(preview[:kept].ljust(len(preview), b"\0"))))
+    assert scene.exposure.white == USUAL_WHITE
+    assert capfd.readouterr() == ("", "")
 
 
 def test_canons_lens_name_is_taken_from_its_maker_note():

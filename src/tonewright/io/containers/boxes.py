@@ -1,8 +1,9 @@
 """ISO base media files: the boxes of JPEG XL, CR3 and MP4, and the items of HEIF and AVIF."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import BinaryIO
 
 from tonewright.io.containers import Bytes
 from tonewright.io.refusals import Damaged, Unsupported
@@ -206,3 +207,59 @@ def _items(iinf: Box) -> list[Item]:
         entry.take(2)
         items.append(Item(number, entry.take(4), flags_at))
     return items
+
+
+class ItemTable:
+    """Builds a HEIF or AVIF file around pictures that are already coded. Items count from 1."""
+
+    def __init__(self, brand: bytes = b"avif") -> None:
+        self._brand = brand
+        self._data: list[bytes] = []
+        self._properties: dict[bytes, int] = {}
+        self._entries = self._associations = self._references = b""
+        self._described = 0
+
+    def add(self, kind: bytes, data: bytes, properties: Sequence[tuple[bytes, bytes]] = ()) -> int:
+        self._data.append(data)
+        number, is_hidden = len(self._data), kind == b"av01"
+        names = b"\0application/rdf+xml\0" if kind == b"mime" else b"\0"
+        self._entries += _box(b"infe", struct.pack(">B2xBH2x", 2, is_hidden, number), kind, names)
+        if properties:
+            self._described += 1
+            self._associations += struct.pack(">HB", number, len(properties))
+        for name, body in properties:
+            index = self._properties.setdefault(_box(name, body), len(self._properties) + 1)
+            # The high bit marks a property that a reader must understand.
+            self._associations += bytes([index | 0x80 * (name == b"av1C")])
+        return number
+
+    def refer(self, kind: bytes, source: int, targets: list[int]) -> None:
+        numbers = struct.pack(f">{2 + len(targets)}H", source, len(targets), *targets)
+        self._references += _box(kind, numbers)
+
+    def write(self, file: BinaryIO, primary: int) -> None:
+        header = self._header(primary, len(self._header(primary, 0)) + 8)
+        length = 8 + sum(map(len, self._data))
+        file.writelines([header, struct.pack(">I4s", length, b"mdat"), *self._data])
+
+    def _header(self, primary: int, position: int) -> bytes:
+        count, version = len(self._data).to_bytes(2), bytes(4)
+        places = b""
+        for number, data in enumerate(self._data, 1):
+            places += struct.pack(">H2xH2I", number, 1, position, len(data))
+            position += len(data)
+        associations = _box(b"ipma", version, self._described.to_bytes(4), self._associations)
+        return _box(b"ftyp", self._brand, version, self._brand, b"mif1miaf") + _box(
+            b"meta",
+            version,
+            _box(b"hdlr", bytes(8), b"pict", bytes(13)),
+            _box(b"pitm", version, primary.to_bytes(2)),
+            _box(b"iloc", version, b"\x44\0", count, places),  # offsets and lengths of 4 bytes
+            _box(b"iinf", version, count, self._entries),
+            _box(b"iref", version, self._references),
+            _box(b"iprp", _box(b"ipco", *self._properties), associations),
+        )
+
+
+def _box(kind: bytes, *parts: bytes) -> bytes:
+    return struct.pack(">I4s", 8 + sum(map(len, parts)), kind) + b"".join(parts)

@@ -24,7 +24,11 @@ _LONGEST_AVIF_SIDE, _MOST_AVIF_PIXELS = 32_768, 16_384**2
 
 
 def read(path: Path, request: Request) -> Stored:
-    data = path.read_bytes()
+    return decode(path.read_bytes(), request)
+
+
+def decode(data: bytes, request: Request) -> Stored:
+    """What `read` gives, for a file that is in memory."""
     with decoding():
         if (mini := Box.whole(data).find(b"mini")) is not None:
             return _minimised(data, mini, request)

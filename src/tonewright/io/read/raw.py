@@ -1,5 +1,6 @@
 """Camera raw files, developed to linear light."""
 
+import struct
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
@@ -15,24 +16,28 @@ from tonewright.image.scene import StatedExposure
 from tonewright.image.sensor import Sensor
 from tonewright.io.colorspace import primaries, transfer
 from tonewright.io.colorspace.encoding import Encoding
+from tonewright.io.containers.boxes import Box, ItemTable
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import Directory
 from tonewright.io.metadata.light_level import stated_nits
+from tonewright.io.read import heif
+from tonewright.io.read.linearise import linearise
 from tonewright.io.read.raw_sensor import pile_level, unpacked
 from tonewright.io.read.raw_tags import completed, shot_of, tags_of
 from tonewright.io.read.stored import Request, Stored
-from tonewright.io.refusals import decoding
+from tonewright.io.refusals import Unreadable, decoding
 
 _FULL = 65535
 # The EXIF orientation for each of LibRaw's flips.
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
 USUAL_WHITE = 0.6
-"""Cameras put mid grey about 3.2 stops under saturation."""
+"""For a file without a usable preview. Cameras put mid grey about 3.2 stops under saturation."""
 # A camera that protects highlights exposes up to three stops less, and brightens its picture.
 _WHITE_RANGE = (0.07, 1.4)
 _MIDTONES = (0.08, 0.36)  # linear, in the preview
 _SHARES = np.linspace(0.01, 0.99, 99)
 _SIDE = 200
+_CANON_PREVIEW_UUID = bytes.fromhex("eaf42b5e1c984b88b9fbb7dc406e4d16")
 
 
 def read(path: Path, request: Request) -> Stored:
@@ -64,9 +69,11 @@ def _read_dng(data: bytes, tags: Directory, request: Request) -> Stored | None:
 def _read_by_libraw(data: bytes, tags: Directory) -> Stored:
     with unpacked(data) as raw:
         block = exif.build(completed(tags, data, raw))
-        sizes, preview = raw.sizes, preview_of(raw)
+        sizes, preview = raw.sizes, _jpeg_preview(raw)
         codes, scale, saturation = _develop(raw)
         sensor = _sensor(raw, saturation)
+    if preview is None:
+        preview = _hevc_preview(data)
     light = np.multiply(camera_crop(codes, sizes), scale, dtype=np.float32)
     to_rgb = primaries.to_rec709(primaries.PROPHOTO)
     assert to_rgb is not None
@@ -136,19 +143,33 @@ def camera_crop(pixels: Pixels, sizes: rawpy.ImageSizes) -> Pixels:
     return pixels[tuple(window)] if pixels.shape[:2] == (sizes.height, sizes.width) else pixels
 
 
-def preview_of(raw: rawpy.RawPy) -> Pixels | None:
-    """The camera's own picture as small 8-bit RGB, or None if it is missing or cannot be used."""
-    # rawpy does not implement HEVC and JPEG XL previews, which hold HDR and would mislead anyway.
+def _jpeg_preview(raw: rawpy.RawPy) -> Floats | None:
+    """The camera's own picture, small and linear, if it is a JPEG or a bitmap that can be used."""
     unusable = rawpy.LibRawError, NotImplementedError, OSError, ValueError
     with suppress(*unusable, Image.DecompressionBombError):
         data = raw.extract_thumb().data
         picture = Image.open(BytesIO(data)) if isinstance(data, bytes) else Image.fromarray(data)
         picture.thumbnail((_SIDE, _SIDE), Image.Resampling.NEAREST)
-        return np.asarray(picture.convert("RGB"))
+        return srgb_to_linear(np.asarray(picture.convert("RGB")) / np.float32(255))
     return None
 
 
-def white_of(light: Floats, to_rgb: Floats, preview: Pixels | None) -> float:
+def _hevc_preview(data: bytes) -> Floats | None:
+    """The same for a CR3 shot in HDR PQ, whose preview is a HEIF picture without its file."""
+    with suppress(Unreadable, LookupError), decoding():
+        boxes = {box.take(16): box for box in Box.whole(data).children() if box.kind == b"uuid"}
+        preview = boxes[_CANON_PREVIEW_UUID]
+        # The header of a PRVW box, and after it the picture's boxes.
+        size = struct.pack(">4x2I", *struct.unpack(">22x2H6x", preview.take(32)))
+        parts = {box.kind: box.rest() for box in preview.children()}
+        properties = [(b"ispe", size), *((kind, parts[kind]) for kind in (b"hvcC", b"colr"))]
+        items, file = ItemTable(b"heix"), BytesIO()
+        items.write(file, primary=items.add(b"hvc1", parts[b"IMGD"][4:], properties))
+        return linearise(heif.decode(file.getvalue(), Request()))[0][::8, ::8]
+    return None
+
+
+def white_of(light: Floats, to_rgb: Floats, preview: Floats | None) -> float:
     """The value of `light` that is white, if plain sRGB is to have the preview's midtones.
 
     Only the distributions are compared, so the preview may be turned or slightly cropped.
@@ -157,7 +178,7 @@ def white_of(light: Floats, to_rgb: Floats, preview: Pixels | None) -> float:
         return USUAL_WHITE
     step = max(1, max(light.shape[:2]) // _SIDE)
     ours = np.quantile(luminance((light[::step, ::step] @ to_rgb.T).astype(np.float32)), _SHARES)
-    theirs = np.quantile(luminance(srgb_to_linear(preview / np.float32(255))), _SHARES)
+    theirs = np.quantile(luminance(preview), _SHARES)
     is_midtone = (theirs > _MIDTONES[0]) & (theirs < _MIDTONES[1])
     if not is_midtone.any():
         return USUAL_WHITE
