@@ -6,8 +6,7 @@ import pytest
 
 from tonewright.image.scene import Scene
 from tonewright.jobs.sequence.change import sketch_of
-from tonewright.jobs.sequence.lookahead import steadied_ahead
-from tonewright.jobs.sequence.timeline import Timeline
+from tonewright.jobs.sequence.timeline import Timeline, steadied_ahead
 from tonewright.operators.curve import CurveOperator
 from tonewright.tone.reduce import reduce
 from tonewright.tone.spec import OperatorSpec
@@ -34,8 +33,8 @@ def reduced(light):
     return reduce(Scene(np.float32(light)[..., None].repeat(3, axis=2)), SPEC)
 
 
-def add(timeline, scene):
-    timeline.add(sketch_of(scene), partial(CURVE.meter, scene))
+def add(timeline, scene, sparse=False):
+    timeline.add(sketch_of(scene), partial(CURVE.meter, scene) if sparse else CURVE.meter(scene))
     return scene
 
 
@@ -44,8 +43,8 @@ def level(scene, metering):
 
 
 def steadied_levels(frames, sparse=False):
-    timeline = Timeline(sparse=sparse)
-    scenes = [add(timeline, reduced(frame)) for frame in frames]
+    timeline = Timeline()
+    scenes = [add(timeline, reduced(frame), sparse) for frame in frames]
     return np.array(list(map(level, scenes, timeline.steadied())))
 
 
@@ -114,9 +113,9 @@ def test_what_comes_into_a_look_ahead_causes_no_step():
 
 
 def test_a_timeline_that_forgets_gives_the_later_shot_as_before():
-    timeline = Timeline(sparse=True)
+    timeline = Timeline()
     for frame in [view(1)] * 6 + [None] + [40 * view(2)] * 5:
-        timeline.add_black() if frame is None else add(timeline, reduced(frame))
+        timeline.add_black() if frame is None else add(timeline, reduced(frame), sparse=True)
     before = [each and each.curve for each in timeline.steadied(6)]
     timeline.forget(5)
     assert [each and each.curve for each in timeline.steadied(1)] == before

@@ -206,3 +206,12 @@ def test_matching_keeps_a_dimmer_variant_dimmer_and_the_rest_unchanged(small_roo
 def test_matching_locks_the_unets_stretch(small_room):
     dim = tonewright.tonemap(small_room / 30, "unet", match=small_room)
     assert dim.mean() < tonewright.tonemap(small_room, "unet").mean() - 20
+
+
+def test_a_frame_that_was_only_sketched_is_metered_if_it_starts_a_shot():
+    sketches = [np.log(landscape(seed, (96, 96))[..., 0], dtype=np.float32) for seed in (1, 2)]
+    first, second, asked = Metering(Curve(2.0, 50.0)), Metering(Curve(900.0, 50.0)), []
+    surveys = [Survey(first if at % 4 == 0 else None, sketches[at > 5]) for at in range(8)]
+    meterings = steady(surveys, lambda index: asked.append(index) or second)
+    assert [each.curve.white for each in meterings] == pytest.approx([2] * 6 + [900] * 2)
+    assert asked == [6]

@@ -2,10 +2,11 @@
 
 import math
 from array import array
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from itertools import islice, zip_longest
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,45 +22,62 @@ _LEAST_SMOOTHING, _SMOOTHING_PER_UNIT = 48, 10
 # Falling light is made up for by this share, and by at most a twelfth of a stop in one frame.
 _ADAPTATION = 0.75
 _FASTEST_ADAPTATION = math.log(2) / 12
-_LONGEST_FLASH = 96
-_NEARBY = 4
-_CUT_NOVELTY = 0.55
+_LONGEST_FLASH = 96  # frames
+# A cut renews this share of the frame, and stands out from so many frames on each side.
+_CUT_NOVELTY, _NEARBY = 0.55, 4
 # As a share of the dissolve.
 _DISSOLVE_SMOOTHING = 0.25
 # The log of less light than a float holds.
 _BLACK_LEVEL = -100.0
+_FEWEST_METERINGS = 16
+# The frames that an endless series remembers: several times the longest smoothing that is usual.
+_MEMORY = 1024
 _FACTS = len(Change._fields) + len(Trace._fields)
+
+
+Frame = TypeVar("Frame")
 
 
 class Survey(NamedTuple):
     """What the first pass learns of a frame."""
 
-    metering: Metering
+    metering: Metering | None
+    """None if the frame was only sketched."""
     sketch: Floats
     wraps: bool = False
     shape: tuple[int, ...] = ()
 
 
-def steady(surveys: Iterable[Survey | None]) -> Iterator[Metering | None]:
-    """One metering for each survey. None stands for a frame with no light, and gives None."""
+def metering_interval(frames: int) -> int:
+    """Metering one frame in so many is enough for a sequence of this length."""
+    return min(max(frames // _FEWEST_METERINGS, 1), CALM_FRAMES)
+
+
+def steady(
+    surveys: Iterable[Survey | None], meter: Callable[[int], Metering] | None = None
+) -> Iterator[Metering | None]:
+    """One metering for each survey. None stands for a frame with no light, and gives None.
+
+    `meter` takes a survey's index. It is called if one that has no metering starts a shot.
+    """
     timeline = Timeline()
-    for survey in surveys:
+    for index, survey in enumerate(surveys):
         if survey is None:
             timeline.add_black()
+        elif survey.metering is not None:
+            timeline.add(survey.sketch, survey.metering)
         else:
-            timeline.add(survey.sketch, partial(getattr, survey, "metering"))
+            assert meter is not None
+            timeline.add(survey.sketch, partial(meter, index))
     return timeline.steadied()
 
 
 class Timeline:
     """Takes frames in order, and keeps a few numbers of each."""
 
-    def __init__(self, *, sparse: bool = False) -> None:
-        """With `sparse` only some frames are metered, which an average this long barely shows."""
-        self._interval = CALM_FRAMES if sparse else 1
+    def __init__(self) -> None:
         self._tracker = Tracker()
         self._sketch: Floats | None = None
-        self._count = 0
         self._lit = bytearray()
         # These two have an entry for each frame with light: a `Change` and a `Trace`; a metering.
         self._facts = array("d")
@@ -68,17 +86,22 @@ class Timeline:
     def __len__(self) -> int:
         return len(self._lit)
 
-    def add(self, sketch: Floats, meter: Callable[[], Metering]) -> None:
+    def add(self, sketch: Floats, metering: Metering | Callable[[], Metering]) -> None:
+        """Add a frame. A function for its metering is called only for one frame in a few, and at
+        a cut: an average this long barely shows the rest."""
         change = Change(0, 0) if self._sketch is None else change_between(self._sketch, sketch)
         trace = self._tracker(sketch)
         if self._lit and not self._lit[-1]:
             # No dissolve passes through black.
             trace = trace._replace(level=min(trace.level, _BLACK_LEVEL))
-        is_metered = self._count % self._interval == 0 or change.novelty > _CUT_NOVELTY
-        self._meterings.append(meter() if is_metered else None)
+        if callable(metering):
+            is_due = not any(self._meterings[1 - CALM_FRAMES :]) or change.novelty > _CUT_NOVELTY
+            self._meterings.append(metering() if is_due else None)
+        else:
+            self._meterings.append(metering)
         self._facts.extend((*change, *trace))
         self._lit.append(True)
-        self._sketch, self._count = sketch, self._count + 1
+        self._sketch = sketch
 
     def add_black(self) -> None:
         self._lit.append(False)
@@ -93,6 +116,34 @@ class Timeline:
         facts = np.array(self._facts).reshape(-1, _FACTS)
         steadied = _steadied(self._meterings[:], facts, sum(self._lit[:start]))
         return (next(steadied) if has_light else None for has_light in self._lit[start:])
+
+
+def steadied_ahead(
+    frames: Iterable[Frame], timeline: Timeline, look_ahead: int
+) -> Iterator[tuple[Frame, Metering | None]]:
+    """Each frame and its metering, for frames that are seen only once and may never end.
+
+    Taking a frame from `frames` must add it to `timeline`. At most `look_ahead` are held. A plan is
+    made from all that has been seen, and made again a third of the look-ahead later. In between,
+    the old plan fades into the new, so that what comes into sight causes no step.
+    """
+    source, block = iter(frames), max(1, look_ahead // 3)
+    held: deque[Frame] = deque()
+    foreseen: list[Metering | None] = []
+    while True:
+        held.extend(islice(source, look_ahead - len(held)))
+        if not held:
+            return
+        timeline.forget(max(len(timeline) - len(held) - _MEMORY, 0))
+        plan = list(islice(timeline.steadied(len(timeline) - len(held)), 2 * block))
+        for index, new in enumerate(plan[:block]):
+            if new is not None and index < len(foreseen) and (old := foreseen[index]) is not None:
+                share = (index + 1) / block
+                new = blend([old, new], np.array([1 - share, share]), np.zeros(2))
+            yield held.popleft(), new
+            # One at a time, so that a decoder and an encoder are both kept busy.
+            held.extend(islice(source, 1))
+        foreseen = plan[block:]
 
 
 def _steadied(meterings: list[Metering | None], facts: Floats, start: int) -> Iterator[Metering]:

@@ -26,8 +26,7 @@ from tonewright.io.video.formats import Timing
 from tonewright.io.video.frame import BlockPicture, Frame
 from tonewright.io.write.background import BLACK
 from tonewright.jobs.sequence.change import sketch_of
-from tonewright.jobs.sequence.lookahead import steadied_ahead
-from tonewright.jobs.sequence.timeline import Timeline
+from tonewright.jobs.sequence.timeline import Timeline, steadied_ahead
 from tonewright.jobs.settings import Settings
 from tonewright.operators.base import Operator, lockable, untrimmed
 from tonewright.pipeline import picture_rows, prepare
@@ -219,7 +218,7 @@ class Series:
         self, mapper: FrameMapper, match: Metering | None = None
     ) -> Iterator[tuple[tuple[ReducedFrame, Timestamp], Metering | None]]:
         """Each frame with its metering, which is `match` if that is given."""
-        timeline = Timeline(sparse=True)
+        timeline = Timeline()
 
         def reduced() -> Iterator[tuple[ReducedFrame, Timestamp]]:
             return ((mapper.reduce(frame), when) for frame, when in self.frames())

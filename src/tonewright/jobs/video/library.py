@@ -25,8 +25,7 @@ from tonewright.io.atomic import atomic_path
 from tonewright.io.video.formats import Timing, choose_codec, frame_rate
 from tonewright.io.write.background import parse_colour
 from tonewright.io.write.pixels import as_image, as_levels, white_of
-from tonewright.jobs.sequence.lookahead import steadied_ahead
-from tonewright.jobs.sequence.timeline import Timeline
+from tonewright.jobs.sequence.timeline import Timeline, steadied_ahead
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.video.frames import FrameMapper, ReducedFrame, Series
 from tonewright.operators.registry import load_operator
@@ -148,7 +147,7 @@ def _steadied(
     mapper: FrameMapper, frames: Frames, look_ahead: int
 ) -> Iterator[tuple[ReducedFrame, tuple[int, ...], Metering | None]]:
     """Each frame, the shape that its pixels were given in, and its metering."""
-    timeline = Timeline(sparse=True)
+    timeline = Timeline()
     # Without PyAV there are no clips.
     reader = sys.modules.get("tonewright.io.video.reader")
     if reader is not None and isinstance(frames, reader.Clip):
