@@ -11,7 +11,7 @@ from input_files import TO_ACESCG, TO_AP0, codes, image, light, saved
 from numpy.testing import assert_allclose
 
 from tonewright import InputError, read
-from tonewright.io.colorspace.opencolorio import BUILT_IN
+from tonewright.io.colorspace.names import BUILT_IN
 from tonewright.io.read.reader import colorspace_digest
 
 DIM = light(peak=1)

@@ -2,15 +2,15 @@
 
 import re
 import struct
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.image.rgb import srgb_to_linear
-from tonewright.io.colorspace import primaries
-from tonewright.io.colorspace.encoding import CICP_HDR_TRANSFERS, Encoding, from_cicp
-from tonewright.io.colorspace.transfer import HLG_SYSTEM_GAMMA, hlg, linear, pq, srgb
+from tonewright.io.colorspace import Encoding, primaries
+from tonewright.io.colorspace.names import CICP_HDR_TRANSFERS, from_cicp
+from tonewright.io.colorspace.transfer import HLG_SYSTEM_GAMMA, hlg, interpolated, linear, pq, srgb
 from tonewright.io.refusals import UnusableProfile
 
 _RAMP = np.linspace(0, 1, 4096)
@@ -27,7 +27,7 @@ _SAME_SHAPE = 1.06
 
 @lru_cache(maxsize=16)
 def from_icc(profile: bytes, is_grey: bool = False) -> Encoding:
-    """The profile as curves and a matrix where it is no more than that, which nearly all are."""
+    """The encoding that a profile describes. Raises UnusableProfile if it cannot apply."""
     space = profile[16:20]
     if profile[36:40] == b"acsp" and space != b"RGB " and not (is_grey and space == b"GRAY"):
         kind = "grey" if is_grey else "RGB"
@@ -80,11 +80,8 @@ def _hdr_signal(profile: bytes) -> Encoding | None:
     description = profile[tags.get(b"desc", slice(0))].replace(b"\0", b"")
     if (curve := _curve_by_shape(greys) or _curve_by_name(description)) is None:
         return None
-
-    def distance(encoding: Encoding) -> float:
-        return primaries.distance(matrix, encoding.matrix)
-
-    return min((from_cicp(gamut, curve) for gamut in _HDR_GAMUTS), key=distance)
+    candidates = (from_cicp(gamut, curve) for gamut in _HDR_GAMUTS)
+    return min(candidates, key=lambda each: primaries.distance(matrix, each.matrix))
 
 
 def _curve_by_shape(greys: Floats) -> int | None:
@@ -102,7 +99,7 @@ def _curve_by_shape(greys: Floats) -> int | None:
 
 
 def _curve_by_name(description: bytes) -> int | None:
-    """The same for a profile that holds a tone-mapped stand-in, and names the real signal."""
+    """The CICP code of the HDR curve that a profile names, where it holds a tone-mapped one."""
     if not re.search(rb"2100|2020|2084|P3", description):
         return None
     names = {_PQ: rb"(?<![A-Z])PQ|2084", _HLG: rb"HLG"}
@@ -110,11 +107,8 @@ def _curve_by_name(description: bytes) -> int | None:
 
 
 def _measure(profile: bytes) -> Encoding:
-    """Probe the profile through Little CMS, and find the simplest encoding that agrees."""
-
-    def convert(signal: Floats) -> Floats:
-        return _convert(signal, profile)
-
+    """Probe the profile, and reduce it to curves and a matrix if it is no more, as most are."""
+    convert = partial(_convert, profile=profile)
     if profile[16:20] == b"GRAY":
         matrix, curves = np.eye(3), np.tile(convert(_RAMP[:, None])[:, 1], (3, 1))
     else:
@@ -122,11 +116,7 @@ def _measure(profile: bytes) -> Encoding:
         curves = np.linalg.pinv(matrix) @ convert(np.tile(_RAMP[:, None], 3)).T
     if not np.isfinite(curves).all():
         raise ValueError("the curves are not finite")
-
-    def tabulated(signal: Floats) -> Floats:
-        signal = np.broadcast_to(signal, (*signal.shape[:-1], 3))
-        return np.stack([np.interp(signal[..., c], _RAMP, curves[c]) for c in range(3)], axis=-1)
-
+    tabulated = partial(interpolated, ramp=_RAMP, curves=curves)
     probes = np.random.default_rng(0).random((64, 3))
     if profile[16:20] != b"GRAY" and not _close(tabulated(probes) @ matrix.T, convert(probes)):
         return Encoding(convert, mixes_channels=True)

@@ -1,14 +1,26 @@
-"""Colour spaces by name: our short ones, Color Interop IDs, and those of OpenColorIO configs."""
+"""Find a colour space by its CICP codes, Color Interop ID, short name or OpenColorIO name."""
 
 import os
 import re
+from dataclasses import replace
 from os import PathLike
 
 from tonewright.arrays import Floats
 from tonewright.errors import InputError
-from tonewright.io.colorspace import primaries, transfer
-from tonewright.io.colorspace.encoding import Encoding
+from tonewright.io.colorspace import Encoding, primaries, transfer
+from tonewright.io.refusals import UnknownColorspace
 
+BUILT_IN = "ocio://studio-config-latest"
+# Short names for the built-in config's camera logs, each in its usual gamut.
+CAMERA_LOGS = {
+    "s-log3": "slog3_sgamut3cine",
+    "logc": "arri_logc3_ei800",
+    "logc3": "arri_logc3_ei800",
+    "logc4": "arri_logc4",
+    "v-log": "vlog_vgamut",
+    "c-log3": "canonlog3_cinemagamut_d55",
+    "apple-log": "apple_log",
+}
 # What is left of a built-in config's "ocio://" once it has been a path.
 _BUILT_IN_MARK = re.compile(r"^ocio:[/\\]+")
 
@@ -52,6 +64,41 @@ NAMES = {
     "hlg": "hlg_rec2020",
     "scrgb": "scrgb_rec709",
 }
+_ILLUMINANT_C = (0.310, 0.316)
+# ITU-T H.273. Code 2, "unspecified", is taken as sRGB, and so is libjxl's 0 for grey primaries.
+_CICP_PRIMARIES = {
+    **dict.fromkeys((0, 1, 2), primaries.REC709),
+    4: (0.67, 0.33, 0.21, 0.71, 0.14, 0.08, *_ILLUMINANT_C),
+    5: (0.64, 0.33, 0.29, 0.60, 0.15, 0.06, *primaries.D65),
+    **dict.fromkeys((6, 7), (0.630, 0.340, 0.310, 0.595, 0.155, 0.070, *primaries.D65)),
+    8: (0.681, 0.319, 0.243, 0.692, 0.145, 0.049, *_ILLUMINANT_C),
+    9: primaries.REC2020,
+    10: primaries.XYZ,
+    11: primaries.DCI_P3,
+    12: primaries.DISPLAY_P3,
+    22: (0.630, 0.340, 0.295, 0.605, 0.155, 0.077, *primaries.D65),
+}
+_CICP_TRANSFERS = {
+    # Viewers show video's camera curves as sRGB. Undoing the curve itself would wash them out.
+    **dict.fromkeys((1, 2, 6, 7, 11, 12, 13, 14, 15), transfer.srgb),
+    4: transfer.power(2.2),
+    5: transfer.power(2.8),
+    8: transfer.linear,
+    9: transfer.logarithmic(2),
+    10: transfer.logarithmic(2.5),
+    16: transfer.pq,
+    17: transfer.power(2.6),
+    18: transfer.hlg,
+}
+CICP_HDR_TRANSFERS = (16, 18)
+
+
+def from_cicp(primaries_code: int, transfer_code: int, *, full_range: bool = True) -> Encoding:
+    """The encoding that these code points of ITU-T H.273 stand for."""
+    if primaries_code not in _CICP_PRIMARIES or transfer_code not in _CICP_TRANSFERS:
+        raise UnknownColorspace(f"unsupported: the CICP tag {primaries_code}/{transfer_code}")
+    full = _encoding(_CICP_TRANSFERS[transfer_code], _CICP_PRIMARIES[primaries_code])
+    return full if full_range else replace(full, transfer=transfer.narrow_range(full.transfer))
 
 
 def from_name(name: str, ocio: str | PathLike[str] | None = None) -> Encoding:
@@ -63,19 +110,17 @@ def from_name(name: str, ocio: str | PathLike[str] | None = None) -> Encoding:
         raise InputError(f"a colour space is named by text, not {type(name).__name__}")
     short = {letters(each): interop_id for each, interop_id in NAMES.items()}
     own = _from_tables(short.get(letters(name), name))
-    if own is not None and ocio is None:
-        return own
-    from tonewright.io.colorspace import opencolorio
-
     configs = [] if ocio is None else [config_address(ocio)]
     if own is None:
-        configs = [*(configs or filter(None, [os.environ.get("OCIO")])), opencolorio.BUILT_IN]
+        configs = [*(configs or filter(None, [os.environ.get("OCIO")])), BUILT_IN]
     for config in configs:
         if encoding := _from_config(name, config):
             return encoding
     if own is not None:
         return own
-    names = ", ".join([*NAMES, *opencolorio.CAMERA_LOGS])
+    from tonewright.io.colorspace import opencolorio
+
+    names = ", ".join([*NAMES, *CAMERA_LOGS])
     theirs = "".join(
         f", or from {each}: {', '.join(dict.fromkeys(opencolorio.spaces(each).values()))}"
         for each in configs[:-1]
@@ -88,11 +133,7 @@ def from_name(name: str, ocio: str | PathLike[str] | None = None) -> Encoding:
 
 def from_interop_id(interop_id: str) -> Encoding | None:
     """The colour space of a Color Interop ID. None if the built-in config lacks it too."""
-    if own := _from_tables(interop_id):
-        return own
-    from tonewright.io.colorspace import opencolorio
-
-    return _from_config(interop_id.rpartition(":")[2], opencolorio.BUILT_IN)
+    return _from_tables(interop_id) or _from_config(interop_id.rpartition(":")[2], BUILT_IN)
 
 
 def linear_name(matrix: Floats | None) -> str:
@@ -107,14 +148,17 @@ def linear_name(matrix: Floats | None) -> str:
 def _from_tables(interop_id: str) -> Encoding | None:
     name = interop_id.strip().lower().rpartition(":")[2]
     curve, _, gamut = name.removesuffix("_scene").removesuffix("_display").partition("_")
-    if curve not in _CURVES or gamut not in _GAMUTS:
-        return None
+    is_known = curve in _CURVES and gamut in _GAMUTS
+    return _encoding(_CURVES[curve], _GAMUTS[gamut]) if is_known else None
+
+
+def _encoding(curve: transfer.Transfer, chromaticities: tuple[float, ...]) -> Encoding:
     return Encoding(
-        _CURVES[curve],
-        primaries.to_rec709(_GAMUTS[gamut]),
-        is_hdr_signal=curve in ("pq", "hlg", "scrgb"),
-        is_log=curve == "acescct",
-        system_gamma=transfer.HLG_SYSTEM_GAMMA if curve == "hlg" else 1,
+        curve,
+        primaries.to_rec709(chromaticities),
+        is_hdr_signal=curve in (transfer.pq, transfer.hlg, transfer.scrgb),
+        is_log=curve is transfer.acescct,
+        system_gamma=transfer.HLG_SYSTEM_GAMMA if curve is transfer.hlg else 1,
     )
 
 
@@ -123,8 +167,8 @@ def _from_config(name: str, config: str) -> Encoding | None:
 
     spaces = opencolorio.spaces(config)
     loose = {letters(each.removeprefix("ocio:")): space for each, space in spaces.items()}
-    if config == opencolorio.BUILT_IN:
-        loose |= {letters(each): spaces[log] for each, log in opencolorio.CAMERA_LOGS.items()}
+    if config == BUILT_IN:
+        loose |= {letters(each): spaces[log] for each, log in CAMERA_LOGS.items()}
     if (space := spaces.get(name.lower()) or loose.get(letters(name))) is None:
         return None
     # OpenColorIO puts the white of an HDR display at 100 cd/m2, and a file's own tags at 203.

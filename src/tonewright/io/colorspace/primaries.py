@@ -1,10 +1,12 @@
-"""Matrices from a colour space's linear RGB to linear Rec. 709."""
+"""Matrices between linear Rec. 709 and the linear RGB of other colour spaces."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from tonewright.arrays import Floats
+from tonewright.errors import InputError
 from tonewright.io.refusals import UnknownColorspace
 
 # Chromaticities are the CIE x and y of red, green, blue and white.
@@ -20,6 +22,8 @@ PROPHOTO = (0.7347, 0.2653, 0.1596, 0.8404, 0.0366, 0.0001, 0.3457, 0.3585)
 AP0 = (0.7347, 0.2653, 0.0, 1.0, 0.0001, -0.0770, *_ACES_WHITE)
 AP1 = (0.713, 0.293, 0.165, 0.830, 0.128, 0.044, *_ACES_WHITE)
 XYZ = (1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1 / 3, 1 / 3)
+# What a picture can be made for. Both have the sRGB curve.
+_OUTPUT_GAMUTS = {"srgb": REC709, "p3": DISPLAY_P3}
 
 BRADFORD = np.array(
     [[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]]
@@ -38,15 +42,20 @@ def to_rec709(chromaticities: Sequence[float]) -> Floats | None:
     if np.allclose(chromaticities, XYZ, rtol=0, atol=_SAME):
         # The equal-energy "white" only says that the channels are X, Y and Z: it is no illuminant.
         return from_xyz
-    try:
-        with np.errstate(all="raise"):
-            source = to_xyz(chromaticities)
-            matrix = from_xyz @ adaptation(source.sum(axis=1)) @ source
+    with suppress(np.linalg.LinAlgError, FloatingPointError), np.errstate(all="raise"):
+        source = to_xyz(chromaticities)
+        matrix = from_xyz @ adaptation(source.sum(axis=1)) @ source
         if np.abs(matrix).max() < 1e3:
             return matrix
-    except (np.linalg.LinAlgError, FloatingPointError):
-        pass
     raise UnknownColorspace("its chromaticities describe no colour space")
+
+
+def from_rec709(gamut: str) -> Floats | None:
+    """The matrix from linear Rec. 709 to the gamut's linear RGB. None when nothing would change."""
+    if gamut not in _OUTPUT_GAMUTS:
+        raise InputError(f"unknown gamut {gamut!r}; choose from {', '.join(_OUTPUT_GAMUTS)}")
+    matrix = to_rec709(_OUTPUT_GAMUTS[gamut])
+    return None if matrix is None else np.linalg.inv(matrix)
 
 
 def distance(first: Floats | None, second: Floats | None) -> float:

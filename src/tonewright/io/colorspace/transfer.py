@@ -73,3 +73,9 @@ def acescct(signal: Floats) -> Floats:
 def narrow_range(transfer: Transfer) -> Transfer:
     """The same curve for video levels, where black is 16/256 and white 235/256."""
     return lambda signal: transfer(np.maximum(signal * 256 - 16, 0) / 219)
+
+
+def interpolated(signal: Floats, ramp: Floats, curves: Floats) -> Floats:
+    """Look grey or RGB up in three measured curves, which have a value for each of `ramp`."""
+    signal = np.broadcast_to(signal, (*signal.shape[:-1], 3))
+    return np.stack([np.interp(signal[..., c], ramp, curves[c]) for c in range(3)], axis=-1)

@@ -13,8 +13,7 @@ import numpy as np
 from tonewright.arrays import Floats, Pixels
 from tonewright.image.scene import StatedExposure
 from tonewright.image.sensor import Sensor
-from tonewright.io.colorspace import primaries, transfer
-from tonewright.io.colorspace.encoding import LINEAR, Encoding
+from tonewright.io.colorspace import LINEAR, Encoding, primaries, transfer
 from tonewright.io.metadata.dng_private import from_note
 from tonewright.io.metadata.light_level import stated_nits
 from tonewright.io.read import dng_opcodes as opcodes

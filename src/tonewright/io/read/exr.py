@@ -13,8 +13,7 @@ import OpenImageIO as oiio
 
 from tonewright.arrays import Floats
 from tonewright.image.rows import Image, Rows
-from tonewright.io.colorspace import primaries, transfer
-from tonewright.io.colorspace.encoding import LINEAR, Encoding
+from tonewright.io.colorspace import LINEAR, Encoding, primaries, transfer
 from tonewright.io.colorspace.names import from_interop_id
 from tonewright.io.read.exr_header import Layer, choose, exif_of, exposure_of, layers_of
 from tonewright.io.read.openimageio import Subsampled, opened, part_specs, read_rows

@@ -8,7 +8,8 @@ import numpy as np
 
 from tonewright.arrays import Pixels
 from tonewright.io import gainmap
-from tonewright.io.colorspace.encoding import CICP_HDR_TRANSFERS, SRGB, Encoding, from_cicp
+from tonewright.io.colorspace import SRGB, Encoding
+from tonewright.io.colorspace.names import CICP_HDR_TRANSFERS, from_cicp
 from tonewright.io.containers import FileBytes
 from tonewright.io.containers.boxes import Box, Container, Item
 from tonewright.io.containers.codestreams import Cicp, HevcHeader, av1_header, hevc_header

@@ -8,7 +8,7 @@ import simplejpeg
 
 from tonewright.arrays import Pixels
 from tonewright.io import gainmap
-from tonewright.io.colorspace.encoding import SRGB, Encoding
+from tonewright.io.colorspace import SRGB, Encoding
 from tonewright.io.colorspace.icc import from_icc
 from tonewright.io.colorspace.names import from_name
 from tonewright.io.containers import FileBytes

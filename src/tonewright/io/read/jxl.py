@@ -7,7 +7,8 @@ import imagecodecs
 
 from tonewright.arrays import Pixels
 from tonewright.io import gainmap
-from tonewright.io.colorspace.encoding import SRGB, Encoding, from_cicp
+from tonewright.io.colorspace import SRGB, Encoding
+from tonewright.io.colorspace.names import from_cicp
 from tonewright.io.containers.boxes import Box
 from tonewright.io.containers.codestreams import JXL_CODESTREAM, jxl_header
 from tonewright.io.gainmap import GainMap

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tonewright.io.colorspace.encoding import SCRGB, SRGB
+from tonewright.io.colorspace import SRGB
+from tonewright.io.colorspace.names import from_name
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import Directory, read_first
 from tonewright.io.read.stored import Request, Stored, split_alpha
@@ -46,7 +47,7 @@ def read(path: Path, request: Request) -> Stored:
     pixels = np.load(decoded)
     colour, alpha = split_alpha(pixels * np.uint8(255) if pixels.dtype == bool else pixels)
     if colour.dtype.kind == "f":
-        encoding = request.encoding or SCRGB
+        encoding = request.encoding or from_name("scrgb")
     else:
         profile = exif.content(tags, _ICC_PROFILE)
         encoding = request.encoding or request.encoding_of(profile, colour) or SRGB

@@ -13,8 +13,7 @@ from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.rows import Image, Rows, anywhere, whole, whole_pair
 from tonewright.image.scene import StatedExposure
 from tonewright.image.strips import for_each_strip
-from tonewright.io.colorspace import transfer
-from tonewright.io.colorspace.encoding import Encoding
+from tonewright.io.colorspace import Encoding, transfer
 from tonewright.io.orientation import upright
 from tonewright.io.read.stored import Stored
 

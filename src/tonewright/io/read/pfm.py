@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tonewright.arrays import Floats
-from tonewright.io.colorspace.encoding import LINEAR
+from tonewright.io.colorspace import LINEAR
 from tonewright.io.read.bands import banded
 from tonewright.io.read.stored import Request, Stored
 from tonewright.io.refusals import Damaged, check_size

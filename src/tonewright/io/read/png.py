@@ -9,8 +9,8 @@ import imagecodecs
 
 from tonewright.arrays import Pixels
 from tonewright.io import gainmap
-from tonewright.io.colorspace import primaries, transfer
-from tonewright.io.colorspace.encoding import SRGB, Encoding, from_cicp
+from tonewright.io.colorspace import SRGB, Encoding, primaries, transfer
+from tonewright.io.colorspace.names import from_cicp
 from tonewright.io.containers import Bytes, FileBytes
 from tonewright.io.containers.chunks import png_chunks
 from tonewright.io.gainmap import GainMap

@@ -10,8 +10,7 @@ import numpy as np
 
 from tonewright.arrays import Floats
 from tonewright.image.rows import Image, Rows
-from tonewright.io.colorspace import primaries, transfer
-from tonewright.io.colorspace.encoding import LINEAR, Encoding
+from tonewright.io.colorspace import LINEAR, Encoding, primaries, transfer
 from tonewright.io.metadata import exposure
 from tonewright.io.read.resample import with_square_pixels
 from tonewright.io.read.stored import Request, Stored

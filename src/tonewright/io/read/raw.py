@@ -14,8 +14,7 @@ from tonewright.arrays import Floats, Pixels
 from tonewright.image.rgb import luminance, srgb_to_linear
 from tonewright.image.scene import StatedExposure
 from tonewright.image.sensor import Sensor
-from tonewright.io.colorspace import primaries, transfer
-from tonewright.io.colorspace.encoding import Encoding
+from tonewright.io.colorspace import Encoding, primaries, transfer
 from tonewright.io.containers.boxes import Box, ItemTable
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import Directory

@@ -21,7 +21,7 @@ from tonewright.errors import FileError, InputError
 from tonewright.image.panorama import looks_like_panorama
 from tonewright.image.rows import Rows, whole_pair
 from tonewright.image.scene import AnyScene, Scene, StreamedScene
-from tonewright.io.colorspace.encoding import Encoding
+from tonewright.io.colorspace import Encoding
 from tonewright.io.colorspace.names import from_name
 from tonewright.io.metadata.xmp import is_full_panorama
 from tonewright.io.orientation import is_upright

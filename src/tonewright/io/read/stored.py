@@ -12,7 +12,7 @@ from tonewright.arrays import Pixels
 from tonewright.image.lens import RawShot
 from tonewright.image.rows import Image, Rows
 from tonewright.image.scene import StatedExposure
-from tonewright.io.colorspace.encoding import Encoding
+from tonewright.io.colorspace import Encoding
 from tonewright.io.colorspace.icc import cmyk_to_srgb, from_icc
 from tonewright.io.gainmap import GainMap
 from tonewright.io.refusals import BASE_LAYER, Damaged, Unreadable, UnusableProfile

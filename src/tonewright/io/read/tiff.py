@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tonewright.image.rows import Image, per_strip
-from tonewright.io.colorspace import transfer
-from tonewright.io.colorspace.encoding import LINEAR, SRGB, Encoding
+from tonewright.io.colorspace import LINEAR, SRGB, Encoding, transfer
 from tonewright.io.colorspace.names import linear_name
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import IPTC, Directory, read_first

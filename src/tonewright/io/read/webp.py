@@ -4,7 +4,7 @@ from pathlib import Path
 
 import imagecodecs
 
-from tonewright.io.colorspace.encoding import SRGB
+from tonewright.io.colorspace import SRGB
 from tonewright.io.containers.chunks import webp_chunks, webp_length, webp_size
 from tonewright.io.metadata import exif
 from tonewright.io.read.stored import Request, Stored, split_alpha
