@@ -21,8 +21,7 @@ import tonewright
 from tonewright.image.scene import Scene
 from tonewright.io.read.reader import find_images
 from tonewright.jobs.learn import material
-from tonewright.jobs.learn.fit import Rendition, fit_look
-from tonewright.jobs.learn.traits import with_area
+from tonewright.jobs.learn.fit import Rendition, fit_look, with_area
 from tonewright.metrics.guards import horizon_scene, luma, measure_sky
 from tonewright.tone.look import Look
 

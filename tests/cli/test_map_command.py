@@ -210,3 +210,10 @@ def test_an_output_is_not_done_once_its_colour_config_changes(cli, scene, tmp_pa
     assert b"first.ocio" not in (tmp_path / "scene_toned.jpg").read_bytes()
     one_line(mapped(1, tmp_path / "moved.ocio"), 0, "already done")
     one_line(mapped(2, tmp_path / "changed.ocio"), 1, "--overwrite")
+
+
+@pytest.mark.parametrize("option", [["--view", "aces"], ["--operator", "curve"]])
+def test_merge_names_the_given_option_that_radiance_cannot_follow(cli, tmp_path, option):
+    done = cli("merge", "a.jpg", "b.jpg", *option, "-o", "a.exr", cwd=tmp_path)
+    expected = f"tonewright: {option[0]} is for pictures; .exr keeps the radiance\n"
+    assert (done.returncode, done.stderr) == (2, expected)

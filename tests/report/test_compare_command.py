@@ -9,9 +9,8 @@ import pytest
 from tonewright import FileError, InputError, read, write
 from tonewright.metrics.scorer import mean_scores
 from tonewright.operators.registry import SHIPPED_MODELS
-from tonewright.report.destination import Destination
-from tonewright.report.methods import DEFAULT_OPERATORS, Choice, FolderMethod, find_scenes
-from tonewright.report.tables import cell
+from tonewright.report.methods import DEFAULT_OPERATORS, FolderMethod, find_scenes, load_methods
+from tonewright.report.pages import Destination, cell
 from tonewright.report.views import CROP, choose_crops
 
 
@@ -102,7 +101,7 @@ def test_the_methods_are_operators_then_models_then_folders(make_folders, tmp_pa
     hdr, dim = make_folders(tmp_path)
 
     def names(*choice):
-        return [method.name for method in Choice(*choice).load(find_scenes(hdr))]
+        return [method.name for method in load_methods(find_scenes(hdr), *choice)]
 
     assert names() == list(DEFAULT_OPERATORS)
     model = SHIPPED_MODELS / "natural.onnx"

@@ -8,33 +8,19 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated
 
 import typer
 
 from tonewright import __version__
-from tonewright.cli.compare import compare_command
-from tonewright.cli.console import complain
-from tonewright.cli.fuse import fuse_command
-from tonewright.cli.learn import learn_command
-from tonewright.cli.map import map_command
-from tonewright.cli.merge import merge_command
-from tonewright.cli.sample import sample_command
-from tonewright.cli.score import score_command
-from tonewright.cli.studio import studio_command
-from tonewright.cli.train import train_command
+from tonewright.cli import compare, fuse, learn, map, merge, sample, score, studio, train
+from tonewright.cli.console import complain, note
+from tonewright.cli.options import option
 from tonewright.errors import TonewrightError
+from tonewright.jobs.notices import noticing
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command("map")(map_command)
-app.command("merge")(merge_command)
-app.command("fuse")(fuse_command)
-app.command("learn")(learn_command)
-app.command("studio")(studio_command)
-app.command("score")(score_command)
-app.command("compare")(compare_command)
-app.command("train")(train_command)
-app.command("sample")(sample_command)
+for _module in (map, merge, fuse, learn, studio, score, compare, train, sample):
+    app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 
 def _print_version(asked: bool) -> None:
@@ -45,9 +31,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _tonewright(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: bool = option(False, "Print the version.", "--version", callback=_print_version),
 ) -> None:
     """Turn high-dynamic-range images into natural photographs."""
 
@@ -58,7 +42,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
     for decoder in ("imagecodecs", "tifffile"):
         logging.getLogger(decoder).addHandler(logging.NullHandler())
     try:
-        app(arguments, prog_name="tonewright")
+        with noticing(note):
+            app(arguments, prog_name="tonewright")
     except TonewrightError as error:
         complain(error)
     except SystemExit as ending:

@@ -1,61 +1,49 @@
 """`tonewright compare`."""
+# ruff: noqa: B008
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
 
 import typer
 
-from tonewright.cli.console import checking_usage, complain, print_path, progress_bar
-from tonewright.cli.score import BtmqiModelOption, NiqeModelOption
-from tonewright.errors import FileError, InputError, TonewrightError
+from tonewright.cli.console import checking_usage, complain, print_path, showing_progress
+from tonewright.cli.options import BTMQI_MODEL, NIQE_MODEL, argument, option
+from tonewright.errors import FileError, InputError
+
+_method = partial(option, None, panel="Methods (repeat to add)")
 
 
-def _method(text: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="Methods (repeat to add)", **settings)
-
-
-def compare_command(
-    hdr_folder: Annotated[Path, typer.Argument(help="A folder of HDR images.", readable=False)],
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", help="The page. Default: report.html, or study.html if blind."
-        ),
-    ] = None,
-    operators: Annotated[
-        list[str] | None,
-        _method("An operator, or none. Default: all but diffusion and view.", "--operator"),
-    ] = None,
-    models: Annotated[list[Path] | None, _method("A model that you trained.", "--model")] = None,
-    against: Annotated[
-        list[str] | None,
-        _method("Another tool's pictures, named after the scenes.", metavar="[NAME=]FOLDER"),
-    ] = None,
-    reference: Annotated[
-        Path | None, typer.Option(help="A folder of ordinary photographs. Adds pixFID.")
-    ] = None,
-    inception_weights: Annotated[
-        Path | None, typer.Option(help="pixFID's model.safetensors. Default: download it once.")
-    ] = None,
-    niqe_model: NiqeModelOption = None,
-    btmqi_model: BtmqiModelOption = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print the scores as CSV.")] = False,
-    blind: Annotated[
-        bool, typer.Option("--blind", help="Make a page on which viewers rate unnamed pictures.")
-    ] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a page made from other images or settings.")
-    ] = False,
+def command(
+    hdr_folder: Path = argument("A folder of HDR images."),
+    output: Path | None = option(
+        None, "The page. Default: report.html, or study.html if blind.", "--output", "-o"
+    ),
+    operator: list[str] | None = _method(
+        "An operator, or none. Default: all but diffusion and view."
+    ),
+    model: list[Path] | None = _method("A model that you trained."),
+    against: list[str] | None = _method(
+        "Another tool's pictures, named after the scenes.", metavar="[NAME=]FOLDER"
+    ),
+    reference: Path | None = option(None, "A folder of ordinary photographs. Adds pixFID."),
+    inception_weights: Path | None = option(
+        None, "pixFID's model.safetensors. Default: download it once."
+    ),
+    niqe_model: Path | None = NIQE_MODEL,
+    btmqi_model: Path | None = BTMQI_MODEL,
+    as_json: bool = option(False, "Print the scores as JSON.", "--json"),
+    as_csv: bool = option(False, "Print the scores as CSV.", "--csv"),
+    blind: bool = option(False, "Make a page on which viewers rate unnamed pictures.", "--blind"),
+    overwrite: bool = option(
+        False, "Replace a page made from other images or settings.", "--overwrite"
+    ),
 ) -> None:
     """Compare operators and other tools' pictures in one HTML page."""
     from tonewright.metrics.pixfid import Inception
     from tonewright.metrics.scorer import Scorer
+    from tonewright.report import pages
     from tonewright.report.comparison import Comparison
-    from tonewright.report.destination import Destination, fingerprint
-    from tonewright.report.methods import Choice, find_scenes, list_images
-    from tonewright.report.pages import gather_trials, report_page, study_page
-    from tonewright.report.tables import Table
+    from tonewright.report.methods import find_scenes, list_images, load_methods
 
     output = output or Path("study.html" if blind else "report.html")
     metric_files = [path for path in (niqe_model, btmqi_model, inception_weights) if path]
@@ -69,39 +57,30 @@ def compare_command(
         if inception_weights and not reference:
             raise InputError("--inception-weights is for pixFID, which needs --reference")
         sources = find_scenes(hdr_folder)
-        methods = Choice(operators or (), models or (), against or ()).load(sources)
+        methods = load_methods(sources, operator or (), model or (), against or ())
     photographs = list_images(reference) if reference else []
     files = [*sources, *(path for each in methods for path in each.files), *photographs]
-    inputs = fingerprint([*files, *metric_files], [blind, *(each.name for each in methods)])
-    destination = Destination(output, inputs, overwrite=overwrite)
-    problems: list[str] = []
+    inputs = pages.fingerprint([*files, *metric_files], [blind, *(each.name for each in methods)])
+    destination = pages.Destination(output, inputs, overwrite=overwrite)
+    comparison = Comparison(methods, complain)
 
-    def on_problem(error: TonewrightError) -> None:
-        complain(error)
-        # A page gets passed on, so it names a file without the folders above it.
-        path, cause = error.args if isinstance(error, FileError) else ("", error)
-        problems.append(f"{Path(path).name}: {cause}")
-
-    with progress_bar() as bar:
-        scenes = bar.track(sources, description="Comparing")
+    with showing_progress() as counted:
+        each_source = counted(sources, "Comparing", len(sources))
         if blind:
-            if not (trials := gather_trials(scenes, methods, on_problem)):
+            if not (trials := comparison.trials(each_source)):
                 raise FileError(hdr_folder, "no scene has a picture from every method")
-            destination.write(study_page(trials, inputs))
+            destination.write(pages.study_page(trials, inputs))
         else:
-            comparison = Comparison(methods, Scorer(niqe_model, btmqi_model), on_problem)
+            scorer = Scorer(niqe_model, btmqi_model)
             if photographs:
-                inception = Inception(inception_weights)
-                comparison.set_reference(bar.track(photographs, description="Reference"), inception)
-            for source in scenes:
-                comparison.add(source)
-            if not comparison.scenes:
+                each_photograph = counted(photographs, "Reference", len(photographs))
+                comparison.set_reference(each_photograph, Inception(inception_weights))
+            if not (scenes := comparison.score(each_source, scorer)):
                 raise FileError(hdr_folder, "no scene could be scored")
-            bar.add_task("Summing up", total=None)
-            table = Table.of(comparison, problems)
-            destination.write(report_page(comparison, table))
+            table = comparison.table(scenes, scorer)
+            destination.write(pages.report_page(scenes, table))
     if as_json or as_csv:
-        typer.echo((table.json() if as_json else table.csv()).encode(), nl=False)
+        typer.echo((pages.as_json if as_json else pages.as_csv)(table).encode(), nl=False)
     else:
         print_path(output)
-    raise typer.Exit(1 if problems else 0)
+    raise typer.Exit(1 if comparison.problems else 0)

@@ -1,10 +1,10 @@
-"""Options that read the same in several commands."""
+"""Declare a command's arguments and options, and give it the settings as options."""
 
 import functools
-import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import fields
-from typing import Annotated, Any
+from inspect import Parameter, Signature, signature
+from typing import Any
 
 import typer
 
@@ -13,89 +13,90 @@ from tonewright.errors import InputError
 from tonewright.jobs.settings import GROUPS, Settings
 from tonewright.options import options_of, parse_number
 
-DECIMAL: dict[str, Any] = {"parser": parse_number, "metavar": "NUMBER"}
-"""For `typer.Option`: a float that may be typed with a decimal comma."""
-_MADE = ("settings", "given")
-Quality = Annotated[int, typer.Option(help="JPEG, WebP and AVIF quality.", min=1, max=100)]
-NoEdits = Annotated[bool, typer.Option("--no-edits", help="Ignore the edits saved by the studio.")]
-StripMetadata = Annotated[
-    bool, typer.Option("--strip-metadata", help="Leave out EXIF and XMP, GPS included.")
-]
+Command = Callable[..., None]
+_DECIMAL: dict[str, Any] = {"parser": parse_number, "metavar": "NUMBER"}
 
 
-def with_settings(command: Callable[..., None], *, merging: bool = False) -> Callable[..., None]:
-    """Give a command every declared setting as an option; those for brackets only if `merging`.
+def argument(help: str, default: Any = ..., **details: Any) -> Any:
+    """Typer leaves a path unchecked, since the command names a file's fault in one line."""
+    return typer.Argument(default, help=help, readable=False, **details)
 
-    It takes `settings`, and `given`: the names of those that the command line set.
+
+def option(default: Any, help: str, *flags: str, panel: str | None = None, **details: Any) -> Any:
+    """A `default` of `...` makes it required. `panel` is its heading in the help."""
+    details |= {"rich_help_panel": panel, "readable": False}
+    return typer.Option(default, *flags, help=help, **details)
+
+
+output_option = functools.partial(option, panel="Output")
+DEVICE = option("auto", "For the networks: auto, cpu or cuda.", callback=lambda name: name.lower())
+NO_EDITS = option(False, "Ignore the edits saved by the studio.", "--no-edits")
+NIQE_MODEL = option(None, "A pristine NIQE model, .npz or .mat. Default: the shipped one.")
+BTMQI_MODEL = option(None, "The BTMQI authors' model.mat. Adds that score.")
+
+
+def with_settings(names: Collection[str]) -> Callable[[Command], Command]:
+    """Give a command an option for each of these settings, which it gets as `settings`.
+
+    A command with a parameter `given` also gets the names of those that the command line set.
     """
-    groups = [Settings, *(group for name, group in GROUPS.items() if merging or name != "merging")]
-    declared = [each for group in groups for each in _parameters(group)]
-    declared += _parameters_of_gain_map()
-    own = inspect.signature(command).parameters
+    declared = [each for each in _declared_options() if each.name in names]
+    declared += signature(_gain_map).parameters.values() if "gain_map" in names else ()
 
-    @functools.wraps(command)
-    def run(context: typer.Context, **arguments: Any) -> None:
-        values = {each.name: arguments.pop(each.name) for each in declared}
-        sources = {name: context.get_parameter_source(name) for name in values}
-        given = {name for name, source in sources.items() if source and source.name != "DEFAULT"}
-        with checking_usage():
-            values["gain_map"] = _headroom(values["gain_map"], values.pop("headroom"))
-            arguments["settings"] = Settings.of(**values)
-        if "given" in own:
-            given |= {"operator"} if "view" in given else set()
-            arguments["given"] = frozenset(given - {"headroom"})
-        command(**arguments)
+    def decorate(command: Command) -> Command:
+        own = signature(command).parameters
 
-    parameters = [
-        _keyword("context", typer.Context, inspect.Parameter.empty),
-        *(each.replace(kind=each.KEYWORD_ONLY) for each in own.values() if each.name not in _MADE),
-        *declared,
-    ]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+        @functools.wraps(command)
+        def run(context: typer.Context, **arguments: Any) -> None:
+            values = {each.name: arguments.pop(each.name) for each in declared}
+            with checking_usage():
+                if "headroom" in values:
+                    values["gain_map"] = _gain_map(values["gain_map"], values.pop("headroom"))
+                arguments["settings"] = Settings.of(**values)
+            if "given" in own:
+                sources = {name: context.get_parameter_source(name) for name in values}
+                given = {name for name, each in sources.items() if each and each.name != "DEFAULT"}
+                arguments["given"] = given | {"operator"} if "view" in given else given
+            command(**arguments)
 
+        shown = [each for each in own.values() if each.name not in ("settings", "given")]
+        shown += [*declared, Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)]
+        run.__signature__ = Signature([each.replace(kind=each.KEYWORD_ONLY) for each in shown])  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in shown}
+        return run
 
-def _parameters(group: type) -> Iterator[inspect.Parameter]:
-    types = {each.name: each.type for each in fields(group)}
-    for name, declared in options_of(group).items():
-        default, text = getattr(group, name), declared.help
-        if declared.limits:
-            text += " From {:g} to {:g}.".format(*declared.limits)
-        if declared.choices:
-            text += f" One of {', '.join(declared.choices)}."
-        # A switch that is off by default needs no --no- form.
-        flags = [f"--{name.replace('_', '-')}"] if default is False else []
-        kind = str | None if declared.parse or declared.words else types[name]
-        details = DECIMAL if kind in (float, float | None) else {}
-        details = details | ({"metavar": declared.metavar} if declared.metavar else {})
-        shown = typer.Option(*flags, help=text, rich_help_panel=declared.panel, **details)
-        yield _keyword(name, Annotated[kind, shown], default)
+    return decorate
 
 
-def _parameters_of_gain_map() -> list[inspect.Parameter]:
-    wanted = typer.Option(
-        "--gain-map",
-        help="Write an Ultra HDR JPEG, with highlights for HDR screens.",
-        rich_help_panel="Output",
-    )
-    stops = typer.Option(
-        help="The gain map's stops above white, 0.1 to 6. Default: the source's own, or 2.",
-        rich_help_panel="Output",
-        **DECIMAL,
-    )
-    return [
-        _keyword("gain_map", Annotated[bool, wanted], False),
-        _keyword("headroom", Annotated[float | None, stops], None),
-    ]
+def _declared_options() -> Iterator[Parameter]:
+    for group in (Settings, *GROUPS.values()):
+        types = {each.name: each.type for each in fields(group)}
+        for name, declared in options_of(group).items():
+            default, text = getattr(group, name), declared.help
+            if declared.limits:
+                text += " From {:g} to {:g}.".format(*declared.limits)
+            if declared.choices:
+                text += f" One of {', '.join(declared.choices)}."
+            # A switch that is off by default needs no --no- form.
+            flags = [f"--{name.replace('_', '-')}"] if default is False else []
+            kind = str | None if declared.parse or declared.words else types[name]
+            details = _DECIMAL if kind in (float, float | None) else {}
+            details = details | ({"metavar": declared.metavar} if declared.metavar else {})
+            shown = option(default, text, *flags, panel=declared.panel, **details)
+            yield Parameter(name, Parameter.KEYWORD_ONLY, default=shown, annotation=kind)
 
 
-def _headroom(gain_map: bool, headroom: float | None) -> float | str | None:
+def _gain_map(
+    gain_map: bool = output_option(
+        False, "Write an Ultra HDR JPEG, with highlights for HDR screens.", "--gain-map"
+    ),
+    headroom: float | None = output_option(
+        None,
+        "The gain map's stops above white, 0.1 to 6. Default: the source's own, or 2.",
+        **_DECIMAL,
+    ),
+) -> float | str | None:
+    """The one setting that these two options spell."""
     if headroom is not None and not gain_map:
         raise InputError("--headroom needs --gain-map")
     return "auto" if gain_map and headroom is None else headroom
-
-
-def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=default, annotation=annotation)

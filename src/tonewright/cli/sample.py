@@ -1,19 +1,16 @@
 """`tonewright sample`."""
+# ruff: noqa: B008
 
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from tonewright.cli.console import print_path
+from tonewright.cli.options import argument
 from tonewright.errors import FileError
 from tonewright.io.atomic import atomic_path, make_folder
 from tonewright.io.sample import SAMPLE
 
 
-def sample_command(
-    folder: Annotated[Path, typer.Argument(help="Where to put it.", file_okay=False)] = Path(),
-) -> None:
+def command(folder: Path = argument("Where to put it.", Path(), file_okay=False)) -> None:
     """Save sample.exr, a small HDR render to try `map` on."""
     target, content = folder / SAMPLE.name, SAMPLE.read_bytes()
     if not target.exists():

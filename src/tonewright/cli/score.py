@@ -1,28 +1,22 @@
 """`tonewright score`."""
+# ruff: noqa: B008
 
 import json
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
+from tonewright.cli.console import printable
+from tonewright.cli.options import BTMQI_MODEL, NIQE_MODEL, argument, option
 from tonewright.errors import FileError, InputError
 
-NiqeModelOption = Annotated[
-    Path | None,
-    typer.Option(help="A pristine NIQE model, .npz or .mat. Default: the shipped one."),
-]
-BtmqiModelOption = Annotated[
-    Path | None, typer.Option(help="The BTMQI authors' model.mat. Adds that score.")
-]
 
-
-def score_command(
-    hdr: Annotated[Path, typer.Argument(help="The HDR image.", readable=False)],
-    ldr: Annotated[Path, typer.Argument(help="A picture made from it.", readable=False)],
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    niqe_model: NiqeModelOption = None,
-    btmqi_model: BtmqiModelOption = None,
+def command(
+    hdr: Path = argument("The HDR image."),
+    ldr: Path = argument("A picture made from it."),
+    as_json: bool = option(False, "Print one JSON object.", "--json"),
+    niqe_model: Path | None = NIQE_MODEL,
+    btmqi_model: Path | None = BTMQI_MODEL,
 ) -> None:
     """Score a tone-mapped picture against its HDR source."""
     from tonewright.io.read.reader import read
@@ -45,4 +39,4 @@ def score_command(
         return
     for name, value in scores.items():
         typer.echo(f"{name:20} {'none: too small or flat' if value is None else f'{value:.4f}'}")
-    typer.echo(f"{'niqe_model':20} {model if model.isprintable() else ascii(model)}")
+    typer.echo(f"{'niqe_model':20} {printable(model)}")

@@ -1,42 +1,30 @@
 """`tonewright studio`."""
+# ruff: noqa: B008
 
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from tonewright.cli.console import note
+from tonewright.cli.options import argument, option
 from tonewright.errors import FileError
+from tonewright.extras import needs_extra
 
 
-def studio_command(
-    path: Annotated[
-        Path | None, typer.Argument(help="An image, or a folder of them.", readable=False)
-    ] = None,
-    models: Annotated[
-        list[Path] | None,
-        typer.Option("--model", help="A look or a model to offer. Can be repeated."),
-    ] = None,
-    configs: Annotated[
-        list[Path] | None,
-        typer.Option("--ocio", help="An OpenColorIO config to offer. Can be repeated."),
-    ] = None,
-    port: Annotated[
-        int, typer.Option(help="Default: any free one.", min=0, max=65535, show_default=False)
-    ] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
-    upload_limit: Annotated[
-        int, typer.Option(help="The largest file that can be dropped.", min=1, metavar="MB")
-    ] = 1000,
+def command(
+    path: Path | None = argument("An image, or a folder of them.", None),
+    model: list[Path] | None = option(None, "A look or a model to offer. Can be repeated."),
+    ocio: list[Path] | None = option(None, "An OpenColorIO config to offer. Can be repeated."),
+    port: int = option(0, "Default: any free one.", min=0, max=65535, show_default=False),
+    browser: bool = option(True, "Open the page in the default browser."),
+    upload_limit: int = option(1000, "The largest file that can be dropped.", min=1, metavar="MB"),
 ) -> None:
     """See, adjust and export pictures in a page on this machine."""
     import threading
     import webbrowser
 
-    from tonewright.extras import needs_extra
-
-    offered = [*(models or []), *(configs or [])]
+    offered = [*(model or []), *(ocio or [])]
     for each in filter(None, [path, *offered]):
         try:
             each.stat()
@@ -55,9 +43,6 @@ def studio_command(
             address = listener.launch_address()
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-        from tonewright.jobs.notices import noticing
-        from tonewright.studio.library import MEGABYTE
         from tonewright.studio.server import serve
 
-        with noticing(note):
-            serve(listener, path, offered, upload_limit * MEGABYTE)
+        serve(listener, path, offered, upload_limit * 1_000_000)

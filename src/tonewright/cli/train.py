@@ -1,29 +1,25 @@
 """`tonewright train`."""
+# ruff: noqa: B008
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from tonewright.cli.console import checking_usage, note, print_path, progress_bar
+from tonewright.cli.console import checking_usage, note, print_path, showing_progress
+from tonewright.cli.options import argument, option
 from tonewright.errors import InputError
 from tonewright.extras import needs_extra
+from tonewright.progress import report
 
 
-def train_command(
-    recipe: Annotated[str, typer.Argument(help="A recipe file, or a shipped one such as natural.")],
-    ldr: Annotated[Path, typer.Option(help="A folder of ordinary photographs.")],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The run's folder. A stopped run resumes.")
-    ],
-    hdr: Annotated[
-        Path | None,
-        typer.Option(help="A folder of HDR images or panoramas. Diffusion only validates on them."),
-    ] = None,
-    base: Annotated[
-        str | None,
-        typer.Option(help="A Stable Diffusion 1.x hub name or folder, in place of the recipe's."),
-    ] = None,
+def command(
+    recipe: str = argument("A recipe file, or a shipped one such as natural."),
+    ldr: Path = option(..., "A folder of ordinary photographs."),
+    output: Path = option(..., "The run's folder. A stopped run resumes.", "--output", "-o"),
+    hdr: Path | None = option(
+        None, "A folder of HDR images or panoramas. Diffusion only validates on them."
+    ),
+    base: str | None = option(
+        None, "A Stable Diffusion 1.x hub name or folder, in place of the recipe's."
+    ),
 ) -> None:
     """Train a model on photographs and, for most recipes, unpaired HDR images."""
     with needs_extra("train"):
@@ -38,12 +34,7 @@ def train_command(
         if base is not None:
             settings = on_base(settings, base)
 
-    with progress_bar() as bar:
-        task = bar.add_task("Starting")
-
-        def show(stage: str, done: int, total: int) -> None:
-            bar.update(task, description=stage, completed=done, total=total)
-
-        model = train(settings, hdr, ldr, output, on_progress=show, on_message=note)
+    with showing_progress():
+        model = train(settings, hdr, ldr, output, on_progress=report, on_message=note)
     if model is not None:
         print_path(model)

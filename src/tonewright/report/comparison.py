@@ -1,113 +1,112 @@
-"""Score every method's picture of every scene."""
+"""Make every method's picture of every scene, and score them or gather them for a blind study."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from tonewright.arrays import Floats, Pixels
-from tonewright.errors import FileError, InputError, TonewrightError
+from tonewright.arrays import Pixels
+from tonewright.errors import FileError, TonewrightError
 from tonewright.image.scene import Scene
 from tonewright.io.read.reader import read
 from tonewright.metrics import tmqi_with_map
 from tonewright.metrics.pictures import read_picture
 from tonewright.metrics.pixfid import Inception, Reference
-from tonewright.metrics.scorer import Scorer, Scores, mean_scores
+from tonewright.metrics.scorer import Scorer, mean_scores
+from tonewright.progress import report
 from tonewright.report import views
 from tonewright.report.methods import Method
 
-PREVIEW_SIDE = 900
-
-OnProblem = Callable[[TonewrightError], None]
-
-
-@dataclass(frozen=True)
-class Rendition:
-    """One method's picture of one scene: its scores, and its images as data URLs."""
-
-    scores: Scores
-    preview: str
-    fidelity_map: str
-    crops: list[str]
-    features: Floats | None
-
-
-@dataclass
-class SceneResult:
-    name: str
-    crops: list[views.Crop]
-    renditions: dict[str, Rendition] = field(default_factory=dict)
+_PREVIEW_SIDE, _STUDY_SIDE = 900, 1600
 
 
 class Comparison:
-    """Collects scores and images one scene at a time, so that it holds one full-size scene."""
+    """Holds one full-size scene at a time. What fails is told to `on_problem`, and left out."""
 
-    def __init__(self, methods: Sequence[Method], scorer: Scorer, on_problem: OnProblem) -> None:
-        self.methods, self.scorer = methods, scorer
-        self.scenes: list[SceneResult] = []
-        self.photographs = 0
-        self._on_problem = on_problem
+    def __init__(self, methods: Sequence[Method], on_problem: Callable[[FileError], None]) -> None:
+        self._methods, self._on_problem = methods, on_problem
+        self.problems: list[str] = []
         self._inception: Inception | None = None
         self._reference: Reference | None = None
+        self._photographs = 0
+
+    def trials(self, sources: Iterable[Path]) -> list[dict[str, Any]]:
+        """For each scene that every method has a picture of, the methods' names and data URLs."""
+        trials = []
+        for source in sources:
+            with self._reporting_failure(source):
+                pictures = [
+                    (views.visible(name), views.preview(picture, _STUDY_SIDE))
+                    for name, picture in self._pictures(source, read(source))
+                ]
+                if len(pictures) == len(self._methods):
+                    trials.append({"image": views.visible(source.name), "pictures": pictures})
+        return trials
 
     def set_reference(self, photographs: Iterable[Path], inception: Inception) -> None:
-        """Add pixFID against these photographs. Call it before adding scenes."""
+        """Add pixFID against these photographs to the scores."""
         features = []
         for path in photographs:
-            try:
+            with self._reporting_failure(path):
                 features.append(inception(read_picture(path)))
-            except TonewrightError as error:
-                self._on_problem(_naming(path, error))
         self._inception, self._reference = inception, Reference(features)
-        self.photographs = len(features)
+        self._photographs = len(features)
 
-    def add(self, source: Path) -> None:
-        try:
-            scene = read(source)
-            result = SceneResult(source.name, views.choose_crops(scene.rgb))
-            for name, picture in pictures_of(source, scene, self.methods, self._on_problem):
-                result.renditions[name] = self._assess(scene, picture, result.crops)
-        except TonewrightError as error:
-            self._on_problem(_naming(source, error))
-            return
-        if result.renditions:
-            self.scenes.append(result)
+    def score(self, sources: Iterable[Path], scorer: Scorer) -> list[dict[str, Any]]:
+        """Each scene's name and crops, and by method its scores and its images as data URLs."""
+        scenes = []
+        for source in sources:
+            with self._reporting_failure(source):
+                scene, renditions = read(source), {}
+                crops = views.choose_crops(scene.rgb)
+                for name, picture in self._pictures(source, scene):
+                    index, fidelity = tmqi_with_map(scene, picture)
+                    renditions[name] = {
+                        "scores": index._asdict() | scorer(picture),
+                        "preview": views.preview(picture, _PREVIEW_SIDE),
+                        "fidelity_map": views.fidelity_preview(fidelity, _PREVIEW_SIDE // 2),
+                        "crops": [views.crop(picture, place) for place in crops],
+                        "features": self._inception and self._inception(picture),
+                    }
+                if renditions:
+                    scenes.append({"name": source.name, "crops": crops, "renditions": renditions})
+        return scenes
 
-    def complete_scenes(self) -> list[SceneResult]:
-        """The scenes that every method has a picture of. Only they enter the means."""
-        return [scene for scene in self.scenes if len(scene.renditions) == len(self.methods)]
-
-    def means(self) -> dict[str, Scores]:
-        scenes = [scene.renditions for scene in self.complete_scenes()]
-        means = mean_scores([{name: each[name].scores for name in each} for each in scenes])
+    def table(self, scenes: Sequence[dict[str, Any]], scorer: Scorer) -> dict[str, Any]:
+        """What `--json` prints. Only scenes that every method has a picture of enter the means."""
+        images = {
+            scene["name"]: {name: each["scores"] for name, each in scene["renditions"].items()}
+            for scene in scenes
+        }
+        complete = [scene for scene in scenes if len(scene["renditions"]) == len(self._methods)]
+        means = mean_scores([images[scene["name"]] for scene in complete])
         if self._reference is not None:
+            report("Summing up", 0, 1)
             for name, scores in means.items():
-                features = [cells for each in scenes if (cells := each[name].features) is not None]
-                distance = self._reference.pixfid(features)
-                scores.update(zip(("pixfid", "pixfid_low", "pixfid_high"), distance, strict=True))
-        return means
+                own = [scene["renditions"][name]["features"] for scene in complete]
+                keys = "pixfid", "pixfid_low", "pixfid_high"
+                scores.update(zip(keys, self._reference.pixfid(own), strict=True))
+        return {
+            "niqe_model": scorer.niqe_model.name,
+            "reference_photographs": self._photographs,
+            "images_in_means": len(complete),
+            "means": means,
+            "images": images,
+            "problems": self.problems,
+        }
 
-    def _assess(self, scene: Scene, picture: Pixels, crops: list[views.Crop]) -> Rendition:
-        index, fidelity = tmqi_with_map(scene, picture)
-        return Rendition(
-            scores=index._asdict() | self.scorer(picture),
-            preview=views.preview(picture, PREVIEW_SIDE),
-            fidelity_map=views.fidelity_preview(fidelity, PREVIEW_SIDE // 2),
-            crops=[views.crop(picture, place) for place in crops],
-            features=None if self._inception is None else self._inception(picture),
-        )
+    def _pictures(self, source: Path, scene: Scene) -> Iterator[tuple[str, Pixels]]:
+        for method in self._methods:
+            with self._reporting_failure(source):
+                yield method.name, method.picture(source, scene)
 
-
-def pictures_of(
-    source: Path, scene: Scene, methods: Sequence[Method], on_problem: OnProblem
-) -> Iterator[tuple[str, Pixels]]:
-    """Each method's name and picture. A method that fails is reported and passed over."""
-    for method in methods:
+    @contextmanager
+    def _reporting_failure(self, path: Path) -> Iterator[None]:
+        """An error ends only the block. One that names no file is laid on `path`."""
         try:
-            yield method.name, method.picture(source, scene)
+            yield
         except TonewrightError as error:
-            on_problem(_naming(source, error))
-
-
-def _naming(path: Path, error: TonewrightError) -> TonewrightError:
-    """The error, with this file's name if it names none."""
-    return FileError(path, error) if isinstance(error, InputError) else error
+            named, cause = error.args if isinstance(error, FileError) else (path, error)
+            self._on_problem(FileError(named, cause))
+            # A page gets passed on, so it names a file without the folders above it.
+            self.problems.append(f"{Path(named).name}: {cause}")

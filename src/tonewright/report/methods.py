@@ -4,9 +4,7 @@ import os
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from tonewright.arrays import Pixels
 from tonewright.errors import FileError, InputError
@@ -25,14 +23,6 @@ DEFAULT_OPERATORS = tuple(
 NO_OPERATOR = "none"
 _SEPARATORS = "_-. "
 _FINISHED_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
-
-
-class Method(Protocol):
-    name: str
-    files: list[Path]
-    """What its pictures depend on, besides the scenes."""
-
-    def picture(self, source: Path, scene: Scene) -> Pixels: ...
 
 
 class OperatorMethod:
@@ -95,28 +85,30 @@ class FolderMethod:
         return best[0]
 
 
-@dataclass(frozen=True)
-class Choice:
-    """What the user asked to compare."""
+Method = OperatorMethod | FolderMethod
+"""Each has a `name`, a `picture` of a scene, and the `files` that its pictures depend on."""
 
-    operators: Sequence[str] = ()
-    models: Sequence[Path] = ()
-    folders: Sequence[str] = ()
-    """Each is FOLDER or NAME=FOLDER."""
 
-    def load(self, sources: Sequence[Path]) -> list[Method]:
-        operators = self.operators or DEFAULT_OPERATORS
-        methods: list[Method] = [
-            *(OperatorMethod(name, name) for name in operators if name != NO_OPERATOR),
-            *(OperatorMethod(_model_name(model), "natural", model) for model in self.models),
-            *(FolderMethod(*_named_folder(text), sources) for text in self.folders),
-        ]
-        if not methods:
-            raise InputError("nothing to compare; add --operator, --model or --against")
-        for name, count in Counter(method.name for method in methods).items():
-            if count > 1:
-                raise InputError(f"two methods are called {name}; name a folder as NAME=FOLDER")
-        return methods
+def load_methods(
+    sources: Sequence[Path],
+    operators: Sequence[str] = (),
+    models: Sequence[Path] = (),
+    folders: Sequence[str] = (),
+) -> list[Method]:
+    """What the user asked to compare. Each of `folders` is FOLDER or NAME=FOLDER."""
+    names = [name for name in operators or DEFAULT_OPERATORS if name != NO_OPERATOR]
+    methods: list[Method] = [OperatorMethod(name, name) for name in names]
+    for model in models:
+        # Every training run gives its model the same file name, so the folder tells them apart.
+        name = f"{model.resolve().parent.name}/{model.name}"
+        methods.append(OperatorMethod(name, "natural", model))
+    methods += [FolderMethod(*_named_folder(text), sources) for text in folders]
+    if not methods:
+        raise InputError("nothing to compare; add --operator, --model or --against")
+    for name, count in Counter(method.name for method in methods).items():
+        if count > 1:
+            raise InputError(f"two methods are called {name}; name a folder as NAME=FOLDER")
+    return methods
 
 
 def find_scenes(folder: Path) -> list[Path]:
@@ -131,18 +123,9 @@ def find_scenes(folder: Path) -> list[Path]:
 
 
 def list_images(folder: Path) -> list[Path]:
-    try:
-        found = find_images(folder)
-    except OSError as error:
-        raise FileError(folder, error.strerror) from error
-    if not found:
+    if not (found := find_images(folder)):
         raise FileError(folder, "the folder holds no images")
     return found
-
-
-def _model_name(model: Path) -> str:
-    """Every training run gives its model the same file name, so the folder tells them apart."""
-    return f"{model.resolve().parent.name}/{model.name}"
 
 
 def _named_folder(text: str) -> tuple[str, Path]:

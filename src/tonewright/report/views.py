@@ -1,7 +1,7 @@
-"""The images inside a page: previews, 100 % crops and fidelity maps, as data URLs."""
+"""What a page shows of a scene: its name as text, and previews, crops and maps as data URLs."""
 
 import base64
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,11 +21,15 @@ _JPEG = (
 _CELLS = 8
 
 
-@dataclass(frozen=True)
-class Crop:
+class Crop(NamedTuple):
     label: str
     top: int
     left: int
+
+
+def visible(text: str) -> str:
+    """The text with control characters and undecodable bytes as escapes."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def choose_crops(rgb: Floats) -> list[Crop]:
@@ -52,18 +56,18 @@ def choose_crops(rgb: Floats) -> list[Crop]:
 
 
 def preview(picture: Pixels, long_side: int) -> str:
-    return _data_url(_bgr(_shrink(picture, long_side)), "jpeg", _JPEG)
+    return _encoded(_bgr(_shrink(picture, long_side)), "jpeg", _JPEG)
 
 
 def crop(picture: Pixels, place: Crop) -> str:
     """Lossless, so that any artefact in it is the method's own."""
     window = picture[place.top : place.top + CROP, place.left : place.left + CROP]
-    return _data_url(_bgr(window), "png", (cv2.IMWRITE_PNG_COMPRESSION, 6))
+    return _encoded(_bgr(window), "png", (cv2.IMWRITE_PNG_COMPRESSION, 6))
 
 
 def fidelity_preview(fidelity: Floats, long_side: int) -> str:
     """White where the scene's structure is kept, black where it is lost or invented."""
-    return _data_url(cv2.convertScaleAbs(_shrink(fidelity, long_side), alpha=255), "jpeg", _JPEG)
+    return _encoded(cv2.convertScaleAbs(_shrink(fidelity, long_side), alpha=255), "jpeg", _JPEG)
 
 
 def _shrink(image: Pixels, long_side: int) -> Pixels:
@@ -76,6 +80,9 @@ def _bgr(picture: Pixels) -> Pixels:
     return cv2.convertScaleAbs(picture[..., ::-1], alpha=255 / full_scale(picture))
 
 
-def _data_url(image: Pixels, kind: str, options: tuple[int, ...]) -> str:
-    encoded = cv2.imencode(f".{kind}", image, options)[1]
-    return f"data:image/{kind};base64,{base64.b64encode(encoded.tobytes()).decode()}"
+def _encoded(image: Pixels, kind: str, options: tuple[int, ...]) -> str:
+    return data_url(f"image/{kind}", cv2.imencode(f".{kind}", image, options)[1].tobytes())
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

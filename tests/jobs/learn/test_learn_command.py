@@ -7,8 +7,8 @@ import pytest
 from PIL import ExifTags, Image
 
 import tonewright
-from tonewright.jobs.learn.destination import save
 from tonewright.jobs.learn.material import read_photographs
+from tonewright.jobs.learn.output import save
 from tonewright.jobs.plan import gather
 from tonewright.metrics.guards import luma
 from tonewright.tone.look import Look, load_look

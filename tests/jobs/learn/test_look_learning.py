@@ -10,9 +10,7 @@ from hypothesis import strategies as st
 from look_material import STYLES, styled
 
 from tonewright.image.scene import Scene
-from tonewright.jobs.learn.curve import LUMAS, fit_tone_curve
-from tonewright.jobs.learn.fit import Rendition, fit_look
-from tonewright.jobs.learn.traits import QUANTILES, measure
+from tonewright.jobs.learn.fit import LUMAS, QUANTILES, Rendition, fit_look, fit_tone_curve, measure
 from tonewright.metrics.guards import horizon_scene, luma, measure_sky
 from tonewright.tone.look import Look
 

@@ -10,8 +10,8 @@ from PIL.PngImagePlugin import PngInfo
 import tonewright
 from tonewright.image.rgb import linear_to_srgb, srgb_to_linear
 from tonewright.jobs.learn import material
+from tonewright.jobs.learn.fit import measure
 from tonewright.jobs.learn.material import read_photographs, read_scenes
-from tonewright.jobs.learn.traits import measure
 from tonewright.progress import listening
 from tonewright.tone.bars import inside_border
 

@@ -3,7 +3,7 @@ import scipy.optimize
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tonewright.jobs.learn.solver import least_squares
+from tonewright.jobs.learn.fit import least_squares
 
 
 @given(st.integers(0, 999))

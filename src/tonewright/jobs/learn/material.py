@@ -13,13 +13,14 @@ import numpy as np
 from tonewright.arrays import Floats
 from tonewright.errors import FileError
 from tonewright.image.panorama import perspective_view, settle_panorama
+from tonewright.image.reframe import each_image
 from tonewright.image.rgb import is_hdr, linear_to_srgb
 from tonewright.image.scene import Scene
 from tonewright.io.read.reader import RAW_SUFFIXES, find_images, read
 from tonewright.io.refusals import BASE_LAYER
 from tonewright.io.sample import SAMPLE
-from tonewright.jobs.learn.sheet import is_sheet
-from tonewright.jobs.learn.traits import Traits, measure, with_area
+from tonewright.jobs.learn.fit import Traits, measure, with_area
+from tonewright.jobs.learn.output import is_sheet
 from tonewright.progress import report
 
 FEWEST_PHOTOGRAPHS = 20
@@ -76,7 +77,7 @@ def with_shipped_scenes(scenes: list[Scene]) -> list[Scene]:
 
 def view_of(panorama: Floats, yaw: float = 0, pitch: float = 0) -> Floats:
     """What a camera would see of a panorama, whose own poles and floor are like no photograph."""
-    light = np.ascontiguousarray(_thinned(panorama, 4 * VIEW_SIDE), np.float32)
+    light = _thinned(panorama, 4 * VIEW_SIDE)
     small = cv2.resize(light, (4 * VIEW_SIDE, 2 * VIEW_SIDE), interpolation=cv2.INTER_AREA)
     return perspective_view(small, VIEW_SIDE, math.radians(yaw), math.radians(pitch), _VIEW_ANGLE)
 
@@ -125,12 +126,11 @@ def _holds_light(path: Path) -> bool:
 
 
 def _photograph(_: Path, scene: Scene) -> Traits | None:
-    light = np.array(_thinned(scene.rgb, _PHOTOGRAPH_SIDE), np.float32, order="C")
-    if _passes_white(light):
+    if is_hdr(light := _thinned(scene.rgb)):
         return None
     if scene.alpha is None:
         return measure(linear_to_srgb(light.clip(0, 1)))
-    alpha = _thinned(scene.alpha, _PHOTOGRAPH_SIDE).astype(np.float32)[..., None]
+    alpha = _thinned(scene.alpha)[..., None]
     straight = (light / np.maximum(alpha, 1e-4)).clip(0, 1)
     return measure(np.dstack([linear_to_srgb(straight), alpha]))
 
@@ -138,27 +138,17 @@ def _photograph(_: Path, scene: Scene) -> Traits | None:
 def _scene(path: Path, scene: Scene) -> Scene | None:
     # A TIFF may hold light in any unit. Any other picture is HDR only if it passes white.
     is_tiff = path.suffix.lower() in (".tif", ".tiff")
-    if not (_holds_light(path) or is_tiff or _passes_white(scene.rgb)):
+    if not (_holds_light(path) or is_tiff or is_hdr(_thinned(scene.rgb))):
         return None
-    if settle_panorama(scene).panorama:
-        return Scene(view_of(scene.rgb))
-    return _small(scene)
+    return Scene(view_of(scene.rgb)) if settle_panorama(scene).panorama else _small(scene)
 
 
 def _small(scene: Scene) -> Scene:
-    def shrunk(plane: Floats) -> Floats:
-        thinned = np.ascontiguousarray(_thinned(plane, 4 * VIEW_SIDE), np.float32)
-        return with_area(thinned, VIEW_SIDE)
-
-    return Scene(shrunk(scene.rgb), None if scene.alpha is None else shrunk(scene.alpha))
+    light = Scene(scene.rgb, scene.alpha)
+    return each_image(light, lambda image: with_area(_thinned(image, 4 * VIEW_SIDE), VIEW_SIDE))
 
 
-def _passes_white(light: Floats) -> bool:
-    thinned = np.ascontiguousarray(_thinned(light, _PHOTOGRAPH_SIDE), np.float32)
-    return is_hdr(thinned)
-
-
-def _thinned(image: Floats, side: int) -> Floats:
-    """Every nth pixel, leaving at least the area of a square of this side."""
+def _thinned(image: Floats, side: int = _PHOTOGRAPH_SIDE) -> Floats:
+    """Every nth pixel as float32, leaving at least the area of a square of this side."""
     step = max(1, int(math.sqrt(image.shape[0] * image.shape[1]) / side))
-    return image[::step, ::step]
+    return np.ascontiguousarray(image[::step, ::step], np.float32)

@@ -1,6 +1,7 @@
-"""The before and after sheet. It shows HDR scenes only, and nothing of the photographs."""
+"""Write a look and its before and after sheet, which shows nothing of the photographs."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,10 +9,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from tonewright.arrays import Floats
+from tonewright.errors import FileError
+from tonewright.io.atomic import atomic_path, make_folder
 from tonewright.io.write.writer import write
 from tonewright.jobs.learn.fit import Rendition
 from tonewright.jobs.record import Record
-from tonewright.tone.look import Look
+from tonewright.tone.look import Look, is_look
 
 _SUFFIX = "_sheet.jpg"
 _SETTINGS: dict[str, object] = {"sheet": "look"}
@@ -30,7 +33,25 @@ def is_sheet(path: Path) -> bool:
     return record is not None and record.settings == _SETTINGS
 
 
-def write_sheet(path: Path, look: Look, renditions: Sequence[Rendition]) -> None:
+def check_destination(path: Path) -> None:
+    """Refuse a name under which the look or its sheet would replace someone's own file."""
+    for target, is_ours in ((path, is_look), (sheet_path(path), is_sheet)):
+        if os.path.lexists(target) and not is_ours(target):
+            raise FileError(target, "exists and Tonewright did not write it; use another name")
+
+
+def save(path: Path, look: Look, renditions: Sequence[Rendition], *, overwrite: bool) -> None:
+    """Write the sheet and then the look, so that a failure leaves any earlier look in place."""
+    check_destination(path)
+    if os.path.lexists(path) and not overwrite and path.read_bytes() != look.to_bytes():
+        raise FileError(path, "holds another look; add --overwrite to replace it")
+    make_folder(path.parent)
+    with atomic_path(path) as partial:
+        partial.write_bytes(look.to_bytes())
+        _write_sheet(sheet_path(path), look, renditions)
+
+
+def _write_sheet(path: Path, look: Look, renditions: Sequence[Rendition]) -> None:
     """The first few scenes and a grey ramp: without the look above, and with it below."""
     shown = renditions[:_COLUMNS]
     width, row_height = len(shown) * (_CELL + _GAP) + _GAP, _CAPTION + _CELL + _RAMP + 2 * _GAP
