@@ -1,5 +1,6 @@
 """Why a file is not read, and the guards that turn a decoder's failure into such a cause."""
 
+import errno
 import logging
 import subprocess
 import sys
@@ -19,7 +20,7 @@ _DECODER_LOGS = ("imagecodecs", "tifffile")
 
 
 class Unreadable(Exception):
-    """The message is the cause."""
+    """A file cannot be read. The message gives the cause, and `naming` adds the file's name."""
 
 
 class Damaged(Unreadable):
@@ -40,11 +41,11 @@ class Unsupported(Unreadable):
 
 
 class UnusableGainMap(Unreadable):
-    """The base picture can still be shown."""
+    """A gain map cannot be applied, though the base picture can still be shown."""
 
 
 class UnusableProfile(Unreadable):
-    """The picture can still be shown, as if it had no ICC profile."""
+    """An ICC profile cannot be applied, though the picture can still be shown without it."""
 
 
 def check_size(width: int, height: int) -> None:
@@ -99,6 +100,9 @@ def decoding() -> Iterator[None]:
     except (Unreadable, MemoryError, ImportError):
         raise
     except Exception as error:
+        # A full or failing disk is no fault of the file's. A seek to a nonsensical place is.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         raise Damaged(error) from error
     finally:
         for name in _DECODER_LOGS:

@@ -16,11 +16,11 @@ from tonewright.image.sensor import Sensor
 from tonewright.io.colorspace import LINEAR, Encoding, primaries, transfer
 from tonewright.io.metadata.dng_private import from_note
 from tonewright.io.metadata.light_level import stated_nits
+from tonewright.io.read import Stored
 from tonewright.io.read import dng_opcodes as opcodes
 from tonewright.io.read.dng_page import SensorPage
 from tonewright.io.read.raw_sensor import demosaic, fade_clipped, pile_level
 from tonewright.io.read.raw_tags import shot_of
-from tonewright.io.read.stored import Stored
 from tonewright.io.refusals import Damaged
 
 # Noise may pass the white level by this much. Floats that go further were not clipped there.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Literal
 
 import OpenImageIO as oiio
 
@@ -20,7 +21,6 @@ from tonewright.io.metadata.ifd import (
     Directory,
     Field,
 )
-from tonewright.io.read.stored import RenderEvidence
 from tonewright.io.refusals import Unreadable
 
 _MAIN = "rgba"
@@ -190,19 +190,19 @@ def _rank(layer: Layer) -> int:
 
 def exposure_of(
     parts: Sequence[oiio.ImageSpec], layers: Sequence[Layer]
-) -> tuple[StatedExposure | None, RenderEvidence | None]:
-    """The exposure that Tonewright recorded, or else a render's; and what marks it as a render."""
+) -> tuple[StatedExposure | None, Literal["header", "possible"] | None]:
+    """The exposure that Tonewright recorded, or else a render's; and `Stored.render_hint`."""
     if recorded := exposure.from_text(_text(parts[0], exposure.EXR_ATTRIBUTE)):
         return recorded, None
     # Tonewright's own software text quotes the names of its inputs.
     if _text(parts[0], "Software").startswith("Tonewright"):
         return None, None
     if any(layer.is_render_pass for layer in layers):
-        return StatedExposure("render"), "passes"
+        return StatedExposure("render"), None
     if any(map(_names_renderer, parts)):
         return StatedExposure("render"), "header"
     is_photograph = any(_text(parts[0], name) or _number(parts[0], name) for name in _CAMERA_TAGS)
-    return None, None if is_photograph else "none"
+    return None, None if is_photograph else "possible"
 
 
 def _names_renderer(spec: oiio.ImageSpec) -> bool:

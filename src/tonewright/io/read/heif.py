@@ -15,7 +15,7 @@ from tonewright.io.containers.boxes import Box, Container, Item
 from tonewright.io.containers.codestreams import Cicp, HevcHeader, av1_header, hevc_header
 from tonewright.io.gainmap import GainFormula, GainMap
 from tonewright.io.metadata import exif
-from tonewright.io.read.stored import Request, Stored, split_alpha
+from tonewright.io.read import Request, Stored, split_alpha
 from tonewright.io.refusals import Damaged, Unsupported, UnusableGainMap, check_size, decoding
 
 _UNSPECIFIED = (2, 2)

@@ -15,7 +15,7 @@ from tonewright.io.containers import FileBytes
 from tonewright.io.containers.jpeg import Picture, further_pictures, header_exif, parse
 from tonewright.io.gainmap import GainFormula, GainMap
 from tonewright.io.metadata import exif, xmp
-from tonewright.io.read.stored import Request, Stored, split_alpha
+from tonewright.io.read import Request, Stored, split_alpha
 from tonewright.io.refusals import Damaged, Unsupported, UnusableGainMap, decoding
 
 # libjpeg carries on after these, with wrong pixels.
@@ -38,11 +38,7 @@ def read(path: Path, request: Request) -> Stored:
         # Adobe's programs store the inks inverted, and all others have followed them.
         colour, encoding = request.from_cmyk(~colour, picture.icc), request.encoding or SRGB
     else:
-        encoding = (
-            request.encoding
-            or request.encoding_of(picture.icc, colour)
-            or _without_profile(picture)
-        )
+        encoding = request.encoding_of(picture.icc, colour) or _without_profile(picture)
     return Stored(
         colour,
         None,
@@ -87,16 +83,15 @@ def _pixels(data: bytes, picture: Picture) -> Pixels:
 
 def _has_lost_pixels(warning: str, stream: bytes, picture: Picture) -> bool:
     """Whether libjpeg's warning means wrong pixels, and not only bytes to spare."""
-    spare = _SPARE_BYTES.search(warning)
+    found = _SPARE_BYTES.search(warning)
+    spare = int(found[1]) if found else 0
     # A download that stopped leaves zeros, which pass for pixels until there are enough of those.
-    if spare and stream[:-2].endswith(bytes(int(spare[1]) + _LONGEST_ZERO_RUN)):
+    if spare and stream[:-2].endswith(bytes(spare + _LONGEST_ZERO_RUN)):
         return True
     if not picture.is_closed:
         # Only the first warning is told, so any other could hide an early end.
-        return spare is None
-    if spare and len(zlib.compress(stream[-2 - int(spare[1]) : -2])) < _PADDING_RATIO * int(
-        spare[1]
-    ):
+        return not spare
+    if len(zlib.compress(stream[-2 - spare : -2])) < _PADDING_RATIO * spare:
         return False
     # Damage can make the decoder finish early, which leaves coded pixels to spare.
     return bool(_LOST_PIXELS.search(warning))

@@ -6,15 +6,16 @@ from pathlib import Path
 import imagecodecs
 
 from tonewright.arrays import Pixels
+from tonewright.image.rows import whole
 from tonewright.io import gainmap
-from tonewright.io.colorspace import SRGB, Encoding
+from tonewright.io.colorspace import SRGB
 from tonewright.io.colorspace.names import from_cicp
 from tonewright.io.containers.boxes import Box
 from tonewright.io.containers.codestreams import JXL_CODESTREAM, jxl_header
 from tonewright.io.gainmap import GainMap
 from tonewright.io.metadata import exif
-from tonewright.io.read.openimageio import icc_profile, opened, read_pixels
-from tonewright.io.read.stored import Request, Stored, split_alpha
+from tonewright.io.read import Request, Stored, split_alpha
+from tonewright.io.read.openimageio import icc_profile, opened, pixel_rows
 from tonewright.io.refusals import Unsupported, UnusableGainMap, check_size, decoding
 
 _REC709_CURVE = 1
@@ -39,11 +40,10 @@ def read(path: Path, request: Request) -> Stored:
     with opened(path, "jpegxl") as source:
         spec = source.spec()
         # Of an animation, OpenImageIO gives the last frame.
-        colour, alpha = split_alpha(
-            _first_frame(data) if header.is_animated else read_pixels(source)
-        )
+        pixels = _first_frame(data) if header.is_animated else whole(pixel_rows(source))
         cicp, profile = spec.getattribute("CICP"), icc_profile(spec)
-    encoding: Encoding | None = request.encoding
+    colour, alpha = split_alpha(pixels)
+    encoding = request.encoding
     # Unlike other formats, JPEG XL is shown through Rec. 709's own curve, which its profile has.
     if encoding is None and isinstance(cicp, tuple) and cicp[1] != _REC709_CURVE:
         encoding = from_cicp(cicp[0], cicp[1])

@@ -11,8 +11,8 @@ from tonewright.io.colorspace import SRGB
 from tonewright.io.colorspace.names import from_name
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import Directory, read_first
-from tonewright.io.read.stored import Request, Stored, split_alpha
-from tonewright.io.refusals import Damaged, Unsupported, check_size, decoding, run_isolated
+from tonewright.io.read import Request, Stored, split_alpha
+from tonewright.io.refusals import Damaged, Unsupported, check_size, run_isolated
 
 _PIXEL_FORMAT, _ORIENTATION, _ICC_PROFILE = 0xBC01, 0xBC02, 0x8773
 _OFFSET, _BYTES, _ALPHA_OFFSET, _ALPHA_BYTES = range(0xBCC0, 0xBCC4)
@@ -33,8 +33,7 @@ def read(path: Path, request: Request) -> Stored:
     data = path.read_bytes()
     # The header differs from TIFF's only in its magic number.
     tags = read_first(BytesIO(b"II*\0" + data[4:]))
-    with decoding():
-        _check_extent(data, tags)
+    _check_extent(data, tags)
     kind = exif.content(tags, _PIXEL_FORMAT).removeprefix(_FORMAT_PREFIX)
     if len(kind) == 1 and kind[0] in _INKS:
         raise Unsupported("JPEG XR of inks or of unnamed channels", "convert it to RGB")
@@ -46,15 +45,12 @@ def read(path: Path, request: Request) -> Stored:
         raise Damaged("the pixels cannot be decoded")
     pixels = np.load(decoded)
     colour, alpha = split_alpha(pixels * np.uint8(255) if pixels.dtype == bool else pixels)
-    if colour.dtype.kind == "f":
-        encoding = request.encoding or from_name("scrgb")
-    else:
-        profile = exif.content(tags, _ICC_PROFILE)
-        encoding = request.encoding or request.encoding_of(profile, colour) or SRGB
+    is_float = colour.dtype.kind == "f"
+    encoding = request.encoding_of(b"" if is_float else exif.content(tags, _ICC_PROFILE), colour)
     return Stored(
         colour,
         alpha,
-        encoding,
+        encoding or (from_name("scrgb") if is_float else SRGB),
         premultiplied=len(kind) == 1 and kind[0] in _PREMULTIPLIED,
         orientation=_ORIENTATIONS[turn],
         exif=exif.build(tags),

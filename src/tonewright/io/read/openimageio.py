@@ -15,7 +15,7 @@ from tonewright.arrays import Pixels
 from tonewright.image.rows import Rows
 from tonewright.image.strips import thread_count
 from tonewright.io.read.bands import banded
-from tonewright.io.refusals import Damaged, Unsupported, check_size, decoding
+from tonewright.io.refusals import Damaged, Unsupported, check_size
 
 _TYPES: dict[np.dtype, oiio.BASETYPE] = {
     np.dtype(np.uint8): oiio.UINT8,
@@ -44,7 +44,7 @@ def opened(path: Path, format_name: str) -> Iterator[oiio.ImageInput]:
     """Open the file, which OpenImageIO must take for the format of that name."""
     config = oiio.ImageSpec()
     config["oiio:UnassociatedAlpha"] = 1
-    with path.open("rb") as file, decoding():
+    with path.open("rb") as file:
         # OpenImageIO takes only names that are valid UTF-8.
         name = str(path)
         if not name.isprintable() and Path("/dev/fd").exists():
@@ -52,7 +52,7 @@ def opened(path: Path, format_name: str) -> Iterator[oiio.ImageInput]:
         _follow_thread_limit()
         source, error = _attempt(lambda: oiio.ImageInput.open(name, config), oiio.geterror)
         if source is None and "Subsampled channels" in error:
-            raise Subsampled("subsampled EXR channels other than luminance and chroma")
+            raise SubsampledChannels("subsampled EXR channels other than luminance and chroma")
         if source is None or source.format_name() != format_name:
             raise Damaged("the header cannot be read")
         try:
@@ -63,16 +63,12 @@ def opened(path: Path, format_name: str) -> Iterator[oiio.ImageInput]:
             _error_from(source.geterror)
 
 
-class Subsampled(Unsupported):
+class SubsampledChannels(Unsupported):
     """Only OpenImageIO's older EXR reader takes these, and only as luminance and chroma."""
 
 
-def part_specs(source: oiio.ImageInput) -> list[oiio.ImageSpec]:
-    count = source.spec().get_int_attribute("oiio:subimages", 1)
-    return [_spec(source, part) for part in range(count)]
-
-
-def _spec(source: oiio.ImageInput, part: int) -> oiio.ImageSpec:
+def part_spec(source: oiio.ImageInput, part: int) -> oiio.ImageSpec:
+    """The header of one part of the file."""
     return _attempt(lambda: source.spec(part), source.geterror)[0]
 
 
@@ -84,7 +80,7 @@ def _follow_thread_limit() -> None:
 
 
 def _attempt(call: Callable[[], Result], geterror: Callable[[], str]) -> tuple[Result, str]:
-    """The call's result, and its error.
+    """Make a call, and give its result and its error message.
 
     OpenImageIO's size limit counts every layer, read or not, and assumes that all is held at once.
     A call that meets it is repeated without it, and the limit is put back.
@@ -101,31 +97,20 @@ def _attempt(call: Callable[[], Result], geterror: Callable[[], str]) -> tuple[R
             oiio.attribute(_SIZE_LIMIT, limit)
 
 
-def read_pixels(source: oiio.ImageInput) -> Pixels:
-    """Grey or RGB, and any alpha, as 8- or 16-bit codes where the file has those, else floats."""
-    spec = source.spec()
-    kind = _TYPES[_pixel_type(spec)]
-    _error_from(source.geterror)
-    return _checked(source, lambda: source.read_image(0, 0, 0, shown_channels(spec), kind))
-
-
 def pixel_rows(source: oiio.ImageInput) -> Rows:
-    """What `read_pixels` gives, decoded as the rows are asked for."""
+    """Grey or RGB, and any alpha: 8- or 16-bit codes where the file has those, or else floats."""
     spec = source.spec()
-    return read_rows(source, 0, range(shown_channels(spec)), _pixel_type(spec))
-
-
-def _pixel_type(spec: oiio.ImageSpec) -> np.dtype:
     check_size(spec.width, spec.height)
     if spec.depth > 1:
         raise Unsupported("a volume, not a picture")
-    kept = (dtype for dtype, kind in _TYPES.items() if spec.format == kind)
-    return next(kept, np.dtype(np.float32))
+    colours = 3 if spec.nchannels >= 3 else 1
+    dtype = next((each for each, kind in _TYPES.items() if spec.format == kind), np.float32)
+    return read_rows(source, 0, range(colours + (spec.alpha_channel == colours)), np.dtype(dtype))
 
 
 def read_rows(source: oiio.ImageInput, part: int, channels: range, dtype: np.dtype) -> Rows:
     """HxWxC rows of the part's data window, decoded for as long as the source is open."""
-    spec, kind = _spec(source, part), _TYPES[dtype]
+    spec, kind = part_spec(source, part), _TYPES[dtype]
     first, stop, right = channels.start, channels.stop, spec.x + spec.width
 
     def read(rows: slice) -> Pixels | None:
@@ -135,7 +120,10 @@ def read_rows(source: oiio.ImageInput, part: int, channels: range, dtype: np.dty
         return source.read_scanlines(part, 0, begin, end, 0, first, stop, kind)
 
     def decode(rows: slice) -> Pixels:
-        return _checked(source, lambda: read(rows))
+        pixels, error = _attempt(lambda: read(rows), source.geterror)
+        if error or pixels is None:
+            raise Damaged("some of the pixels cannot be decoded")
+        return pixels
 
     return banded((spec.height, spec.width, len(channels)), dtype, _block_rows(spec), decode)
 
@@ -148,20 +136,6 @@ def _block_rows(spec: oiio.ImageSpec) -> int:
         return strip
     is_tall = spec.get_string_attribute("compression").startswith(("dwab", "htj2k"))
     return _TALLEST_BLOCK if is_tall else 32
-
-
-def shown_channels(spec: oiio.ImageSpec) -> int:
-    """How many channels, from the first, are colour and alpha."""
-    colours = 3 if spec.nchannels >= 3 else 1
-    return colours + (spec.alpha_channel == colours)
-
-
-def _checked(source: oiio.ImageInput, read: Callable[[], Pixels | None]) -> Pixels:
-    """What the read gives, unless it fails in any part."""
-    pixels, error = _attempt(read, source.geterror)
-    if error or pixels is None:
-        raise Damaged("some of the pixels cannot be decoded")
-    return pixels
 
 
 def icc_profile(spec: oiio.ImageSpec) -> bytes:

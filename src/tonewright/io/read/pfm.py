@@ -7,8 +7,8 @@ import numpy as np
 
 from tonewright.arrays import Floats
 from tonewright.io.colorspace import LINEAR
+from tonewright.io.read import Request, Stored
 from tonewright.io.read.bands import banded
-from tonewright.io.read.stored import Request, Stored
 from tonewright.io.refusals import Damaged, check_size
 
 _GAP = rb"(?:\s|#[^\n]*\n)+"
@@ -17,22 +17,20 @@ _LONGEST_HEADER = 4096
 
 
 def read(path: Path, request: Request) -> Stored:
-    with path.open("rb") as file:
-        start = file.read(_LONGEST_HEADER)
+    file = request.files.enter_context(path.open("rb"))
+    start = file.read(_LONGEST_HEADER)
     header = _HEADER.match(start)
     if header is None:
         raise Damaged("the header gives no size")
     width, height, channels = int(header[2]), int(header[3]), 3 if header[1] == b"F" else 1
     check_size(width, height)
-    count = width * height * channels
-    spare = path.stat().st_size - header.end() - 4 * count
+    spare = path.stat().st_size - header.end() - 4 * width * height * channels
     if spare < 1:
         raise Damaged("the pixels end early")
     # One blank ends the header. Some writers put more, which only the file's length gives away.
     rest = start[header.end() :][:spare]
     blanks = spare if rest.isspace() else 2 if rest.startswith(b"\r\n") else 1
     dtype = "<f4" if header[4] == b"-" else ">f4"
-    file = request.files.enter_context(path.open("rb"))
 
     def decode(rows: slice) -> Floats:
         # The bottom row comes first.

@@ -15,7 +15,7 @@ from tonewright.io.containers import Bytes, FileBytes
 from tonewright.io.containers.chunks import png_chunks
 from tonewright.io.gainmap import GainMap
 from tonewright.io.metadata import exif
-from tonewright.io.read.stored import Request, Stored, split_alpha
+from tonewright.io.read import Request, Stored, split_alpha
 from tonewright.io.refusals import Damaged, Unsupported, check_size, decoding
 
 _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
@@ -30,13 +30,11 @@ Chunks = dict[bytes, bytes]
 
 def read(path: Path, request: Request) -> Stored:
     colour, alpha, chunks = _decode(path.read_bytes())
-    with decoding():
-        encoding = request.encoding or _encoding(chunks, colour, request)
     block = _exif(chunks)
     return Stored(
         colour,
         alpha,
-        encoding,
+        request.encoding or _encoding(chunks, colour, request),
         orientation=exif.orientation(block),
         gain_map=request.gain_map(lambda: _gain_map(chunks, request), colour),
         exif=block,
@@ -46,12 +44,17 @@ def read(path: Path, request: Request) -> Stored:
 
 def read_exif(path: Path) -> bytes:
     """The EXIF block, without decoding the pixels."""
-    with path.open("rb") as file, decoding():
+    with path.open("rb") as file:
         return _exif(_chunks(FileBytes(file))[0])
 
 
 def _exif(chunks: Chunks) -> bytes:
-    return (chunks.get(b"eXIf") or _legacy_exif(chunks) or b"").removeprefix(exif.PREFIX)
+    # ImageMagick's older form is text: a name, a length, and the block in hexadecimal.
+    text = chunks.get(b"Raw profile type exif") or chunks.get(b"Raw profile type APP1", b"")
+    with suppress(ValueError):
+        block = chunks.get(b"eXIf") or bytes.fromhex(b"".join(text.split()[2:]).decode())
+        return block.removeprefix(exif.PREFIX)
+    return b""
 
 
 def _decode(data: bytes) -> tuple[Pixels, Pixels | None, Chunks]:
@@ -109,14 +112,6 @@ def _text(kind: bytes, body: bytes) -> tuple[bytes, bytes]:
 
 def _inflate(data: bytes) -> bytes:
     return zlib.decompressobj().decompress(data, _LARGEST_BLOCK)
-
-
-def _legacy_exif(chunks: Chunks) -> bytes | None:
-    """Parse EXIF in ImageMagick's form: a name, a length, and the block in hexadecimal."""
-    text = chunks.get(b"Raw profile type exif") or chunks.get(b"Raw profile type APP1", b"")
-    with suppress(ValueError):
-        return bytes.fromhex(b"".join(text.split()[2:]).decode()) or None
-    return None
 
 
 def _encoding(chunks: Chunks, colour: Pixels, request: Request) -> Encoding:

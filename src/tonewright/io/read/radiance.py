@@ -12,22 +12,12 @@ from tonewright.arrays import Floats
 from tonewright.image.rows import Image, Rows
 from tonewright.io.colorspace import LINEAR, Encoding, primaries, transfer
 from tonewright.io.metadata import exposure
-from tonewright.io.read.resample import with_square_pixels
-from tonewright.io.read.stored import Request, Stored
+from tonewright.io.read import Request, Stored
 from tonewright.io.refusals import Damaged, UnknownColorspace, check_size
 
 _RESOLUTION = re.compile(rb"\n\r?\n([-+][XY]) +(\d{1,18}) +([-+][XY]) +(\d{1,18})[ \r]*\n")
-# The direction from one scanline to the next, then along one. Y points up.
-_ORIENTATIONS = {
-    b"-Y+X": 1,
-    b"-Y-X": 2,
-    b"+Y-X": 3,
-    b"+Y+X": 4,
-    b"+X-Y": 5,
-    b"-X-Y": 6,
-    b"-X+Y": 7,
-    b"+X+Y": 8,
-}
+# From one scanline to the next, then along one, for EXIF's orientations 1 to 8. Y points up.
+_DIRECTIONS = (b"-Y+X", b"-Y-X", b"+Y-X", b"+Y+X", b"+X-Y", b"-X-Y", b"-X+Y", b"+X+Y")
 _DEFAULT_PRIMARIES = (0.64, 0.33, 0.29, 0.60, 0.15, 0.06, 1 / 3, 1 / 3)
 _LONGEST_HEADER = 1 << 20
 _LARGEST_FACTOR = 1e18
@@ -39,25 +29,26 @@ def read(path: Path, request: Request) -> Stored:
     with path.open("rb") as file:
         start = file.read(_LONGEST_HEADER)
     line = _RESOLUTION.search(start)
-    if line is None or line[1] + line[3] not in _ORIENTATIONS:
+    if line is None or line[1] + line[3] not in _DIRECTIONS:
         raise Damaged("the header gives no size")
     shape = (int(line[2]), int(line[4]), 3)
     check_size(shape[1], shape[0])
     if shape[0] * shape[1] > _MOST_PIXELS_PER_BYTE * (path.stat().st_size - line.end()):
         raise Damaged("the pixels end early")
-    header, orientation = start[: line.start()], _ORIENTATIONS[line[1] + line[3]]
+    header, orientation = start[: line.start()], _DIRECTIONS.index(line[1] + line[3]) + 1
     encoding = request.encoding or _encoding(header)
     is_huge = request.stream_above is not None and 4 * math.prod(shape) > request.stream_above
-    pixels: Image | None = _rows(path, shape, request) if is_huge and orientation == 1 else None
-    if pixels is None:
-        pixels = _decode(path, line.end(), shape)
+    rows = _rows(path, shape, request) if is_huge and orientation == 1 else None
+    pixels: Image = rows or _decode(path, line.end(), shape)
     # Every program that scaled the pixels added a line to say by how much.
     pixels = _divided(pixels, _product(header, b"EXPOSURE") * _product(header, b"COLORCORR", 3))
     tallness = float(_product(header, b"PIXASPECT")[0])
-    pixels = with_square_pixels(pixels, tallness if line[1].endswith(b"X") else 1 / tallness)
+    aspect = tallness if line[1].endswith(b"X") else 1 / tallness
     recorded = re.search(rb"^%b(.*)" % exposure.RADIANCE_VARIABLE, header, re.M)
     stated = exposure.from_text(recorded[1].decode("latin-1")) if recorded else None
-    return Stored(pixels, None, encoding, orientation=orientation, exposure=stated)
+    return Stored(
+        pixels, None, encoding, orientation=orientation, pixel_aspect=aspect, exposure=stated
+    )
 
 
 def _decode(path: Path, offset: int, shape: tuple[int, ...]) -> Floats:
@@ -100,11 +91,10 @@ def _rows(path: Path, shape: tuple[int, ...], request: Request) -> Rows | None:
     """Stream through OpenImageIO, or give None if it refuses the header, as it does XYZE's."""
     from tonewright.io.read.openimageio import opened, pixel_rows
 
-    try:
+    with suppress(Damaged):
         rows = pixel_rows(request.files.enter_context(opened(path, "hdr")))
-    except Damaged:
-        return None
-    return rows if rows.shape == shape else None
+        return rows if rows.shape == shape else None
+    return None
 
 
 def _encoding(header: bytes) -> Encoding:

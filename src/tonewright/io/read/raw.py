@@ -19,11 +19,10 @@ from tonewright.io.containers.boxes import Box, ItemTable
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import Directory
 from tonewright.io.metadata.light_level import stated_nits
-from tonewright.io.read import heif
+from tonewright.io.read import Request, Stored, heif
 from tonewright.io.read.linearise import linearise
 from tonewright.io.read.raw_sensor import pile_level, unpacked
 from tonewright.io.read.raw_tags import completed, shot_of, tags_of
-from tonewright.io.read.stored import Request, Stored
 from tonewright.io.refusals import Unreadable, decoding
 
 _FULL = 65535
@@ -43,9 +42,8 @@ def read(path: Path, request: Request) -> Stored:
     """Develop the file. The request's colour space is ignored, since sensor data has none."""
     data = path.read_bytes()
     tags = tags_of(data)
-    with decoding():
-        stored = _read_dng(data, tags, request) if exif.DNG_VERSION in tags else None
-        return replace(stored or _read_by_libraw(data, tags), xmp=exif.xmp_packet(tags))
+    stored = _read_dng(data, tags, request) if exif.DNG_VERSION in tags else None
+    return replace(stored or _read_by_libraw(data, tags), xmp=exif.xmp_packet(tags))
 
 
 def read_exif(path: Path) -> bytes | None:

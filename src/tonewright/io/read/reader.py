@@ -14,26 +14,22 @@ from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import BinaryIO
 
-import numpy as np
-
 from tonewright.arrays import Pixels
 from tonewright.errors import FileError, InputError
-from tonewright.image.panorama import looks_like_panorama
-from tonewright.image.rows import Rows, whole_pair
-from tonewright.image.scene import AnyScene, Scene, StreamedScene
-from tonewright.io.colorspace import Encoding
+from tonewright.image.rows import Image, Rows
+from tonewright.image.scene import AnyScene, Scene
+from tonewright.io.colorspace import LINEAR, Encoding
 from tonewright.io.colorspace.names import from_name
-from tonewright.io.metadata.xmp import is_full_panorama
-from tonewright.io.orientation import is_upright
-from tonewright.io.read.linearise import (
-    is_unset,
-    light_bytes,
-    linear_rows,
-    linearise,
-    with_exposure,
+from tonewright.io.read import Request, Stored
+from tonewright.io.read.linearise import to_scene
+from tonewright.io.refusals import (
+    BASE_LAYER,
+    Unreadable,
+    Unsupported,
+    decoding,
+    limiting_pixels,
+    naming,
 )
-from tonewright.io.read.stored import Request, Stored
-from tonewright.io.refusals import BASE_LAYER, Unreadable, Unsupported, limiting_pixels, naming
 
 RAW_SUFFIXES = frozenset({
     ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos",
@@ -76,8 +72,6 @@ _OTHER_SIGNATURES = {
     "Netpbm": rb"P[1-7]\s",
     "Photoshop": rb"8BPS",
 }
-# The light of code 1 in an 8-bit sRGB picture.
-_DARKEST_CODE = 1 / 255 / 12.92
 
 
 def find_images(
@@ -102,35 +96,23 @@ def find_images(
     for parent, subfolders, names in os.walk(folder, onerror=unreadable):
         subfolders[:] = sorted(name for name in subfolders if recursive and name[0] != ".")
         files = (Path(parent, name) for name in names if name[0] != ".")
-        found += (file for file in files if file.suffix.lower() in suffixes and _is_file(file))
-    return sorted(found)
+        found += (file for file in files if file.suffix.lower() in suffixes)
+    # A broken link is kept, so that reading it names the cause.
+    return sorted(file for file in found if not os.access(file, os.F_OK) or file.is_file())
 
 
-def _is_file(path: Path) -> bool:
-    try:
-        return stat.S_ISREG(path.stat().st_mode)
-    except OSError:
-        # A broken link is kept, so that reading it names the cause.
-        return True
-
-
-def check_colorspace(name: str | None, ocio: str | PathLike[str] | None = None) -> None:
-    """Raise InputError, listing the valid names, unless `read` accepts this one."""
-    _stated_encoding(name, ocio)
-
-
-def colorspace_digest(name: str | None, ocio: str | PathLike[str] | None = None) -> str:
-    """A hash of what an OpenColorIO config makes the name mean. Empty for other names."""
-    encoding = _stated_encoding(name, ocio)
-    return "" if encoding is None else encoding.digest
-
-
-def _stated_encoding(name: str | None, ocio: str | PathLike[str] | None) -> Encoding | None:
+def check_colorspace(name: str | None, ocio: str | PathLike[str] | None = None) -> Encoding | None:
+    """The colour space of this name. Raises InputError, listing the valid names, if it is none."""
     if name is None and ocio is not None:
         raise InputError(
             "an OpenColorIO config needs --colorspace, to name the input's space in it"
         )
     return None if name is None else from_name(name, ocio)
+
+
+def colorspace_digest(name: str | None, ocio: str | PathLike[str] | None = None) -> str:
+    """A hash of what an OpenColorIO config makes the name mean. Empty for other names."""
+    return (check_colorspace(name, ocio) or LINEAR).digest
 
 
 def read(
@@ -200,33 +182,23 @@ def opened_scene(
     A stream holds the pixels as the file stores them if those fit, or if the format can be decoded
     only whole. It can be used only inside the block.
     """
-    request = Request(layer, _stated_encoding(colorspace, ocio), stream_above)
-    try:
-        with naming(path):
-            scene = _scene(path, request)
-        if isinstance(scene, Scene):
-            request.files.close()
-        yield scene
-    finally:
-        # A decoder would take an exception from the block for one of its own.
-        request.files.close()
+    request = Request(layer, check_colorspace(colorspace, ocio), stream_above)
+    with request.files:
+        # With no name for the scene here, the caller can free its pixels inside the block.
+        yield _scene(path, request)
 
 
 def layer_names(path: Path) -> list[str]:
     """The EXR layers that `read` can pick; none for another or an unreadable file."""
-    try:
-        if _format_of(path) != "exr":
-            return []
-        from tonewright.io.read import exr
-
-        return exr.layer_names(path)
-    except (Unreadable, OSError):
-        return []
+    with suppress(Unreadable, OSError), decoding():
+        if _format_of(path) == "exr":
+            return list(_reader("exr").layer_names(path))
+    return []
 
 
 def read_exif(path: Path) -> bytes:
     """The EXIF block that `read` gives, from the header alone where the format allows."""
-    with suppress(OSError, ValueError, LookupError, Unreadable):
+    with suppress(Unreadable, OSError), decoding():
         from_header = getattr(_reader(_format_of(path)), "read_exif", None)
         if from_header and (block := from_header(path)) is not None:
             return bytes(block)
@@ -235,53 +207,22 @@ def read_exif(path: Path) -> bytes:
 
 
 def _scene(path: Path, request: Request) -> AnyScene:
-    state = _file_state(path)
-    stored = _read_stored(path, request)
-    scene = _linear_scene(stored, request, path, state)
-    # A panorama is more often a photographed environment that went through a renderer's program.
-    if stored.render_evidence == "header" and (scene.panorama or looks_like_panorama(scene.rgb)):
-        return replace(scene, exposure=None)
-    if stored.render_evidence == "none" and scene.exposure is None and not scene.panorama:
-        scene.metadata["maybe_render"] = True
+    with naming(path):
+        state, name = _file_state(path), _format_of(path)
+        if name != "exr" and (layer := request.layer) is not None:
+            if layer.strip().lower() != BASE_LAYER:
+                raise Unreadable(f"there is no layer {layer!r}; its only layer is {BASE_LAYER}")
+            request = replace(request, layer=BASE_LAYER)
+        with decoding():
+            stored: Stored = _reader(name).read(path, request)
+        scene = to_scene(stored.with_pixels(lambda image: _watched(image, path, state)), request)
+    if isinstance(scene, Scene):
+        request.files.close()
     return scene
 
 
-def _linear_scene(stored: Stored, request: Request, path: Path, state: object) -> AnyScene:
-    """The stored pixels as light: held whole, or streamed if they are over the request's size."""
-    blocks = {"exif": stored.exif, "xmp": stored.xmp, "iptc": stored.iptc, "raw": stored.shot}
-    metadata: dict[str, object] = {name: block for name, block in blocks.items() if block}
-    if request.notices:
-        metadata["notices"] = tuple(request.notices)
-    panorama = stored.panorama or is_full_panorama(stored.xmp) or None
-    limit = request.stream_above
-    streamed = limit is not None and _is_too_large(stored, limit)
-    stored = with_exposure(stored, streamed=streamed)
-    is_picture = stored.exposure is not None and stored.exposure.kind == "finished"
-    step = _DARKEST_CODE if is_picture and stored.colour.dtype == np.uint8 else 0.0
-    if limit is None or not streamed:
-        return Scene(*linearise(stored), metadata, panorama, stored.exposure, code_step=step)
-    if stored.nbytes <= limit:
-        colour, opacity = whole_pair(stored.colour, stored.alpha)
-        stored = replace(stored, colour=colour, alpha=opacity)
-    rgb, alpha = linear_rows(stored)
-    if alpha is not None and is_unset(alpha, rgb):
-        alpha = None
-    if stored.is_banded:
-        rgb = _watched(rgb, path, state)
-        alpha = None if alpha is None else _watched(alpha, path, state)
-    return StreamedScene(rgb, alpha, metadata, panorama, stored.exposure, code_step=step)
-
-
-def _is_too_large(stored: Stored, limit: int) -> bool:
-    """Whether to stream the scene. One that must be turned upright cannot be."""
-    size = light_bytes(stored)
-    # Halves in another colour space would become floats, and are cheap to convert in each pass.
-    grows = stored.colour.dtype == np.float16 and size > stored.nbytes
-    return is_upright(stored.orientation) and size > (limit / 3 if grows else limit)
-
-
-def _watched(image: Rows, path: Path, state: object) -> Rows:
-    """Rows that name their file in an error, and that never mix two versions of it."""
+def _watched(image: Image, path: Path, state: object) -> Image:
+    """Make rows name their file in an error, and never mix two versions of it."""
 
     def make(rows: slice) -> Pixels:
         with naming(path):
@@ -290,23 +231,13 @@ def _watched(image: Rows, path: Path, state: object) -> Rows:
                 raise Unreadable("the file changed while it was being read")
             return pixels
 
-    return Rows(image.shape, image.dtype, make)
+    return replace(image, make=make) if isinstance(image, Rows) else image
 
 
 def _file_state(path: Path) -> object:
     """Something that changes whenever the file is written."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns
-
-
-def _read_stored(path: Path, request: Request) -> Stored:
-    name = _format_of(path)
-    if name != "exr" and request.layer is not None:
-        if request.layer.strip().lower() != BASE_LAYER:
-            raise Unreadable(f"there is no layer {request.layer!r}; its only layer is {BASE_LAYER}")
-        request = replace(request, layer=BASE_LAYER)
-    stored: Stored = _reader(name).read(path, request)
-    return stored
 
 
 def _reader(name: str) -> ModuleType:

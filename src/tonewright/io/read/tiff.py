@@ -1,19 +1,18 @@
 """TIFF. The usual kinds are read in bands through OpenImageIO."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from tonewright.image.rows import Image, per_strip
+from tonewright.image.rows import Image, Rows, per_strip
 from tonewright.io.colorspace import LINEAR, SRGB, Encoding, transfer
 from tonewright.io.colorspace.names import linear_name
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import IPTC, Directory, read_first
+from tonewright.io.read import Request, Stored
 from tonewright.io.read.openimageio import icc_profile, opened, pixel_rows
-from tonewright.io.read.stored import Request, Stored, split_rows
-from tonewright.io.refusals import check_size, decoding
+from tonewright.io.refusals import check_size
 
 _SUBFILE_TYPE, _OLD_SUBFILE_TYPE, _WIDTH, _HEIGHT, _BITS = 254, 255, 256, 257, 258
 _COMPRESSION, _PHOTOMETRIC, _PREDICTOR, _SAMPLE_FORMAT = 259, 262, 317, 339
@@ -37,8 +36,7 @@ def read(path: Path, request: Request) -> Stored:
     elif exif.DNG_VERSION not in tags:
         from tonewright.io.read import tiff_unusual
 
-        with decoding():
-            found = tiff_unusual.read(path, request)
+        found = tiff_unusual.read(path, request)
     if found is None:
         from tonewright.io.read import raw
 
@@ -80,17 +78,16 @@ def _read_usual(path: Path, tags: Directory, request: Request) -> tuple[Stored, 
     width, height = exif.number(tags, _WIDTH), exif.number(tags, _HEIGHT)
     if isinstance(width, int) and isinstance(height, int):
         check_size(width, height)
-    with ExitStack() as files:
-        source = files.enter_context(opened(path, "tiff"))
-        spec = source.spec()
-        stored = Stored(
-            *split_rows(pixel_rows(source)),
-            LINEAR if exif.number(tags, _SAMPLE_FORMAT) == _FLOAT else SRGB,
-            premultiplied=not spec.get_int_attribute("tiff:UnassociatedAlpha"),
-            orientation=spec.get_int_attribute("Orientation", 1),
-        )
-        request.files.push(files.pop_all())
-        return stored, icc_profile(spec)
+    source = request.files.enter_context(opened(path, "tiff"))
+    spec, pixels = source.spec(), pixel_rows(source)
+    colour, alpha, shape = pixels, None, pixels.shape[:2]
+    if (count := pixels.shape[2]) in (2, 4):
+        colour = Rows((*shape, count - 1), pixels.dtype, lambda rows: pixels[rows][..., :-1])
+        alpha = Rows(shape, pixels.dtype, lambda rows: pixels[rows][..., -1])
+    encoding = LINEAR if exif.number(tags, _SAMPLE_FORMAT) == _FLOAT else SRGB
+    premultiplied = not spec.get_int_attribute("tiff:UnassociatedAlpha")
+    turn = spec.get_int_attribute("Orientation", 1)
+    return Stored(colour, alpha, encoding, premultiplied, orientation=turn), icc_profile(spec)
 
 
 def _encoding(profile: bytes, colour: Image, request: Request) -> Encoding | None:

@@ -12,7 +12,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from tonewright.arrays import Floats, Pixels
 from tonewright.io.colorspace import LINEAR, SRGB, Encoding, primaries
 from tonewright.io.colorspace.names import from_name
-from tonewright.io.read.stored import Request, Stored
+from tonewright.io.read import Request, Stored
 from tonewright.io.refusals import Damaged, Unsupported, check_size
 
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
