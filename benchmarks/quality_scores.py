@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from trials import measure_range
+
 from tonewright import read
 from tonewright.io.atomic import atomic_path
 from tonewright.jobs.digest import digest
 from tonewright.metrics import tmqi
-from tonewright.metrics.guards import measure_exposure
 from tonewright.metrics.niqe import SHIPPED_MODEL
 from tonewright.metrics.pictures import read_picture
 from tonewright.metrics.pixfid import Inception, Reference
@@ -37,7 +38,7 @@ class Judge:
             scores = tmqi(read(scene), pixels)._asdict() | self._scorer(pixels)
             if self._published:
                 scores["published_niqe"] = self._published(pixels)["niqe"]
-            return scores | measure_exposure(pixels / 257)._asdict()
+            return scores | measure_range(pixels / 257)._asdict()
 
         return self._remembered([scene, picture, *self._models], measure)
 

@@ -22,6 +22,15 @@ SWATCHES = [
 ]
 
 
+class RangeUse(NamedTuple):
+    """How a picture uses its range."""
+
+    clipped_percent: float
+    crushed_percent: float
+    first_percentile: float
+    last_percentile: float
+
+
 class Glint(NamedTuple):
     step: float
     """The wall's largest change between two sizes."""
@@ -92,3 +101,11 @@ def measure_swatches(mapper: SceneMapper) -> Floats:
         light[y - 35 : y + 35, x - 35 : x + 35] = srgb_to_linear(np.array(swatch) / 255)
     picture = mapper(Scene(light, exposure=StatedExposure("render")))
     return delta_e(np.array([[picture[centre] for centre in centres]]), np.array([SWATCHES]))[0]
+
+
+def measure_range(picture: Pixels) -> RangeUse:
+    levels = np.round(luma(picture), 6)
+    first, last = np.percentile(levels, [1, 99])
+    return RangeUse(
+        100 * float(np.mean(levels >= 250)), 100 * float(np.mean(levels <= 3)), first, last
+    )

@@ -16,5 +16,7 @@ FLOAT_MAX = float(np.finfo(np.float32).max)
 
 def smoothstep(values: Floats | float, start: float, end: float) -> Floats:
     """A smooth step from 0 at `start` to 1 at `end`."""
-    part = np.clip((values - start) * (1 / (end - start)), 0, 1)
+    part: Any = (values - start) * (1 / (end - start))
+    # NumPy cannot clip a tensor.
+    part = part.clip(0.0, 1.0) if hasattr(part, "clip") else np.clip(part, 0, 1)
     return part * part * (3 - 2 * part)

@@ -12,29 +12,25 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tonewright.arrays import Floats, Pixels, Planes
 from tonewright.errors import InputError
-from tonewright.image.backdrop import Colour, laid_over
-from tonewright.image.conversion import as_array, as_scene
+from tonewright.image.conversion import Finish, as_array, as_scene, marked
+from tonewright.image.development import AUTO, Development, Geometry
 from tonewright.image.fringes import defringed
-from tonewright.image.geometry import AUTO, Geometry
 from tonewright.image.panorama import settle_panorama
-from tonewright.image.picture import Finish, marked
-from tonewright.image.quantise import Quantiser
+from tonewright.image.quantise import Colour, Quantiser, laid_over
 from tonewright.image.reframe import reframe
+from tonewright.image.resample import area_average
 from tonewright.image.rows import Rows, whole
 from tonewright.image.scene import AnyScene, Scene, SceneT, StatedExposure
 from tonewright.image.sharpen import amount_for, sharpened
-from tonewright.image.shrink import area_average
-from tonewright.io.colorspace.gamuts import from_rec709
+from tonewright.io.colorspace.primaries import from_rec709
 from tonewright.io.read.reader import read
 from tonewright.operators.base import Locked, Operator, lockable, tileable, untrimmed
 from tonewright.operators.registry import load_operator
 from tonewright.options import Size, parse_choice, shape_within, take_group
 from tonewright.tone.apply import shaded_rows
-from tonewright.tone.controls import METERINGS, Controls
+from tonewright.tone.controls import METERINGS, PRESETS, Controls
 from tonewright.tone.denoise import denoised
-from tonewright.tone.development import Development
 from tonewright.tone.field import ToneField
-from tonewright.tone.presets import PRESETS
 from tonewright.tone.reduce import reduce
 from tonewright.tone.white_balance import balanced
 

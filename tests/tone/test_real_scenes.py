@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 import pytest
+from trials import measure_range
 
 import tonewright
-from tonewright.metrics.guards import luma, measure_exposure
+from tonewright.metrics.guards import luma
 from tonewright.metrics.tmqi import tmqi
 
 
@@ -44,7 +45,7 @@ def test_the_unet_reaches_its_target(data, cli, tmp_path):
 
 
 def test_clipping_and_range(mapped):
-    exposures = [measure_exposure(picture) for _, picture in mapped.values()]
+    exposures = [measure_range(picture) for _, picture in mapped.values()]
     clipped, crushed, first_percentile, last_percentile = np.mean(exposures, axis=0)
     assert clipped <= 1
     assert crushed <= 2

@@ -1,15 +1,17 @@
 """What an operator is, and the wrappers that add a look to one or hold its metering."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Protocol, runtime_checkable
 
 from tonewright.errors import InputError
-from tonewright.operators.network import NetworkOperator
 from tonewright.tone.field import ToneField
 from tonewright.tone.look import Look
 from tonewright.tone.metering import Metering
 from tonewright.tone.reduce import Reduced
+from tonewright.tone.regions import Regions, region_threshold
 from tonewright.tone.spec import OperatorSpec
+from tonewright.tone.stated import read_stated, stated_field, stated_metering
 
 
 class Operator(Protocol):
@@ -33,6 +35,37 @@ class Tileable(Operator, Protocol):
     """An operator that can give its own output, in tiles, for a scene at full size."""
 
     def unlifted(self, scene: Reduced) -> ToneField: ...
+
+
+class MeteredOperator(ABC):
+    """A `Lockable` that follows a file's stated exposure if its spec says so, and else meters."""
+
+    spec: OperatorSpec
+
+    @abstractmethod
+    def measure(self, scene: Reduced) -> Metering:
+        """All that the operator decides from the whole image."""
+
+    @abstractmethod
+    def render(self, scene: Reduced, held: Metering | None, regions: Regions) -> ToneField:
+        """The field for that metering, or with None for the scene's own."""
+
+    def __call__(self, scene: Reduced) -> ToneField:
+        if stated := read_stated(scene):
+            return stated_field(scene, stated)
+        return self.render(scene, None, Regions(scene))
+
+    def meter(self, scene: Reduced) -> Metering:
+        return stated_metering(scene) or replace(
+            self.measure(scene), region_threshold=region_threshold(scene)
+        )
+
+    def locked(self, scene: Reduced, metering: Metering) -> ToneField:
+        scene = replace(scene, curve=metering.curve)
+        regions = Regions(scene, metering.region_threshold)
+        if metering.stated is None:
+            return self.render(scene, metering, regions)
+        return replace(stated_field(scene, metering.stated), regions=regions)
 
 
 @dataclass(frozen=True)
@@ -92,7 +125,7 @@ def tileable(operator: Operator) -> Tileable:
     """The operator, if it can run as its paper does, with no tone field."""
     if isinstance(operator, WithLook):
         tileable(operator.operator)
-    sees_everything = isinstance(operator, NetworkOperator) and operator.spec.reach is None
+    sees_everything = isinstance(operator, MeteredOperator) and operator.spec.reach is None
     if sees_everything or not isinstance(operator, Tileable):
         raise InputError("only the unet and diffusion operators run at full size")
     return operator

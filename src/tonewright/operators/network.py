@@ -1,5 +1,6 @@
 """A generator that takes no aim as an operator: the paper's U-Net, and earlier models."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -7,18 +8,18 @@ import numpy as np
 
 from tonewright.arrays import Floats
 from tonewright.image.panorama import with_margin
+from tonewright.operators.base import MeteredOperator
 from tonewright.operators.onnx_model import Model, Network
-from tonewright.operators.tiles import run_tiled
+from tonewright.progress import report
 from tonewright.tone.aim import prior_of
 from tonewright.tone.colour import ColourStyle
 from tonewright.tone.field import ToneField, lift
 from tonewright.tone.metering import Metering
-from tonewright.tone.quantisation import brightest_luma
 from tonewright.tone.reduce import Reduced
-from tonewright.tone.regions import Regions, region_threshold
-from tonewright.tone.spec import OperatorSpec
-from tonewright.tone.stated import read_stated, stated_field, stated_metering
+from tonewright.tone.regions import Regions
+from tonewright.tone.spec import SIDE_MULTIPLE, OperatorSpec
 
+TILE = 512
 # A flat image must not have its rounding errors stretched.
 _LEAST_STRETCHED_RANGE = 0.25
 # What a `natural` model of version 2 is given for a camera's light: the share by which contrast
@@ -30,23 +31,14 @@ _NIGHT_KEY = 0.27
 
 
 @dataclass(frozen=True)
-class NetworkOperator:
+class NetworkOperator(MeteredOperator):
     """A trained generator at the working size, lifted to a tone field."""
 
     network: Network
     spec: OperatorSpec
 
-    def __call__(self, scene: Reduced) -> ToneField:
-        if stated := read_stated(scene):
-            return stated_field(scene, stated)
-        luma = _luma(self._for(scene), scene)
-        return self._lifted(scene, _stretched(luma, self._stretch(luma, scene)), Regions(scene))
-
-    def meter(self, scene: Reduced) -> Metering:
-        if stated := stated_metering(scene):
-            return stated
-        network = self._for(scene)
-        metering = Metering(scene.curve, region_threshold=region_threshold(scene))
+    def measure(self, scene: Reduced) -> Metering:
+        network, metering = self._with_prior(scene), Metering(scene.curve)
         if isinstance(network, Model) and network.has_globals:
             tables, scalars = network.globals(*_inputs(scene))
             metering = replace(metering, tables=tables, scalars=scalars)
@@ -54,25 +46,14 @@ class NetworkOperator:
             metering = replace(metering, stretch=self._stretch(_luma(network, scene), scene))
         return metering
 
-    def locked(self, scene: Reduced, metering: Metering) -> ToneField:
-        scene, network = replace(scene, curve=metering.curve), self.network
-        regions = Regions(scene, metering.region_threshold)
-        if metering.stated is not None:
-            return replace(stated_field(scene, metering.stated), regions=regions)
-        if isinstance(network, Model) and network.has_globals:
-            network = partial(network, held=metering)
-        return self._lifted(scene, _stretched(_luma(network, scene), metering.stretch), regions)
-
-    def _for(self, scene: Reduced) -> Network:
-        if not isinstance(self.network, Model):
-            return self.network
-        rise = _CONTRAST_RISE.get(_camera_input(scene), 0.0)
-        return self.network.with_prior((*prior_of(scene, _NIGHT_KEY), rise))
-
-    def _lifted(self, scene: Reduced, luma: Floats, regions: Regions) -> ToneField:
-        if scene.code:
-            luma = np.minimum(luma, brightest_luma(scene.luminance, scene.code))
-        field, kind = replace(lift(scene, luma), regions=regions), _camera_input(scene)
+    def render(self, scene: Reduced, held: Metering | None, regions: Regions) -> ToneField:
+        network = self.network if held else self._with_prior(scene)
+        if held and isinstance(network, Model) and network.has_globals:
+            network = partial(network, held=held)
+        luma = _luma(network, scene)
+        luma = _stretched(luma, held.stretch if held else self._stretch(luma, scene))
+        field = replace(lift(scene, scene.within_codes(luma)), regions=regions)
+        kind = _camera_input(scene)
         if self.spec.colour == "paper":
             return field
         field = replace(field, colour=_CAMERA_COLOUR if kind else ColourStyle())
@@ -89,6 +70,12 @@ class NetworkOperator:
         luma = run_tiled(run, scene.compressed, self.spec.reach, wraps=scene.wraps)
         luma = _stretched(luma, self._stretch(luma, scene))
         return ToneField(scene, luma * 0, luma, np.asarray, (0.0, 1.0))
+
+    def _with_prior(self, scene: Reduced) -> Network:
+        if not isinstance(self.network, Model):
+            return self.network
+        rise = _CONTRAST_RISE.get(_camera_input(scene), 0.0)
+        return self.network.with_prior((*prior_of(scene, _NIGHT_KEY), rise))
 
     def _stretch(self, luma: Floats, scene: Reduced) -> tuple[float, float]:
         if not (self.spec.stretch and scene.coverage.any()):
@@ -125,3 +112,22 @@ def _luma(network: Network, scene: Reduced) -> Floats:
 
 def _stretched(luma: Floats, stretch: tuple[float, float]) -> Floats:
     return (luma - stretch[0]) / (stretch[1] - stretch[0])
+
+
+def run_tiled(run: Callable[[Floats], Floats], image: Floats, reach: int, *, wraps: bool) -> Floats:
+    """Each tile is run with all that can affect it, so the result is that of one large run."""
+    height, width = image.shape
+    padded_height, padded_width = (side + -side % SIDE_MULTIPLE for side in image.shape)
+    result = np.empty_like(image)
+    for top in range(0, height, TILE):
+        rows = np.arange(max(top - reach, 0), min(top + TILE + reach, padded_height))
+        for left in range(0, width, TILE):
+            columns = np.arange(left - reach, min(left + TILE, padded_width) + reach)
+            if not wraps:
+                columns = columns[(columns >= 0) & (columns < padded_width)]
+            inside = columns % width if wraps else columns.clip(max=width - 1)
+            tile = run(image[np.ix_(rows.clip(max=height - 1), inside)])
+            core = result[top : top + TILE, left : left + TILE]
+            core[:] = tile[top - rows[0] :, left - columns[0] :][: len(core), : core.shape[1]]
+            report("Running the network", top * width + left * len(core) + core.size, image.size)
+    return result

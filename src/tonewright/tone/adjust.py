@@ -7,8 +7,7 @@ import numpy as np
 from tonewright.arrays import Floats
 from tonewright.image.rgb import LUMINANCE_WEIGHTS, linear_to_srgb, srgb_to_linear
 from tonewright.tone.controls import RANGES, Controls
-from tonewright.tone.field import ToneField
-from tonewright.tone.response import NATURAL_SLOPE, luma_of_tone, tone_of_luma
+from tonewright.tone.field import NATURAL_SLOPE, ToneField, luma_of_tone, tone_of_luma
 
 _MID_GREY = 0.46
 # The tone that a region gains at a control's end: about one and a half stops.

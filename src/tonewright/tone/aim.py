@@ -8,8 +8,8 @@ import numpy as np
 
 from tonewright.arrays import Floats, smoothstep
 from tonewright.image.rgb import linear_to_srgb
-from tonewright.tone.outliers import Ranks, log_light
-from tonewright.tone.presets import AVERAGE, BRACKET, PRESETS, Preset
+from tonewright.tone.controls import AVERAGE, BRACKET, PRESETS, Preset
+from tonewright.tone.coverage import Ranks, log_light
 from tonewright.tone.reduce import Reduced
 
 # The networks know a scene's histogram by its light at these ranks, which are densest at its ends.

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats
-from tonewright.tone.outliers import Ranks, log_light
+from tonewright.tone.coverage import Ranks, log_light
 from tonewright.tone.spec import FIXED_LAMBDA, OperatorSpec
 
 # The mean luma histogram of DIV2K photographs, as densities over 20 equal bins.

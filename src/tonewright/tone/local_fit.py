@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tonewright.arrays import Floats
-from tonewright.image.filters import window_max, window_mean, window_min, window_sum
+from tonewright.image.filters import nearest_resize, window_max, window_mean, window_min, window_sum
 from tonewright.image.panorama import across_seam
 from tonewright.tone.reduce import Reduced
 
@@ -15,16 +15,22 @@ _OVERSHOOT = 0.025
 # In natural-log units: where a step within one window starts to count as an edge, and fully does.
 _EDGE_STEPS = (2.3, 3.4)
 # The means of its dark and its bright side weigh light to these powers. Extremes would leave a rim.
-_SIDE_POWERS = (-0.6, 3.5)
+_SIDE_POWERS = (-0.6, 5.0)
 
 
 def local_fit(
-    scene: Reduced, target: Floats, window: int, *, deviation: float, flat_slope: float
+    scene: Reduced,
+    target: Floats,
+    window: int,
+    *,
+    deviation: float,
+    flat_slope: float,
+    enlarge: int = 1,
 ) -> tuple[Floats, Floats]:
     """Smooth slope and offset maps: a guided filter (He et al. 2010) that leaves no rim at edges.
 
     Where the light varies by less than `deviation`, the slope tends to `flat_slope`. Both are in
-    natural-log units.
+    natural-log units. The maps are `enlarge` times the scene's size.
     """
 
     def filtered(run: Callable[[Floats, int], Floats], side: int, plane: Floats) -> Floats:
@@ -59,6 +65,10 @@ def local_fit(
         chord = np.maximum(high - low, 0) / np.maximum(bright - dark, 0.1)
         slope += edge * (chord - slope)
         offset += edge * (high - chord * bright - offset)
+    if enlarge > 1:
+        shape = [enlarge * side for side in light.shape]
+        slope, offset = (nearest_resize(each, *shape) for each in (slope, offset))
+        mean = partial(filtered, window_mean, enlarge * (window - 1) + 1)
     return mean(slope) * np.float32(scene.curve.span), mean(offset)
 
 

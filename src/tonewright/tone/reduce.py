@@ -11,14 +11,15 @@ import numpy as np
 from tonewright.arrays import FLOAT_MAX, Floats, smoothstep
 from tonewright.image.filters import area_resize
 from tonewright.image.kernels.loop import run
+from tonewright.image.panorama import looks_like_panorama, poles_converge, telling_columns
+from tonewright.image.resample import area_average
 from tonewright.image.rgb import luminance as luminance_of
-from tonewright.image.rows import cropped
-from tonewright.image.scene import AnyScene, StatedExposure
-from tonewright.image.shrink import area_average
+from tonewright.image.rows import Rows, cropped
+from tonewright.image.scene import AnyScene, StatedExposure, StreamedScene
+from tonewright.io.read.linearise import is_opaque
+from tonewright.tone.coverage import brightest_luma, code_step, noise_floor, without_outliers
 from tonewright.tone.curve import Curve, fit_curve, fit_robust_curve, stated_curve
 from tonewright.tone.framing import WHOLE, Framing, fourth_root, frame
-from tonewright.tone.outliers import noise_floor, without_outliers
-from tonewright.tone.quantisation import code_step
 from tonewright.tone.spec import SIDE_MULTIPLE, OperatorSpec
 
 _MAX_ASPECT = 16
@@ -68,6 +69,19 @@ class Reduced:
     def light(self) -> Floats:
         """The compressed luminance in natural-log units, with white near 0."""
         return (self.compressed - 1) * np.float32(self.curve.span)
+
+    def shrunk(self, factor: int) -> "Reduced":
+        """The scene with the same curve, averaged down as the full image was."""
+        if factor == 1:
+            return self
+        shape = [side // factor for side in self.coverage.shape]
+        root = area_resize(np.sqrt(np.sqrt(self.luminance)), *shape)
+        coverage = area_resize(self.coverage, *shape)
+        return replace(self, luminance=(root * root) * (root * root), coverage=coverage)
+
+    def within_codes(self, luma: Floats) -> Floats:
+        """The luma, held down wherever the steps of quantised light would show."""
+        return np.minimum(luma, brightest_luma(self.luminance, self.code)) if self.code else luma
 
     @classmethod
     def fit(
@@ -243,3 +257,39 @@ def despeckle(root: Floats, *neighbours: Floats) -> Floats:
     # A pixel with only black around it is a star.
     root = np.where(root > limit * highest, np.where(highest > 0, mean, root), root)
     return np.where(_DEAD * root < lowest, lowest, root)
+
+
+def settle_and_reduce(
+    scene: StreamedScene, spec: OperatorSpec, *, panorama: bool | None, over_black: bool
+) -> tuple[StreamedScene, Reduced]:
+    """The scene as `read` and `settle_panorama` would leave it, and what `reduce` gives for that.
+
+    Reducing needs facts about the whole image. So one pass reduces it as if it were opaque and
+    unpadded, as most are, and notes those facts on the way. A wrong guess only costs more passes.
+    """
+    rgb, alpha = scene.rgb, scene.alpha
+    panorama = scene.panorama if panorama is None else panorama
+    guess, reduced = Framing(wraps=poles_converge(rgb) if panorama is None else panorama), None
+    if alpha is None or is_opaque(alpha[:1]):
+        wanted = telling_columns(rgb.shape[1])
+        columns = np.empty((len(wanted), len(rgb), 3), rgb.dtype)
+        opaque = np.ones(len(rgb), bool)
+
+        def noting(rows: slice) -> Floats:
+            light = rgb[rows]
+            columns[:, rows] = light[:, wanted].swapaxes(0, 1)
+            if alpha is not None and not is_opaque(alpha[rows]):
+                opaque[rows] = False
+            return light
+
+        noted = replace(scene, rgb=Rows(rgb.shape, rgb.dtype, noting), alpha=None)
+        reduced = reduce_framed(noted, guess, spec)
+        known = replace(rgb, known_columns=dict(zip(wanted, columns, strict=True)))
+        scene = replace(scene, rgb=known, alpha=None if opaque.all() else alpha)
+    scene = replace(
+        scene, panorama=looks_like_panorama(scene.rgb) if panorama is None else panorama
+    )
+    framing = frame(scene, spec, over_black=over_black)
+    if reduced is None or framing != guess:
+        reduced = reduce_framed(scene, framing, spec)
+    return scene, reduced

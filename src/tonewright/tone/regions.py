@@ -8,9 +8,9 @@ import numpy as np
 
 from tonewright.arrays import Floats, smoothstep
 from tonewright.image.filters import gaussian_blur, nearest_resize, sample
+from tonewright.tone.coverage import Ranks, log_light
 from tonewright.tone.curve import compress
 from tonewright.tone.local_fit import local_fit
-from tonewright.tone.outliers import Ranks, log_light
 from tonewright.tone.reduce import Reduced
 
 # Cells along a side of the grid, and samples along a side of a cell.

@@ -36,6 +36,8 @@ class OperatorSpec:
     """The papers' square root of the colour ratios, or the scene's own ratios."""
     noise_floor: bool = False
     """Dark areas that hold only noise are left out of the image's statistics."""
+    downscale: int = 1
+    """The generator sees the working image so many times smaller than the meter does."""
 
     def __post_init__(self) -> None:
         if not (
@@ -43,6 +45,7 @@ class OperatorSpec:
             and 1 <= self.lambda_factor <= 1000
             and self.compression in get_args(Compression)
             and self.colour in get_args(Colour)
+            and self.downscale in (1, 2)
             and (self.reach is None or self.reach in range(0, MAX_REACH + 1, SIDE_MULTIPLE))
         ):
             raise ValueError(f"out of range: {self}")

@@ -8,13 +8,12 @@ import numpy as np
 from tonewright.arrays import Floats, smoothstep
 from tonewright.image.rgb import linear_to_srgb
 from tonewright.tone.colour import ColourStyle
+from tonewright.tone.coverage import Ranks, log_light
 from tonewright.tone.curve import SHOULDER, STATED_HEADROOM, STATED_TOE, stated_curve
-from tonewright.tone.field import ToneField, lift_tone
+from tonewright.tone.field import NATURAL_SLOPE, ToneField, lift_tone
 from tonewright.tone.metering import Metering, Stated
-from tonewright.tone.outliers import Ranks, log_light
 from tonewright.tone.reduce import Reduced
 from tonewright.tone.regions import RegionGrid, region_threshold
-from tonewright.tone.response import NATURAL_SLOPE
 
 _LOG_TOE = math.log(STATED_TOE)
 _DOMAIN = (NATURAL_SLOPE * _LOG_TOE, NATURAL_SLOPE * math.log(100))

@@ -13,13 +13,11 @@ from tonewright.image.rows import Image, Rows
 from tonewright.tone.adjust import adjust_field
 from tonewright.tone.controls import Controls
 from tonewright.tone.curve import BRIGHTEST, STATED_HEADROOM, compress
-from tonewright.tone.field import ToneField
+from tonewright.tone.field import NATURAL_SLOPE, FullSizeMap, ToneField, mix
 from tonewright.tone.framing import EMPTY_ALPHA
 from tonewright.tone.metering import Stated
 from tonewright.tone.reduce import Reduced
-from tonewright.tone.response import NATURAL_SLOPE
 from tonewright.tone.stated import stated_field
-from tonewright.tone.stretch import Stretched, mix
 
 View = Callable[[Floats], Floats]
 """From HxWx3 scene light, with white at 1, to display light from 0 to 1. Both are Rec. 709."""
@@ -65,7 +63,7 @@ def through_view(
     adjusted = adjust_field(replace(controls, exposure=0.0), field)
     changes = (adjusted.slope - plain.slope) / curve.span, adjusted.offset - plain.offset
     maps = [
-        Stretched(each.astype(np.float32), scene, shape[0], shape[1], across) for each in changes
+        FullSizeMap(each.astype(np.float32), scene, shape[0], shape[1], across) for each in changes
     ]
 
     def make(strip: slice) -> Floats:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
-from tonewright.tone.presets import AVERAGE, PRESETS
+from tonewright.tone.controls import AVERAGE, PRESETS
 from tonewright.training.natural import backbone
 from tonewright.training.natural.generator import RANKS, rank_mean
 

@@ -23,6 +23,7 @@ from tonewright.training.sections import (
 class GeneratorRecipe(Section):
     widths: Annotated[tuple[Width, ...], Field(min_length=2, max_length=6)] = (16, 16, 32, 32, 48)
     working_size: Side = 512
+    downscale: Literal[1, 2] = 1
     lambda_factor: Annotated[float, Field(ge=1, le=1000)] = 25.5
 
     @property
@@ -34,6 +35,7 @@ class GeneratorRecipe(Section):
             stated=True,
             colour="scene",
             noise_floor=True,
+            downscale=self.downscale,
         )
 
 
