@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,8 +8,8 @@ from hypothesis import strategies as st
 from tonewright import Scene, tonemap
 from tonewright.metrics.guards import octave_noise
 from tonewright.tone.curve import PHOTOGRAPH_HISTOGRAM, Curve, fit_curve
-from tonewright.tone.field import lift
-from tonewright.tone.reduce import reduce, working_shape
+from tonewright.tone.field import lift, lift_tone
+from tonewright.tone.reduce import Reduced, reduce, working_shape
 from tonewright.tone.response import TONE_RANGE, luma_of_tone, tone_of_luma
 from tonewright.tone.spec import SIDE_MULTIPLE, OperatorSpec
 
@@ -82,3 +84,15 @@ def test_the_working_shape_is_bounded(height, width):
     rows, columns = working_shape(height, width, 512)
     assert rows % SIDE_MULTIPLE == columns % SIDE_MULTIPLE == 0
     assert 0.75 < rows * columns / 512**2 < 1.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("wraps", [False, True])
+def test_a_line_lifted_from_a_shrunk_scene_is_that_line_at_the_working_size(seed, wraps):
+    light = np.exp(octave_noise(128, 192, np.random.default_rng(seed))).astype(np.float32)
+    scene = replace(Reduced.fit(light, OperatorSpec()), wraps=wraps)
+    seen = scene.shrunk(2)
+    field = lift_tone(scene, 1.5 * seen.compressed - 1, seen)
+    assert seen.luminance.shape == (64, 96)
+    shown = field.slope * scene.compressed + field.offset
+    assert np.abs(shown - (1.5 * scene.compressed - 1)).mean() < 0.002

@@ -172,6 +172,9 @@ def open_session(
         version = int(description["format_version"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise FileError(path, f"not a Tonewright {kind}, or damaged") from error
+    # The session keeps the file's bytes only to start again on another device.
+    session.disable_fallback()
+    session._model_bytes = None
     check_version(path, version, FORMAT_VERSION, has_checksum=has_checksum)
     # ONNX Runtime takes the CPU when the GPU does not start.
     if provider not in session.get_providers():
