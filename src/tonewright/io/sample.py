@@ -1,5 +1,2 @@
-"""The small HDR render that comes with the package."""
-
-from pathlib import Path
-
-SAMPLE = Path(__file__).parent.parent / "sample.exr"
+# SHIM
+from tonewright.io import SAMPLE  # noqa: F401

@@ -14,7 +14,7 @@ from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import EXIF_POINTER, LONG, UNDEFINED, Field, serialise, to_block
 from tonewright.io.metadata.light_level import shot_tags
 from tonewright.io.read.raw import USUAL_WHITE, camera_crop, white_of
-from tonewright.io.read.raw_tags import completed, tags_of
+from tonewright.io.read.raw_tags import tags_of, with_maker_tags
 
 SCENE = light(96, 128, peak=0.6) + 0.02
 INSIDE = np.s_[6:-6, 6:-6]
@@ -173,7 +173,7 @@ def test_a_crw_gives_camera_date_and_exposure():
     data = b"II\x1a\0\0\0HEAPCCDR".ljust(26, b"\0") + heap({0x300A: inner})
     shot = Namespace(iso_speed=50.0, shutter_speed=0.00991, aperture=2.798, focal_length=7.09)
     raw = Namespace(other=shot, lens=Namespace(make="", model=""))
-    tags = shot_tags(exif.build(completed({}, data, raw)))
+    tags = shot_tags(exif.build(with_maker_tags({}, data, raw)))
     texts = [tags[tag].text for tag in (exif.MAKE, exif.MODEL, exif.DATE_TAKEN)]
     assert texts == ["Canon", "Canon S1", "2001:09:09 01:46:40"]
     dials = [tags[tag].numbers[0] for tag in (exif.EXPOSURE_TIME, exif.F_NUMBER, exif.ISO)]

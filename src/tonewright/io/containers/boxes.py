@@ -91,12 +91,12 @@ class Container:
         if not boxes.keys() >= {b"pitm", b"iinf", b"iloc", b"iprp"}:
             raise Damaged("the header is incomplete")
         self.items = {item.number: item for item in _items(boxes[b"iinf"])}
-        self._locate(boxes[b"iloc"], boxes[b"idat"].position if b"idat" in boxes else 0)
+        self._read_locations(boxes[b"iloc"], boxes[b"idat"].position if b"idat" in boxes else 0)
         self.property_box = boxes[b"iprp"]
-        self._describe(self.property_box)
+        self._read_properties(self.property_box)
         self._metadata_links: list[int] = []
         if b"iref" in boxes:
-            self._link(boxes[b"iref"])
+            self._read_references(boxes[b"iref"])
         pitm = boxes[b"pitm"]
         size = 4 if pitm.version_and_flags()[0] else 2
         self._primary_at = slice(pitm.position, pitm.position + size)
@@ -119,13 +119,10 @@ class Container:
 
     def referring(self, reference: bytes, target: Item) -> list[Item]:
         """The items that have a reference of this kind to the target."""
-        return [
-            item
-            for item in self.items.values()
-            if target.number in item.references.get(reference, [])
-        ]
+        items = self.items.values()
+        return [item for item in items if target.number in item.references.get(reference, [])]
 
-    def showing(self, item: Item, full_range: Iterable[Item] = ()) -> bytes:
+    def with_primary(self, item: Item, full_range: Iterable[Item] = ()) -> bytes:
         """The file with `item` as its visible, primary picture: the one that a decoder decodes.
 
         Metadata is detached, since damage in it stops libavif and can crash pi-heif.
@@ -142,12 +139,13 @@ class Container:
             data[position - 4 : position] = b"free"
         if self._movie is not None:
             brands = int.from_bytes(data[:4])
-            data[:brands] = _as_still(data[:brands])
+            for moving, still in _STILL_BRANDS.items():
+                data[:brands] = data[:brands].replace(moving, still)
             kind = data.rindex(b"moov", 0, self._movie.position)
             data[kind : kind + 4] = b"free"
         return bytes(data)
 
-    def _locate(self, iloc: Box, idat_at: int) -> None:
+    def _read_locations(self, iloc: Box, idat_at: int) -> None:
         version, _ = iloc.version_and_flags()
         offset_size, length_size = divmod(iloc.number(1), 16)
         base_size, index_size = divmod(iloc.number(1), 16)
@@ -164,7 +162,7 @@ class Container:
                 if item is not None:
                     item.extents.append(slice(start, start + length))
 
-    def _describe(self, iprp: Box) -> None:
+    def _read_properties(self, iprp: Box) -> None:
         ipco = iprp.find(b"ipco")
         properties = [(box, box.rest()) for box in ipco.children()] if ipco else []
         for ipma in (box for box in iprp.children() if box.kind == b"ipma"):
@@ -180,7 +178,7 @@ class Container:
                         if box.kind == b"colr" and body.startswith(b"nclx") and len(body) > 10:
                             item.range_flag_at = box.position + 10
 
-    def _link(self, iref: Box) -> None:
+    def _read_references(self, iref: Box) -> None:
         size = 4 if iref.version_and_flags()[0] else 2
         for box in iref.children():
             if box.kind == b"cdsc":
@@ -189,12 +187,6 @@ class Container:
             targets = [box.number(size) for _ in range(box.number(2))]
             if item is not None:
                 item.references[box.kind] = targets
-
-
-def _as_still(brands: bytearray) -> bytearray:
-    for moving, still in _STILL_BRANDS.items():
-        brands = brands.replace(moving, still)
-    return brands
 
 
 def _items(iinf: Box) -> list[Item]:

@@ -202,40 +202,40 @@ def jxl_header(data: bytes) -> JxlHeader:
         parts = (box for box in Box.whole(data).children() if box.kind in starts)
         data = b"".join(box.rest()[starts[box.kind] : _LONGEST_HEADER] for box in parts)
     bits = Bits(data[2:], "little")
-    header = JxlHeader(*_size(bits))
+    header = JxlHeader(*_jxl_size(bits))
     if bits.take():  # all is as by default
         return header
     if bits.take():
         bits.take(3)  # orientation
         if bits.take():  # the size to display at
-            _size(bits)
+            _jxl_size(bits)
         if bits.take():
             _skip_preview(bits)
         if bits.take():
             header.is_animated = True
             # Ticks a second as a fraction, the loops, and whether there are timecodes.
             for widths in ((0, 0, 10, 30), (0, 0, 8, 10), (0, 3, 16, 32)):
-                _number(bits, widths)
+                _u32(bits, widths)
             bits.take()
-    header.bits = _depth(bits)
+    header.bits = _bit_depth(bits)
     bits.take()
-    channels = [_extra_channel(bits) for _ in range(_number(bits, (0, 0, 4, 12), (0, 1, 2, 1)))]
+    channels = [_extra_channel(bits) for _ in range(_u32(bits, (0, 0, 4, 12), (0, 1, 2, 1)))]
     header.is_premultiplied = next((flag for kind, flag in channels if kind == _ALPHA), False)
     header.is_cmyk = any(kind == _BLACK for kind, _ in channels)
     return header
 
 
-def _number(bits: Bits, widths: tuple[int, ...], offsets: tuple[int, ...] = (0, 0, 0, 0)) -> int:
-    """The standard's U32: two bits choose a width and an offset."""
+def _u32(bits: Bits, widths: tuple[int, ...], offsets: tuple[int, ...] = (0, 0, 0, 0)) -> int:
+    """JPEG XL's U32: two bits choose a width and an offset."""
     choice = bits.take(2)
     return offsets[choice] + bits.take(widths[choice])
 
 
-def _size(bits: Bits) -> tuple[int, int]:
+def _jxl_size(bits: Bits) -> tuple[int, int]:
     in_eighths = bits.take()
 
     def side() -> int:
-        return 8 * (bits.take(5) + 1) if in_eighths else _number(bits, (9, 13, 18, 30)) + 1
+        return 8 * (bits.take(5) + 1) if in_eighths else _u32(bits, (9, 13, 18, 30)) + 1
 
     height = side()
     aspect = _ASPECTS[bits.take(3)]
@@ -244,14 +244,14 @@ def _size(bits: Bits) -> tuple[int, int]:
 
 def _skip_preview(bits: Bits) -> None:
     widths = (0, 0, 5, 9) if bits.take() else (6, 8, 10, 12)
-    _number(bits, widths)
+    _u32(bits, widths)
     if not bits.take(3):
-        _number(bits, widths)
+        _u32(bits, widths)
 
 
-def _depth(bits: Bits) -> int:
+def _bit_depth(bits: Bits) -> int:
     is_float = bits.take()
-    depth = _number(bits, (0, 0, 0, 6), (32, 16, 24, 1) if is_float else (8, 10, 12, 1))
+    depth = _u32(bits, (0, 0, 0, 6), (32, 16, 24, 1) if is_float else (8, 10, 12, 1))
     bits.take(4 if is_float else 0)
     return depth
 
@@ -260,12 +260,12 @@ def _extra_channel(bits: Bits) -> tuple[int, bool]:
     """Its kind, and whether the colour is premultiplied by it."""
     if bits.take():
         return _ALPHA, False
-    kind = _number(bits, (0, 0, 4, 6), (0, 1, 2, 18))
-    _depth(bits)
-    _number(bits, (0, 0, 0, 3))  # subsampling
-    bits.take(8 * _number(bits, (0, 4, 5, 10), (0, 0, 16, 48)))  # name
+    kind = _u32(bits, (0, 0, 4, 6), (0, 1, 2, 18))
+    _bit_depth(bits)
+    _u32(bits, (0, 0, 0, 3))  # subsampling
+    bits.take(8 * _u32(bits, (0, 4, 5, 10), (0, 0, 16, 48)))  # name
     if kind == _SPOT_COLOUR:
         bits.take(64)
     elif kind == _COLOUR_FILTER:
-        _number(bits, (0, 2, 4, 8))
+        _u32(bits, (0, 2, 4, 8))
     return kind, kind == _ALPHA and bool(bits.take())

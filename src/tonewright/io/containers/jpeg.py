@@ -56,11 +56,8 @@ class Picture:
     """It ends in its end marker."""
 
     def _find(self, marker: int, prefix: bytes) -> list[bytes]:
-        return [
-            body[len(prefix) :]
-            for kind, body in self.segments
-            if kind == marker and body.startswith(prefix)
-        ]
+        bodies = (body for kind, body in self.segments if kind == marker)
+        return [body.removeprefix(prefix) for body in bodies if body.startswith(prefix)]
 
     @property
     def exif(self) -> bytes | None:

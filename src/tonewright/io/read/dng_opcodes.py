@@ -110,10 +110,8 @@ def _mend(image: Floats, bad: Pixels) -> None:
 
 def _by_line(combine: np.ufunc, axis: int, image: Floats, parameters: bytes) -> None:
     """Add to each row or column of an area its own number, or multiply it by that."""
-    (count,) = struct.unpack_from(">I", parameters, _AREA.size)
-    numbers = np.frombuffer(parameters, ">f4", count, _AREA.size + 4)
     part = image[_area(parameters)].swapaxes(0, axis)
-    combine(part, numbers[: len(part), None, None], out=part)
+    combine(part, _numbers(parameters, ">f4")[: len(part), None, None], out=part)
 
 
 def _area(parameters: bytes) -> tuple[slice, slice, slice]:
@@ -128,6 +126,12 @@ def _area(parameters: bytes) -> tuple[slice, slice, slice]:
     )
 
 
+def _numbers(parameters: bytes, dtype: str, more: int = 0) -> Pixels:
+    """The list that follows an opcode's area, after its count."""
+    (count,) = struct.unpack_from(">I", parameters, _AREA.size)
+    return np.frombuffer(parameters, dtype, count + more, _AREA.size + 4)
+
+
 def _map_values(image: Floats, parameters: bytes, curve: Callable[[Floats], Floats]) -> None:
     part = image[_area(parameters)]
     if part.size:
@@ -136,8 +140,7 @@ def _map_values(image: Floats, parameters: bytes, curve: Callable[[Floats], Floa
 
 
 def _map_table(image: Floats, parameters: bytes) -> None:
-    (count,) = struct.unpack_from(">I", parameters, _AREA.size)
-    table = np.frombuffer(parameters, ">u2", count, _AREA.size + 4) / np.float32(_FULL)
+    table = _numbers(parameters, ">u2") / np.float32(_FULL)
 
     def look_up(values: Floats) -> Floats:
         return table.take(np.rint(values.clip(0, 1) * _FULL).astype(np.uint16), mode="clip")
@@ -146,9 +149,8 @@ def _map_table(image: Floats, parameters: bytes) -> None:
 
 
 def _map_polynomial(image: Floats, parameters: bytes) -> None:
-    (degree,) = struct.unpack_from(">I", parameters, _AREA.size)
-    terms = np.frombuffer(parameters, ">f8", degree + 1, _AREA.size + 4).astype(np.float32)
-    _map_values(image, parameters, lambda values: np.polyval(terms[::-1], values))
+    # The count is the degree, which is one less than the number of terms.
+    _map_values(image, parameters, partial(_polynomial, _numbers(parameters, ">f8", 1).tolist()))
 
 
 def _gain_map(image: Floats, parameters: bytes) -> None:
@@ -196,8 +198,8 @@ def _from_centre(image: Floats, x: float, y: float) -> tuple[Floats, Floats, flo
     return (across / farthest).astype(np.float32), (down / farthest).astype(np.float32), farthest
 
 
-def _radial(terms: Sequence[float], radius_squared: Floats) -> Floats:
-    return np.polyval(np.array(terms[::-1], np.float32), radius_squared)
+def _polynomial(terms: Sequence[float], x: Floats) -> Floats:
+    return np.polyval(np.array(terms[::-1], np.float32), x)
 
 
 def _vignette(image: Floats, parameters: bytes) -> None:
@@ -205,7 +207,7 @@ def _vignette(image: Floats, parameters: bytes) -> None:
     across, down, _ = _from_centre(image, centre_x, centre_y)
 
     def brighten(strip: slice) -> None:
-        image[strip] *= _radial([1, *terms], down[strip, None] ** 2 + across**2)[..., None]
+        image[strip] *= _polynomial([1, *terms], down[strip, None] ** 2 + across**2)[..., None]
 
     for_each_strip(len(down), len(across), brighten)
 
@@ -232,7 +234,7 @@ def _warp_plane(plane: Floats, terms: list[float], centre: list[float]) -> None:
     def resample(strip: slice) -> None:
         y = down[strip, None]
         squared = x**2 + y**2
-        ratio = _radial(radial, squared)
+        ratio = _polynomial(radial, squared)
         columns = x * ratio + 2 * first * x * y + second * (squared + 2 * x**2) - x[0]
         rows = y * ratio + 2 * second * x * y + first * (squared + 2 * y**2) - down[0]
         moved = cv2.remap(

@@ -17,7 +17,7 @@ from tonewright.image.rows import Image, Rows, whole
 from tonewright.io.colorspace import LINEAR, Encoding, primaries, transfer
 from tonewright.io.colorspace.names import from_interop_id
 from tonewright.io.read import Request, Stored
-from tonewright.io.read.exr_header import Layer, choose, exif_of, exposure_of, layers_of
+from tonewright.io.read.exr_header import Layer, choose_layer, exif_of, exposure_of, layers_of
 from tonewright.io.read.openimageio import SubsampledChannels, opened, part_spec, read_rows
 from tonewright.io.refusals import Damaged, UnknownColorspace, Unsupported, check_size, run_isolated
 
@@ -53,7 +53,7 @@ def read(path: Path, request: Request) -> Stored:
     source, parts = _open(path, request.files)
     layers = layers_of(parts)
     flat = [layer for layer in layers if not parts[layer.part].deep]
-    layer = choose(flat if flat and request.layer is None else layers, request.layer)
+    layer = choose_layer(flat if flat and request.layer is None else layers, request.layer)
     spec = parts[layer.part]
     if spec.deep:
         raise Unsupported("deep EXR", "flatten it first")
@@ -84,7 +84,7 @@ def read_exif(path: Path) -> bytes:
     """The EXIF block, without decoding the pixels."""
     with ExitStack() as files:
         _, parts = _open(path, files)
-    return exif_of(parts[choose(layers_of(parts), None).part]) or exif_of(parts[0]) or b""
+    return exif_of(parts[choose_layer(layers_of(parts), None).part]) or exif_of(parts[0]) or b""
 
 
 def layer_names(path: Path) -> list[str]:

@@ -11,16 +11,8 @@ from typing import Literal
 import OpenImageIO as oiio
 
 from tonewright.image.scene import StatedExposure
-from tonewright.io.metadata import exif, exposure
-from tonewright.io.metadata.ifd import (
-    BYTE,
-    EXIF_POINTER,
-    GPS_POINTER,
-    RATIONAL,
-    SHORT,
-    Directory,
-    Field,
-)
+from tonewright.io.metadata import exif, exposure, ifd
+from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, Directory, Field
 from tonewright.io.refusals import Unreadable
 
 _MAIN = "rgba"
@@ -144,7 +136,7 @@ def layers_of(parts: Sequence[oiio.ImageSpec]) -> list[Layer]:
     return list(layers.values())
 
 
-def choose(layers: list[Layer], wanted: str | None) -> Layer:
+def choose_layer(layers: list[Layer], wanted: str | None) -> Layer:
     """The layer of that name, or of that word in its name; by default, the beauty pass."""
     candidates = layers
     if wanted is not None:
@@ -161,12 +153,13 @@ def choose(layers: list[Layer], wanted: str | None) -> Layer:
 
 
 def _spelling(name: str) -> str:
-    """The same for every spelling of each word between dots, with a dot at both ends."""
+    """Normalise a layer's name for matching whole words: it gets a dot at both ends."""
     words = re.sub(r"[ _-]", "", name.lower()).split(".")
     return f".{'.'.join(_BLENDER_PASSES.get(word, word) for word in words)}."
 
 
 def _beauty(layers: list[Layer]) -> Layer | None:
+    """The layer that is the finished picture, if one stands out."""
     pictures = [layer for layer in layers if layer.is_picture]
     pictures = [layer for layer in pictures if not layer.is_second_view] or pictures
     pictures = [layer for layer in pictures if layer.is_light] or pictures
@@ -230,7 +223,7 @@ def exif_of(spec: oiio.ImageSpec) -> bytes | None:
         if value := _number(spec, name):
             shot[tag] = _rationals(value)
     if iso := _number(spec, "isoSpeed"):
-        shot[exif.ISO] = Field.of(SHORT, round(abs(iso)))
+        shot[exif.ISO] = Field.of(ifd.SHORT, round(abs(iso)))
     return exif.build(texts(_MAIN_TEXT) | {EXIF_POINTER: shot, GPS_POINTER: _position(spec)})
 
 
@@ -244,7 +237,7 @@ def _position(spec: oiio.ImageSpec) -> Directory:
         *(Field.of_text("W" if longitude < 0 else "E"), _sexagesimal(longitude)),
     ]
     if (altitude := _number(spec, "altitude")) is not None:
-        place += [Field.of(BYTE, altitude < 0), _rationals(altitude)]
+        place += [Field.of(ifd.BYTE, altitude < 0), _rationals(altitude)]
     return dict(enumerate(place, start=1))
 
 
@@ -255,7 +248,7 @@ def _sexagesimal(angle: float) -> Field:
 
 def _rationals(*values: float) -> Field:
     ratios = (Fraction(abs(value)).limit_denominator(_LARGEST) for value in values)
-    return Field.of(RATIONAL, *(part for ratio in ratios for part in ratio.as_integer_ratio()))
+    return Field.of(ifd.RATIONAL, *(part for ratio in ratios for part in ratio.as_integer_ratio()))
 
 
 def _text(spec: oiio.ImageSpec, name: str) -> str:

@@ -30,24 +30,21 @@ def read(path: Path, request: Request) -> Stored:
 
 def decode(data: bytes, request: Request) -> Stored:
     """What `read` gives, for a file that is in memory."""
-    with decoding():
-        if (mini := Box.whole(data).find(b"mini")) is not None:
-            return _minimised(data, mini, request)
-        container = Container(data)
-        base = _base(container)
-        pixels, bits, premultiplied = _decode(container, base)
-        colour, alpha = split_alpha(pixels)
-        encoding = request.encoding or _encoding(container, base, colour, request) or SRGB
-    block = _exif(container, base)
+    if (mini := Box.whole(data).find(b"mini")) is not None:
+        return _read_minimised(data, mini, request)
+    container = Container(data)
+    base = _base(container)
+    pixels, bits, premultiplied = _decode(container, base)
+    colour, alpha = split_alpha(pixels)
     # The container's own rotation is the one that counts; EXIF's only repeats it.
     return Stored(
         colour,
         alpha,
-        encoding,
+        request.encoding or _encoding(container, base, colour, request) or SRGB,
         premultiplied=premultiplied,
         bits=bits,
         gain_map=request.gain_map(lambda: _gain_map(container, base, colour, request), colour),
-        exif=block,
+        exif=_exif(container, base),
         xmp=_xmp(container, base),
     )
 
@@ -65,7 +62,7 @@ def _base(container: Container) -> Item:
     return container.item(primary.references[b"dimg"][0]) if primary.kind == b"tmap" else primary
 
 
-def _minimised(data: bytes, mini: Box, request: Request) -> Stored:
+def _read_minimised(data: bytes, mini: Box, request: Request) -> Stored:
     """Read a file with a `mini` box in place of its items, as libheif can and libavif cannot."""
     import pi_heif
 
@@ -99,7 +96,19 @@ def _encoding(
         profile = each.find(b"colr", b"prof") or each.find(b"colr", b"rICC")
         if encoding := _of_tags(codes, profile, colour, request):
             return encoding
-    return _of_tags(_stream_codes(container, items[-1]), None, colour, request)
+    # The decoder has accepted the stream, so a header that is not understood here is no damage.
+    with suppress(Damaged):
+        coded = items[-1]
+        is_av1 = coded.kind == b"av01"
+        header = av1_header(container.content(coded)) if is_av1 else _hevc_header(coded)
+        return _of_tags(header.colour, None, colour, request)
+    return None
+
+
+def _hevc_header(item: Item) -> HevcHeader:
+    with suppress(Damaged):
+        return hevc_header(item.find(b"hvcC") or b"")
+    return HevcHeader()
 
 
 def _of_tags(
@@ -109,21 +118,6 @@ def _of_tags(
         return from_cicp(*codes)
     stated = request.encoding_of(profile or b"", colour)
     return stated or (from_cicp(*codes) if codes and codes != _UNSPECIFIED else None)
-
-
-def _stream_codes(container: Container, item: Item) -> Cicp | None:
-    if item.kind != b"av01":
-        return _hevc_header(item).colour
-    # The decoder has accepted the stream, so a header that is not understood here is no damage.
-    with suppress(Damaged):
-        return av1_header(container.content(item)).colour
-    return None
-
-
-def _hevc_header(item: Item) -> HevcHeader:
-    with suppress(Damaged):
-        return hevc_header(item.find(b"hvcC") or b"")
-    return HevcHeader()
 
 
 def _exif(container: Container, item: Item) -> bytes | None:
@@ -140,10 +134,18 @@ def _xmp(container: Container, item: Item) -> bytes | None:
 
 
 def _gain_map(container: Container, base: Item, colour: Pixels, request: Request) -> GainMap | None:
+    """Apple's auxiliary picture, or else the gain map of ISO 21496-1's tone map item."""
+
+    def decoded(item: Item, formula: GainFormula, gamut: Encoding | None = None) -> GainMap:
+        with decoding():
+            pixels, bits, _ = _decode(container, item)
+        if not any(kind in _TURNS for kind, _ in item.properties):
+            pixels = _turned(pixels, base)
+        return GainMap.of(split_alpha(pixels)[0], bits, formula, gamut)
+
     for item in container.referring(b"auxl", base):
         if gainmap.APPLE_URN.encode() in (item.find(b"auxC") or b""):
-            formula = gainmap.from_apple(_xmp(container, item), _exif(container, base))
-            return _decode_gain_map(container, base, item, formula)
+            return decoded(item, gainmap.from_apple(_xmp(container, item), _exif(container, base)))
     for tone_map in (item for item in container.items.values() if item.kind == b"tmap"):
         source, gain = tone_map.references[b"dimg"]
         if source != base.number:
@@ -155,41 +157,24 @@ def _gain_map(container: Container, base: Item, colour: Pixels, request: Request
             raise UnusableGainMap(f"its tone map item is of version {content[0]}")
         formula = gainmap.from_iso(content[1:])
         gamut = None if formula.in_base_gamut else _encoding(container, tone_map, colour, request)
-        return _decode_gain_map(container, base, container.item(gain), formula, gamut)
+        return decoded(container.item(gain), formula, gamut)
     return None
-
-
-def _decode_gain_map(
-    container: Container,
-    base: Item,
-    item: Item,
-    formula: GainFormula,
-    gamut: Encoding | None = None,
-) -> GainMap:
-    with decoding():
-        pixels, bits, _ = _decode(container, item)
-    if not any(kind in _TURNS for kind, _ in item.properties):
-        pixels = _turned(pixels, base)
-    return GainMap.of(split_alpha(pixels)[0], bits, formula, gamut)
 
 
 def _decode(container: Container, item: Item) -> tuple[Pixels, int, bool]:
     """One picture, cropped and upright: its codes, their depth, and whether it is premultiplied."""
     coded = container.tiles(item)[0]
-    is_av1, is_grid = coded.kind == b"av01", item.kind == b"grid"
-    if size := item.find(b"ispe"):
-        width, height = struct.unpack_from(">II", size, 4)
-        check_size(width, height)
-        if is_av1 and (
-            max(width, height) > _LONGEST_AVIF_SIDE
-            or (is_grid and width * height > _MOST_AVIF_PIXELS)
-        ):
-            raise Unsupported(f"AVIF as large as {width} x {height}")
-    if is_av1:
+    check_size(*_stated_size(item))
+    if coded.kind == b"av01":
         return *_av1(container, item, coded), False
     if coded.kind == b"hvc1":
         return _hevc(container, item)
     raise Unsupported(f"HEIF pictures coded as {coded.kind.decode('latin-1')!r}")
+
+
+def _stated_size(item: Item) -> tuple[int, ...]:
+    """The width and height that the container claims; one pixel if it claims none."""
+    return struct.unpack_from(">II", size, 4) if (size := item.find(b"ispe")) else (1, 1)
 
 
 def _turned(pixels: Pixels, item: Item) -> Pixels:
@@ -203,15 +188,21 @@ def _turned(pixels: Pixels, item: Item) -> Pixels:
 
 
 def _av1(container: Container, item: Item, coded: Item) -> tuple[Pixels, int]:
+    """Decode an AV1 picture or grid through libavif, which leaves cropping and turning to us."""
     import imagecodecs
 
     if item.kind not in (b"av01", b"grid"):
         raise Unsupported(f"AVIF pictures derived by {item.kind.decode('latin-1')!r}")
+    width, height = _stated_size(item)
+    is_huge_grid = item.kind == b"grid" and width * height > _MOST_AVIF_PIXELS
+    if max(width, height) > _LONGEST_AVIF_SIDE or is_huge_grid:
+        raise Unsupported(f"AVIF as large as {width} x {height}")
     for picture in (item, *container.referring(b"auxl", item)):
         for tile in container.tiles(picture):
-            _check_coded_size(container, tile)
+            if tile.kind == b"av01":
+                _check_coded_size(container, tile)
     try:
-        pixels = imagecodecs.avif_decode(container.showing(item))
+        pixels = imagecodecs.avif_decode(container.with_primary(item))
     except imagecodecs.AvifError as error:
         if "avifImageYUVToRGB" in str(error) or "Not implemented" in str(error):
             raise Unsupported(f"a kind of AVIF that libavif cannot convert ({error})") from error
@@ -230,9 +221,7 @@ def _av1(container: Container, item: Item, coded: Item) -> tuple[Pixels, int]:
 
 def _check_coded_size(container: Container, item: Item) -> None:
     """Refuse a size that the AV1 stream does not hold: libavif would enlarge the picture to it."""
-    if item.kind != b"av01" or not (size := item.find(b"ispe")):
-        return
-    width, height = struct.unpack_from(">II", size, 4)
+    width, height = _stated_size(item)
     coded = av1_header(container.content(item))
     check_size(coded.width, coded.height)
     if width > coded.width or height > coded.height:
@@ -243,13 +232,16 @@ def _check_coded_size(container: Container, item: Item) -> None:
 
 
 def _hevc(container: Container, item: Item) -> tuple[Pixels, int, bool]:
+    """Decode an HEVC picture or grid through libheif, which also crops and turns it."""
     import pi_heif
 
     is_auxiliary = b"auxl" in item.references
     shown = container.item(item.references[b"auxl"][0]) if is_auxiliary else item
     # Sony's cameras leave the container at its default of limited range, over a full-range stream.
     tiles = container.tiles(item)
-    data = container.showing(shown, [item, *tiles] if _hevc_header(tiles[0]).is_full_range else [])
+    data = container.with_primary(
+        shown, [item, *tiles] if _hevc_header(tiles[0]).is_full_range else []
+    )
     file = pi_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
     picture = file.get_aux_image(item.number) if is_auxiliary else file[file.primary_index]
     # The decoded bytes are freed with `picture`, even under a view of them.

@@ -8,7 +8,7 @@ import simplejpeg
 
 from tonewright.arrays import Pixels
 from tonewright.io import gainmap
-from tonewright.io.colorspace import SRGB, Encoding
+from tonewright.io.colorspace import SRGB
 from tonewright.io.colorspace.icc import from_icc
 from tonewright.io.colorspace.names import from_name
 from tonewright.io.containers import FileBytes
@@ -34,15 +34,16 @@ def read(path: Path, request: Request) -> Stored:
     data = path.read_bytes()
     picture = parse(data)
     colour = _pixels(data, picture)
+    encoding = request.encoding
     if picture.components == 4:
         # Adobe's programs store the inks inverted, and all others have followed them.
-        colour, encoding = request.from_cmyk(~colour, picture.icc), request.encoding or SRGB
-    else:
-        encoding = request.encoding_of(picture.icc, colour) or _without_profile(picture)
+        colour = request.from_cmyk(~colour, picture.icc)
+    elif not (encoding := request.encoding_of(picture.icc, colour)):
+        encoding = from_name("adobe-rgb") if exif.declares_adobe_rgb(picture.exif or b"") else None
     return Stored(
         colour,
         None,
-        encoding,
+        encoding or SRGB,
         bits=picture.bits,
         orientation=exif.orientation(picture.exif),
         gain_map=request.gain_map(lambda: _gain_map(data, picture), colour),
@@ -97,10 +98,6 @@ def _has_lost_pixels(warning: str, stream: bytes, picture: Picture) -> bool:
     return bool(_LOST_PIXELS.search(warning))
 
 
-def _without_profile(picture: Picture) -> Encoding:
-    return from_name("adobe-rgb") if exif.declares_adobe_rgb(picture.exif or b"") else SRGB
-
-
 def _gain_map(data: bytes, base: Picture) -> GainMap | None:
     found, end = 0, base.end
     for picture in further_pictures(data, base):
@@ -121,6 +118,7 @@ def _gain_map(data: bytes, base: Picture) -> GainMap | None:
 
 
 def _promises_gain_map(base: Picture, found: int) -> bool:
+    """Whether the first picture announces a gain map, given that `found` pictures follow it."""
     types = base.further_types
     # Apple marks its gain map in no way but as a further picture of undefined type.
     lost_apple = _UNDEFINED_TYPE in types[found:] and 33 in exif.apple_maker_note(base.exif)

@@ -21,8 +21,8 @@ from tonewright.io.metadata.ifd import Directory
 from tonewright.io.metadata.light_level import stated_nits
 from tonewright.io.read import Request, Stored, heif
 from tonewright.io.read.linearise import linearise
-from tonewright.io.read.raw_sensor import pile_level, unpacked
-from tonewright.io.read.raw_tags import completed, shot_of, tags_of
+from tonewright.io.read.raw_sensor import clip_level, unpacked
+from tonewright.io.read.raw_tags import shot_of, tags_of, with_maker_tags
 from tonewright.io.refusals import Unreadable, decoding
 
 _FULL = 65535
@@ -42,8 +42,14 @@ def read(path: Path, request: Request) -> Stored:
     """Develop the file. The request's colour space is ignored, since sensor data has none."""
     data = path.read_bytes()
     tags = tags_of(data)
-    stored = _read_dng(data, tags, request) if exif.DNG_VERSION in tags else None
-    return replace(stored or _read_by_libraw(data, tags), xmp=exif.xmp_packet(tags))
+    if exif.DNG_VERSION in tags:
+        from tonewright.io.read import dng
+
+        with np.errstate(all="raise", under="ignore"):
+            stored = dng.read(data, exif.build(tags) or b"", request.notices)
+        if stored is not None:
+            return replace(stored, orientation=exif.orientation_in(tags), xmp=exif.xmp_packet(tags))
+    return _read_by_libraw(data, tags)
 
 
 def read_exif(path: Path) -> bytes | None:
@@ -51,21 +57,9 @@ def read_exif(path: Path) -> bytes | None:
     return exif.build(tags_of(path.read_bytes()))
 
 
-def _read_dng(data: bytes, tags: Directory, request: Request) -> Stored | None:
-    from tonewright.io.read import dng
-    from tonewright.io.read.dng_page import SensorPage
-
-    with np.errstate(all="raise", under="ignore"):
-        page, block = SensorPage.of(data), exif.build(tags)
-        if not page.is_on_square_grid:
-            return None
-        stored = dng.develop(page, block or b"", request.notices)
-    return replace(stored, orientation=exif.orientation_in(tags))
-
-
 def _read_by_libraw(data: bytes, tags: Directory) -> Stored:
     with unpacked(data) as raw:
-        block = exif.build(completed(tags, data, raw))
+        block = exif.build(with_maker_tags(tags, data, raw)) or b""
         sizes, preview = raw.sizes, _jpeg_preview(raw)
         codes, scale, saturation = _develop(raw)
         sensor = _sensor(raw, saturation)
@@ -81,10 +75,9 @@ def _read_by_libraw(data: bytes, tags: Directory) -> Stored:
         Encoding(transfer.linear, to_rgb),
         orientation=_ORIENTATIONS[sizes.flip % 8],
         exif=block,
-        shot=shot_of(block or b""),
-        exposure=StatedExposure(
-            "camera", white, stated_nits(block or b"", raw=True), sensor=sensor
-        ),
+        shot=shot_of(block),
+        xmp=exif.xmp_packet(tags),
+        exposure=StatedExposure("camera", white, stated_nits(block, raw=True), sensor=sensor),
     )
 
 
@@ -93,7 +86,7 @@ def _develop(raw: rawpy.RawPy) -> tuple[Pixels, float, float]:
     stated = [level for level in raw.camera_white_level_per_channel or () if level > 0]
     white, black = min([raw.white_level, *stated]), min(raw.black_level_per_channel)
     # Highlights turn magenta if this is set too high.
-    saturation = int(min(pile_level(raw.raw_image_visible, black, white) or white, white))
+    saturation = int(min(clip_level(raw.raw_image_visible, black, white) or white, white))
     codes = raw.postprocess(
         # With no balance on record LibRaw would guess one for each file; daylight is steadier.
         use_camera_wb=min((raw.camera_whitebalance or [0])[:3]) > 0,
@@ -152,7 +145,7 @@ def _jpeg_preview(raw: rawpy.RawPy) -> Floats | None:
 
 
 def _hevc_preview(data: bytes) -> Floats | None:
-    """The same for a CR3 shot in HDR PQ, whose preview is a HEIF picture without its file."""
+    """The camera's picture in a CR3 shot in HDR PQ, which is a HEIF picture without its file."""
     with suppress(Unreadable, LookupError), decoding():
         boxes = {box.take(16): box for box in Box.whole(data).children() if box.kind == b"uuid"}
         preview = boxes[_CANON_PREVIEW_UUID]
@@ -167,7 +160,7 @@ def _hevc_preview(data: bytes) -> Floats | None:
 
 
 def white_of(light: Floats, to_rgb: Floats, preview: Floats | None) -> float:
-    """The value of `light` that is white, if plain sRGB is to have the preview's midtones.
+    """Find the value of `light` that must be white for its midtones to match the preview's.
 
     Only the distributions are compared, so the preview may be turned or slightly cropped.
     """

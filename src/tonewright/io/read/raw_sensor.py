@@ -55,8 +55,8 @@ def _is_cut_short(data: bytes) -> bool:
     return sum(exif.number(tags, tag) or 0 for tag in (_STRIP_OFFSET, _STRIP_BYTES)) > len(data)
 
 
-def pile_level(samples: Pixels, black: float, white: float) -> float | None:
-    """The level at which samples pile up because they clipped, if they do."""
+def clip_level(samples: Pixels, black: float, white: float) -> float | None:
+    """The level at which the sensor clipped, if samples pile up there."""
     span = white - black
     lowest = black + _LOWEST_SATURATION * span
     bright = samples[samples > lowest - 5 * _PILE_WIDTH * span]

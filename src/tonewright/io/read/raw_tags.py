@@ -11,16 +11,8 @@ from typing import TYPE_CHECKING
 from tonewright.image.lens import FAULTS, Fault, RawShot
 from tonewright.io.containers.boxes import Box
 from tonewright.io.containers.jpeg import parse
-from tonewright.io.metadata import exif
-from tonewright.io.metadata.ifd import (
-    EXIF_POINTER,
-    GPS_POINTER,
-    RATIONAL,
-    SHORT,
-    Directory,
-    Field,
-    read_first,
-)
+from tonewright.io.metadata import exif, ifd
+from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, Directory, Field, read_first
 from tonewright.io.refusals import Unreadable
 
 if TYPE_CHECKING:
@@ -46,14 +38,16 @@ def tags_of(data: bytes) -> Directory:
         # Olympus and Panasonic differ from TIFF only in the magic number.
         structure.write(b"II*\0" if data.startswith(b"II") else b"MM\0*")
     tags = read_first(structure)
-    return _filled(tags, {exif.LENS_MODEL: _text(_canon_lens(tags, data))})
+    return _with_missing(tags, {exif.LENS_MODEL: _text(_canon_lens(tags, data))})
 
 
-def completed(tags: Directory, data: bytes, raw: "rawpy.RawPy") -> Directory:
+def with_maker_tags(tags: Directory, data: bytes, raw: "rawpy.RawPy") -> Directory:
     """Add what makers record only in their own tags, as Canon does with everything in a CRW."""
     shot = raw.other
     found = {
-        exif.ISO: Field.of(SHORT, round(shot.iso_speed)) if 1 <= shot.iso_speed < 2**16 else None,
+        exif.ISO: Field.of(ifd.SHORT, round(shot.iso_speed))
+        if 1 <= shot.iso_speed < 2**16
+        else None,
         exif.LENS_MAKE: _text(raw.lens.make),
         exif.LENS_MODEL: _text(raw.lens.model),
     }
@@ -71,7 +65,7 @@ def completed(tags: Directory, data: bytes, raw: "rawpy.RawPy") -> Directory:
             exif.F_NUMBER: _as_displayed(shot.aperture),
             exif.FOCAL_LENGTH: _as_displayed(shot.focal_length, digits=3),
         }
-    return _filled(tags, found)
+    return _with_missing(tags, found)
 
 
 def shot_of(block: bytes, faults: frozenset[Fault] = FAULTS) -> RawShot:
@@ -89,8 +83,8 @@ def shot_of(block: bytes, faults: frozenset[Fault] = FAULTS) -> RawShot:
     return RawShot(maker, camera, lens, focal_length, full_frame, f_number, faults)
 
 
-def _filled(tags: Directory, found: dict[int, Field | None]) -> Directory:
-    """The tags, with those of `found` that they lack."""
+def _with_missing(tags: Directory, found: dict[int, Field | None]) -> Directory:
+    """Add the fields of `found` that the tags lack or leave blank."""
     shot = exif.fields(tags, EXIF_POINTER)
     stated = {tag for tag, field in (exif.fields(tags) | shot).items() if field.data.strip(b"\0 ")}
     new = {tag: field for tag, field in found.items() if field and tag not in stated}
@@ -106,7 +100,7 @@ def _as_displayed(value: float, digits: int = 2) -> Field | None:
     if not 1e-6 < value < 1e6:
         return None
     shown = Fraction(f"{value:.{digits}g}") if value > 0.3 else 1 / Fraction(f"{1 / value:.2g}")
-    return Field.of(RATIONAL, shown.numerator, shown.denominator)
+    return Field.of(ifd.RATIONAL, shown.numerator, shown.denominator)
 
 
 def _canon_lens(tags: Directory, data: bytes) -> str:

@@ -1,7 +1,6 @@
 """The TIFF structures that OpenImageIO and LibRaw get wrong, decoded whole through tifffile."""
 
 import itertools
-from io import BytesIO
 from pathlib import Path
 
 import imagecodecs
@@ -15,6 +14,7 @@ from tonewright.io.colorspace.names import from_name
 from tonewright.io.read import Request, Stored
 from tonewright.io.refusals import Damaged, Unsupported, check_size
 
+RAW_MODELS = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _COLOUR_CHANNELS: dict[int, int] = {
     PHOTOMETRIC.MINISWHITE: 1,
@@ -25,7 +25,6 @@ _COLOUR_CHANNELS: dict[int, int] = {
     PHOTOMETRIC.CIELAB: 3,
     PHOTOMETRIC.ICCLAB: 3,
 }
-_D50 = (0.3457, 0.3585)
 _ORIENTATION = 274
 _PREVIEW_OR_MASK = 0b101
 _MOST_PREVIEWS = 16
@@ -42,8 +41,8 @@ _PREDICTORS = {
 def read(path: Path, request: Request) -> tuple[Stored, bytes] | None:
     """The picture as if it had no ICC profile, and any profile to apply. None for raw data."""
     with tifffile.TiffFile(path) as file:
-        page = main_page(file)
-        if page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW):
+        page = _main_page(file)
+        if page.photometric in RAW_MODELS:
             return None
         check_size(page.imagewidth, page.imagelength)
         first = file.pages.first.tags.valueof(_ORIENTATION, 1)
@@ -90,10 +89,8 @@ def _colour_model(page: tifffile.TiffPage) -> int:
     is_codes_only = page.photometric > PHOTOMETRIC.RGB
     if page.photometric not in _COLOUR_CHANNELS or (is_codes_only and page.dtype.kind == "f"):
         raise Unsupported(f"{name(page.photometric)} TIFF with {page.dtype} samples")
-    if (
-        page.photometric == PHOTOMETRIC.SEPARATED
-        and page.samplesperpixel - len(page.extrasamples) != 4
-    ):
+    inks = page.samplesperpixel - len(page.extrasamples)
+    if page.photometric == PHOTOMETRIC.SEPARATED and inks != 4:
         raise Unsupported("TIFF with inks other than CMYK")
     return page.photometric
 
@@ -119,7 +116,7 @@ def _lab(codes: Pixels, *, is_signed: bool) -> tuple[Pixels, Encoding]:
     if is_signed:
         codes = codes ^ np.array([0, middle, middle], codes.dtype)
     # With X, Y and Z for primaries, each channel is its share of the white's.
-    matrix = primaries.to_rec709((*primaries.XYZ[:6], *_D50))
+    matrix = primaries.to_rec709((*primaries.XYZ[:6], *primaries.D50))
 
     def relative_xyz(signal: Floats) -> Floats:
         y = (100 * signal[..., :1] + 16) / 116
@@ -142,11 +139,7 @@ def _log_luminance(path: Path, page: tifffile.TiffPage) -> Floats:
     return pixels
 
 
-def first_page(data: bytes) -> tifffile.TiffPage:
-    return tifffile.TiffFile(BytesIO(data)).pages.first
-
-
-def main_page(file: tifffile.TiffFile) -> tifffile.TiffPage:
+def _main_page(file: tifffile.TiffFile) -> tifffile.TiffPage:
     """The first page that is no preview or mask, be it one that hangs from a preview."""
     for page in itertools.islice(file.pages, _MOST_PREVIEWS):
         for each in (page, *(page.pages or ())):
@@ -155,15 +148,8 @@ def main_page(file: tifffile.TiffFile) -> tifffile.TiffPage:
     return file.pages.first
 
 
-def float_samples(page: tifffile.TiffPage) -> Floats:
-    """Decode the page as HxW or HxWxC float32."""
-    with np.errstate(all="ignore"):
-        return page_samples(page).astype(np.float32, copy=False)
-
-
 def page_samples(page: tifffile.TiffPage) -> Pixels:
     """Decode the page as HxW or HxWxC, in the file's own type."""
-    check_size(page.imagewidth, page.imagelength)
     # tifffile would fill missing tiles with zeros.
     ends = np.add(page.dataoffsets, page.databytecounts)
     if len(ends) < np.prod(page.chunked) or ends.max() > page.parent.filehandle.size:
@@ -171,10 +157,7 @@ def page_samples(page: tifffile.TiffPage) -> Pixels:
     with np.errstate(all="ignore"):
         is_known = page.predictor in (1, 2) or (page.predictor == 3 and page.bitspersample != 24)
         samples = page.asarray() if is_known else _unpredicted(page)
-    if (
-        samples.size != page.imagewidth * page.imagelength * page.samplesperpixel
-        or not samples.size
-    ):
+    if not 0 < samples.size == page.imagewidth * page.imagelength * page.samplesperpixel:
         raise Damaged("the header contradicts itself")
     return np.moveaxis(samples, 0, 2) if page.axes == "SYX" else samples
 
