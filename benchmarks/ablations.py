@@ -19,7 +19,7 @@ from tonewright.io.read.reader import find_images
 from tonewright.metrics import tmqi
 from tonewright.metrics.pixfid import Inception, Reference
 from tonewright.training.methods import ONNX_MODEL
-from tonewright.training.recipe import Recipe, load_recipe
+from tonewright.training.recipe import AdversarialRecipe, load_recipe
 from tonewright.training.trainer import train
 
 Settings = dict[str, dict[str, Any]]
@@ -54,12 +54,12 @@ SHORT_BUDGET: Settings = {
 }
 
 
-def changed(recipe: Recipe, seed: int, *changes: Settings) -> Recipe:
+def changed(recipe: AdversarialRecipe, seed: int, *changes: Settings) -> AdversarialRecipe:
     settings = recipe.model_dump() | {"seed": seed}
     for change in changes:
         for section, values in change.items():
             settings[section] |= values
-    return Recipe.model_validate(settings)
+    return AdversarialRecipe.model_validate(settings)
 
 
 def main(

@@ -22,6 +22,7 @@ from tonewright.io.read.reader import find_images
 from tonewright.metrics import niqe, tmqi
 from tonewright.metrics.guards import horizon_scene, measure_exposure, measure_sky
 from tonewright.operators.diffusion.decomposition import Conditions, conditions_of
+from tonewright.operators.diffusion.exposure import expose
 from tonewright.operators.diffusion.operator import DiffusionOperator, lift_sample
 from tonewright.operators.registry import load_operator
 from tonewright.pipeline import render
@@ -62,8 +63,8 @@ class CurveAlone(DiffusionOperator):
     """The luma condition before its blur, which is a global operator."""
 
     def __call__(self, scene: Reduced) -> ToneField:
-        exposure = self.expose(scene)
-        return lift_sample(exposure, exposure.luma)
+        exposed = expose(scene, self.load_meter())
+        return lift_sample(exposed, exposed.luma)
 
 
 def measure(operator: DiffusionOperator, scenes: Sequence[Scene]) -> list[float]:
@@ -92,7 +93,7 @@ def refinement_errors(operator: DiffusionOperator, photographs: Sequence[Floats]
     """
     import torch
 
-    network, errors = operator.model.network, []
+    network, errors = operator.model, []
     now, rng = torch.tensor([750]), torch.Generator().manual_seed(0)
     signal, spread = network.mixture(now)
     for photograph in photographs:
@@ -100,7 +101,7 @@ def refinement_errors(operator: DiffusionOperator, photographs: Sequence[Floats]
         image, structure, luma = (torch.from_numpy(each)[None, None] for each in planes)
         clean = network.autoencoder.encode(image, luma)
         noisy = signal * clean + spread * torch.randn(clean.shape, generator=rng)
-        guess = network.denoise(noisy, now, *network.control.hints(structure, luma))
+        guess = network.denoise(noisy, now, *network.hints(structure, luma))
         refined = [network.refine(each, now, structure, luma, 1) for each in (guess, clean)]
         errors.append([(each - clean).square().mean().item() for each in (guess, *refined)])
     return np.sqrt(np.mean(errors, axis=0)).tolist()

@@ -7,12 +7,13 @@ import pytest
 import torch
 
 from tonewright import FileError
+from tonewright.image.panorama import perspective_view
 from tonewright.operators.tiles import run_tiled
 from tonewright.tone import response
-from tonewright.training.adversarial import losses, views
+from tonewright.training.adversarial import losses
 from tonewright.training.adversarial.networks import REACH, DiscriminatorEnsemble, UNetGenerator
 from tonewright.training.adversarial.step import learning_rate
-from tonewright.training.recipe import ScheduleRecipe, load_recipe
+from tonewright.training.recipe import ScheduleSection, load_recipe
 from tonewright.training.retired import tables
 from tonewright.training.retired.detail import DetailLayers
 
@@ -69,7 +70,7 @@ def test_the_papers_recipe_has_the_papers_sizes_and_schedule():
 
 
 def test_the_rate_does_not_fall_during_pretraining():
-    schedule = ScheduleRecipe(pretrain_steps=30, halve_rate_every=10, learning_rate=1)
+    schedule = ScheduleSection(pretrain_steps=30, halve_rate_every=10, learning_rate=1)
     assert [learning_rate(schedule, step) for step in (0, 39, 40, 50)] == [1, 1, 0.5, 0.25]
 
 
@@ -82,10 +83,10 @@ def test_a_discriminator_gives_a_verdict_for_each_scale(kind, scales):
 def test_detail_layers_hold_texture_and_no_edges():
     step = torch.zeros(1, 1, 256, 256)
     step[..., 141:] = 5
-    layers, squeeze = DetailLayers(), torch.ones(1)
-    assert torch.cat(layers(step, squeeze)).abs().max() < 0.005
+    layers, scale = DetailLayers(), torch.ones(1)
+    assert torch.cat(layers(step, scale)).abs().max() < 0.005
     texture = 0.05 * noise(size=256)
-    assert (layers(step + texture, squeeze)[2] - texture)[..., :64].std() < 0.01
+    assert (layers(step + texture, scale)[2] - texture)[..., :64].std() < 0.01
 
 
 def test_both_forms_of_the_response_agree():
@@ -111,9 +112,9 @@ def test_a_perspective_view_looks_where_it_is_told():
         np.linspace(89.75, -89.75, 360), np.linspace(-179.75, 179.75, 720), indexing="ij"
     )
     look = {"size": 101, "yaw": math.radians(40), "fov": math.radians(90)}
-    level = views.perspective_view(longitude.astype(np.float32), pitch=0, **look)
+    level = perspective_view(longitude.astype(np.float32), pitch=0, **look)
     assert level[50, [0, 50, -1]] == pytest.approx([-4.7, 40, 84.7], abs=0.1)
-    raised = views.perspective_view(latitude.astype(np.float32), pitch=math.radians(20), **look)
+    raised = perspective_view(latitude.astype(np.float32), pitch=math.radians(20), **look)
     assert raised[[0, 50, -1], 50] == pytest.approx([64.7, 20, -24.7], abs=0.1)
 
 

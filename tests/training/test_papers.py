@@ -9,7 +9,7 @@ import pytest
 
 import tonewright
 from tonewright.training.adversarial.examples import load_data
-from tonewright.training.adversarial.step import build_unet
+from tonewright.training.adversarial.step import build_generator
 from tonewright.training.recipe import load_recipe
 
 REPOSITORY = Path(__file__).parents[2]
@@ -19,7 +19,7 @@ def test_the_papers_generator_has_its_parameters():
     paper = load_recipe("vinker2021")
     no_square = paper.generator.model_copy(update={"square": False})
     millions = [
-        round(sum(each.numel() for each in build_unet(recipe).parameters()) / 1e6, 2)
+        round(sum(each.numel() for each in build_generator(recipe).parameters()) / 1e6, 2)
         for recipe in (paper, paper.model_copy(update={"generator": no_square}))
     ]
     assert millions == [4.49, 4.09]

@@ -14,21 +14,19 @@ from safetensors.torch import load_file
 from tonewright import FileError, Scene, tonemap
 from tonewright.operators.natural import NaturalOperator
 from tonewright.operators.onnx_model import load_model
+from tonewright.operators.weights import load_part
 from tonewright.pipeline import render
 from tonewright.tone.controls import Controls
+from tonewright.tone.metering import Metering
 from tonewright.tone.reduce import reduce
 from tonewright.training.adversarial.examples import load_data
-from tonewright.training.adversarial.step import build_unet
-from tonewright.training.batches import batches
+from tonewright.training.adversarial.step import AdversarialTraining, build_generator
 from tonewright.training.export import export_model
 from tonewright.training.natural.generator import Generator
 from tonewright.training.natural.meter import Meter
 from tonewright.training.natural.model import NaturalModel
-from tonewright.training.recipe import GeneratorRecipe, Recipe, load_recipe
-from tonewright.training.retired.step import RetiredTraining, build_retired
-from tonewright.training.trainer import train
-from tonewright.training.validation import as_operator
-from tonewright.training.weights import load_part
+from tonewright.training.recipe import AdversarialRecipe, load_recipe
+from tonewright.training.trainer import batches, train
 
 pytestmark = pytest.mark.slow
 
@@ -90,7 +88,7 @@ def test_a_killed_run_resumes_exactly(cli, run, workshop, tmp_path):
 
 
 def test_batches_made_ahead_by_workers_are_those_made_in_turn(workshop):
-    recipe = Recipe(format_version=2, data={"view_size": 64}, schedule={"batch_size": 2})
+    recipe = AdversarialRecipe(format_version=2, data={"view_size": 64}, schedule={"batch_size": 2})
     data = load_data(recipe, workshop / "hdr", workshop / "ldr", lambda *_: None)
     in_turn = [data.batch(step, 1) for step in range(2, 6)]
     ahead = list(batches(data, range(2, 6), process=1, workers=2))
@@ -116,9 +114,9 @@ def test_two_processes_share_the_training(run, workshop, tmp_path):
 
 @pytest.mark.parametrize("kind", ["natural", "global_curve", "unet"])
 def test_the_export_matches_pytorch(kind, room, tmp_path):
-    recipe = Recipe(format_version=2, generator=GeneratorRecipe(kind=kind, width=4))
+    recipe = AdversarialRecipe(format_version=2, generator={"kind": kind, "width": 4})
     torch.manual_seed(0)
-    generator = (build_unet if kind == "unet" else build_retired)(recipe)
+    generator = build_generator(recipe).requires_grad_(False)
     for parameter in generator.parameters():
         parameter.data += 0.05 * torch.randn_like(parameter)
     export_model(generator, recipe, tmp_path / "model.onnx")
@@ -128,14 +126,22 @@ def test_the_export_matches_pytorch(kind, room, tmp_path):
         scene = reduce(Scene(rgb), spec)
         span = np.full((1, 1), scene.curve.span, np.float32)
         inputs = [each[None, None] for each in (scene.compressed, scene.coverage, span)]
-        expected = as_operator(generator, spec).network(*inputs)
+        expected = generator(*map(torch.from_numpy, inputs)).numpy()
         assert np.ptp(expected) > 0.01
         assert np.abs(network(*inputs) - expected).max() < 1e-4
+    if kind != "unet":
+        other = [inputs[0] ** 2, *inputs[1:]]
+        tables, scalars = network.globals(*other)
+        metering = Metering(scene.curve, tables=tables, scalars=scalars)
+        held = generator.render(*map(torch.from_numpy, other))[1:]
+        locked = generator.render(*map(torch.from_numpy, inputs), torch.ones(1), *held)[0].numpy()
+        assert np.abs(network(*inputs, held=metering) - locked).max() < 1e-4
+        assert np.abs(expected - locked).max() > 0.01
 
 
 def test_a_global_curve_moves_toward_the_brightness_of_the_photographs(workshop):
     """They are brighter than anything that the untrained generator makes."""
-    recipe = Recipe(
+    recipe = AdversarialRecipe(
         format_version=2,
         generator={"kind": "global_curve", "width": 4, "working_size": 128},
         data={"view_size": 64, "opening_share": 0.5, "noise_share": 0.5},
@@ -143,7 +149,7 @@ def test_a_global_curve_moves_toward_the_brightness_of_the_photographs(workshop)
         schedule={"pretrain_steps": 20, "batch_size": 4, "learning_rate": 3e-3},
     )
     data = load_data(recipe, workshop / "hdr", workshop / "ldr", lambda *_: None)
-    training, probe = RetiredTraining(recipe, Accelerator()), data.batch(999)
+    training, probe = AdversarialTraining(recipe, Accelerator()), data.batch(999)
     before = training.average(*probe.scenes).mean()
     for step in range(70):
         training.step(step, data.batch(step))

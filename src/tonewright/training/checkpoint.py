@@ -1,23 +1,14 @@
 """Checkpoints: one versioned safetensors file with all that a run needs to go on exactly."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 
 from tonewright.errors import FileError
-from tonewright.io.checksum import (
-    BLANK_CHECKSUM,
-    check_version,
-    verify_checksum,
-    write_with_checksum,
-)
-from tonewright.training.recipe import AnyRecipe, parse_recipe
+from tonewright.operators.weights import Weights, open_described, save_described
+from tonewright.training.recipe import Recipe, parse_recipe
+from tonewright.training.step import Training
 
 FORMAT_VERSION = 3
 _METADATA_KEY = "tonewright"
@@ -29,23 +20,11 @@ _LARGEST_WEIGHT, _MOMENT_RATIO = 1e4, 100.0
 _ZERO_RUN = 4
 
 
-class Training(Protocol):
-    """A method's step, and everything that the step changes."""
-
-    @property
-    def networks(self) -> torch.nn.ModuleDict: ...
-
-    @property
-    def optimisers(self) -> Mapping[str, torch.optim.Optimizer]: ...
-
-    def step(self, step: int, batch: Any) -> dict[str, float]: ...
-
-
 @dataclass
 class RunState:
     """How far a run has come, and what it is a run of."""
 
-    recipe: AnyRecipe
+    recipe: Recipe
     data_digest: str
     step: int = 0
     history: list[dict[str, float]] = field(default_factory=list)
@@ -54,47 +33,41 @@ class RunState:
 
 
 def save_checkpoint(path: Path, training: Training, state: RunState) -> None:
-    tensors = {f"networks/{name}": each for name, each in training.networks.state_dict().items()}
+    """Write the networks, the optimisers' moments and the run's state."""
+    tensors = training.networks.state_dict(prefix="networks/")
     for name, optimiser in training.optimisers.items():
         for index, moments in optimiser.state_dict()["state"].items():
             tensors |= {f"{name}/{index}/{key}": each for key, each in moments.items()}
-    described = {
-        "checksum": BLANK_CHECKSUM,
+    description = {
         "format_version": FORMAT_VERSION,
         "recipe": state.recipe.model_dump(),
         "data_digest": state.data_digest,
         "step": state.step,
         "history": state.history,
     }
-    tensors = {name: each.cpu().contiguous() for name, each in tensors.items()}
-    write_with_checksum(path, save(tensors, {_METADATA_KEY: json.dumps(described)}))
+    save_described(path, tensors, _METADATA_KEY, description)
 
 
 def restore_checkpoint(path: Path, training: Training, fresh: RunState) -> RunState:
     """Load the weights and optimisers, if `fresh` is the checkpoint's run or a longer one."""
-    verified = verify_checksum(path)
     started_nonzero = {name: each != 0 for name, each in training.networks.named_parameters()}
-    try:
-        with safe_open(path, "pt") as file:
-            stored = json.loads(file.metadata()[_METADATA_KEY])
-            check_version(path, stored["format_version"], FORMAT_VERSION, has_checksum=verified)
-            step = _resuming_step(parse_recipe(stored["recipe"]), stored["step"], fresh.recipe)
-            if step is None:
-                cause = "belongs to a run of another recipe; raise only its steps, or choose a new"
-                raise FileError(path, f"{cause} folder")
-            if stored["data_digest"] != fresh.data_digest:
-                raise FileError(path, "belongs to a run on other images; choose a new folder")
-            history = [row for row in stored["history"] if row["step"] <= step]
-            _load(training, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+    with open_described(path, _METADATA_KEY, FORMAT_VERSION, "checkpoint") as (tensors, stored):
+        step = _resuming_step(parse_recipe(stored["recipe"]), stored["step"], fresh.recipe)
+        if step is None:
+            advice = "raise only its steps, or choose a new folder"
+            raise FileError(path, f"belongs to a run of another recipe; {advice}")
+        if stored["data_digest"] != fresh.data_digest:
+            raise FileError(path, "belongs to a run on other images; choose a new folder")
+        _load(training, tensors)
+        verified = stored["format_version"] != 1
         if not verified and not _is_plausible(training, started_nonzero):
             raise FileError(path, "is damaged: it holds numbers that training cannot have left")
-    except (OSError, SafetensorError, ValueError, KeyError, TypeError, RuntimeError) as error:
-        raise FileError(path, "not a Tonewright checkpoint, or damaged") from error
-    return RunState(fresh.recipe, fresh.data_digest, step, history, verified)
+        history = [row for row in stored["history"] if row["step"] <= step]
+        return replace(fresh, step=step, history=history, verified=verified)
 
 
-def _resuming_step(stored: AnyRecipe, step: int, wanted: AnyRecipe) -> int | None:
-    """None unless the recipes differ only in longer stages. Stages after a longer one run again."""
+def _resuming_step(stored: Recipe, step: int, wanted: Recipe) -> int | None:
+    """The step to go on from: at most the end of a lengthened stage. None for another recipe."""
     before, after = (each.model_dump(exclude={"format_version"}) for each in (stored, wanted))
     stages = [name for name in _STAGES if name in before["schedule"]]
     end = before["schedule"].get("pretrain_steps", 0)
@@ -108,8 +81,8 @@ def _resuming_step(stored: AnyRecipe, step: int, wanted: AnyRecipe) -> int | Non
     return step if before == after else None
 
 
-def _is_plausible(training: Training, started_nonzero: dict[str, torch.Tensor]) -> bool:
-    """What can be told without a checksum: noise in place of numbers, or a zeroed stretch."""
+def _is_plausible(training: Training, started_nonzero: Weights) -> bool:
+    """False if a checkpoint without a checksum gave noise or a stretch of zeros for numbers."""
     moved: dict[torch.Tensor, torch.Tensor] = {}
     for optimiser in training.optimisers.values():
         for weight, moments in optimiser.state.items():
@@ -121,7 +94,7 @@ def _is_plausible(training: Training, started_nonzero: dict[str, torch.Tensor]) 
     averages = {name: each for name, each in weights.items() if name.startswith("average.")}
     # The average follows the first network, but not during pre-training.
     if any(each[~started_nonzero[name]].any() for name, each in averages.items()):
-        followed = next(iter(training.networks.values())).parameters()
+        followed = next(training.networks.children()).parameters()
         moved |= {a: each != 0 for a, each in zip(averages.values(), followed, strict=True)}
     for name, weight in weights.items():
         lost = ((weight == 0) & (started_nonzero[name] | moved.get(weight, False))).flatten()
@@ -131,21 +104,19 @@ def _is_plausible(training: Training, started_nonzero: dict[str, torch.Tensor]) 
     return True
 
 
-def _load(training: Training, tensors: dict[str, Any]) -> None:
-    def under(prefix: str) -> dict[str, Any]:
-        return {
-            name.removeprefix(prefix): each
-            for name, each in tensors.items()
-            if name.startswith(prefix)
-        }
-
-    training.networks.load_state_dict(under("networks/"))
+def _load(training: Training, tensors: Weights) -> None:
+    """Put the tensors that `save_checkpoint` named back into the networks and optimisers."""
+    weights: Weights = {}
+    moments: dict[str, dict[int, Weights]] = {name: {} for name in training.optimisers}
+    for name, tensor in tensors.items():
+        owner, *place = name.split("/")
+        if owner == "networks":
+            weights[place[0]] = tensor
+        else:
+            moments[owner].setdefault(int(place[0]), {})[place[1]] = tensor
+    training.networks.load_state_dict(weights)
     for name, optimiser in training.optimisers.items():
-        moments: dict[int, dict[str, Any]] = {}
-        for key, each in under(f"{name}/").items():
-            index, moment = key.split("/")
-            moments.setdefault(int(index), {})[moment] = each
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": moments[name]})
         # Fused optimisers take it for granted that moments lie in memory as their weights do.
         for weight, state in optimiser.state.items():
             for key in ("exp_avg", "exp_avg_sq"):

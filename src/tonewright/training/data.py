@@ -1,10 +1,10 @@
-"""The folders of HDR images and photographs that a run learns from."""
+"""The folders of HDR images and photographs that a run learns from, and crops of them."""
 
 import hashlib
 import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -32,6 +32,23 @@ class Folders(NamedTuple):
     ldr: Path
 
 
+class Data(Protocol):
+    """A method's images, as the trainer sees them."""
+
+    @property
+    def validation(self) -> list[Floats]:
+        """Linear RGB, never trained on."""
+
+    def batch(self, step: int, process: int = 0) -> Any:
+        """A function of its arguments and the seed alone, which makes a resumed run exact."""
+
+    def digest(self) -> str:
+        """A hash that tells one set of images from another, and is alike on every machine."""
+
+    def summary(self) -> str:
+        """How many images there are, for the user."""
+
+
 def read_folders(
     folders: Folders, settings: ViewsRecipe, keep: tuple[Keep, Keep], on_progress: OnProgress
 ) -> tuple[dict[Path, Floats], dict[Path, Floats], list[Floats]]:
@@ -53,7 +70,7 @@ def read_folders(
 def digest_of(
     scenes: Sequence[Floats], photographs: Sequence[Floats], others: Sequence[Floats] = ()
 ) -> str:
-    """Tells one set of images from another, but not one machine's rounding from another's."""
+    """A hash of the images' sizes and of their means, rounded so that every machine agrees."""
     shapes = [image.shape for image in (*scenes, *others, *photographs)]
     levels = [round(float(np.log(scene.mean() + 1e-30)), 1) for scene in scenes]
     levels += [round(float(photograph.mean())) for photograph in photographs]
@@ -61,6 +78,7 @@ def digest_of(
 
 
 def stack_planes(planes: list[Floats]) -> Tensor:
+    """HxW arrays as one Nx1xHxW tensor."""
     return torch.from_numpy(np.stack(planes).astype(np.float32)).unsqueeze(1)
 
 
@@ -89,4 +107,18 @@ def images_in(folder: Path) -> list[Path]:
 
 
 def photograph_luma(linear: Floats) -> Floats:
+    """Linear RGB as 8-bit luma."""
     return np.rint(255 * linear_to_srgb(np.minimum(luminance(linear), 1))).astype(np.uint8)
+
+
+def is_panorama(image: Floats) -> bool:
+    return bool(image.shape[1] == 2 * image.shape[0])
+
+
+def random_crop(image: Floats, size: int, rng: np.random.Generator, least: float = 0.4) -> Floats:
+    """A square of at least this share of the short side, scaled to `size`."""
+    short = min(image.shape[:2])
+    side = int(rng.integers(min(max(size, least * short), short), short + 1))
+    top, left = (rng.integers(extent - side + 1) for extent in image.shape[:2])
+    square = image[top : top + side, left : left + side]
+    return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA)

@@ -19,16 +19,19 @@ Width = Annotated[int, Field(ge=1, le=256)]
 Precision = Literal["float32", "bfloat16"]
 
 
-def in_order(limits: tuple[float, float]) -> tuple[float, float]:
+def _in_order(limits: tuple[float, float]) -> tuple[float, float]:
     if limits[0] > limits[1]:
         raise ValueError("the lower limit must come first")
     return limits
 
 
-Limits = Annotated[tuple[Weight, Weight], AfterValidator(in_order)]
+Limits = Annotated[tuple[Weight, Weight], AfterValidator(_in_order)]
+Factors = Annotated[tuple[Positive, Positive], AfterValidator(_in_order)]
 
 
 class Section(BaseModel):
+    """A table of a recipe, which refuses unknown settings."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
     )

@@ -13,8 +13,8 @@ from safetensors.torch import save_file
 
 import tonewright
 from tonewright import FileError, TonewrightError, tonemap
-from tonewright.operators.diffusion.loading import METADATA_KEY
-from tonewright.operators.diffusion.weights import save_model
+from tonewright.operators.diffusion.design import METADATA_KEY
+from tonewright.operators.diffusion.model import save_model
 from tonewright.operators.registry import SHIPPED_MODELS
 from tonewright.training.recipe import load_recipe, parse_recipe
 

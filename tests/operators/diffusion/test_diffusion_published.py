@@ -10,8 +10,11 @@ from tonewright import InputError, Scene, tonemap
 from tonewright.image.scene import StatedExposure
 from tonewright.metrics.guards import octave_noise
 from tonewright.operators.diffusion.design import Design
-from tonewright.operators.diffusion.operator import DiffusionOperator
-from tonewright.operators.diffusion.published import published_conditions, published_shape
+from tonewright.operators.diffusion.operator import (
+    DiffusionOperator,
+    published_conditions,
+    published_shape,
+)
 from tonewright.operators.diffusion.sampling import Sampling
 from tonewright.tone.curve import Curve
 from tonewright.tone.reduce import reduce

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from tonewright.metrics.guards import octave_noise
 from tonewright.operators.diffusion.decomposition import blur, conditions_of, decompose
-from tonewright.operators.diffusion.refinement import restructure
 from tonewright.operators.diffusion.sampling import (
     Sampling,
     blend_tiles,
@@ -21,7 +20,6 @@ from tonewright.operators.diffusion.sampling import (
     spans,
     timesteps,
 )
-from tonewright.operators.diffusion.weights import TorchModel
 
 NOISE = pure_noise(8, 16, 16, seed=0)
 STABLE_DIFFUSION = {"prediction_type": "epsilon", "timestep_spacing": "leading", "steps_offset": 1}
@@ -56,7 +54,7 @@ class Watched:
 def with_scheduler(network, changes):
     config = dict(network.scheduler.config) | changes
     network.scheduler = DDIMScheduler(**{k: v for k, v in config.items() if k[0] != "_"})
-    return Watched(TorchModel(network))
+    return Watched(network)
 
 
 @pytest.mark.parametrize("changes", [{}, STABLE_DIFFUSION])
@@ -67,7 +65,7 @@ def test_without_refinement_the_sampler_is_ddim_with_trailing_steps(network, cha
     plain, refined = (inputs[0] for inputs in model.inputs_of("finish"))
 
     with_scheduler(network, {"timestep_spacing": "trailing", "clip_sample": False})
-    latent, hints = torch.from_numpy(NOISE), network.control.hints(*map(as_tensor, conditions))
+    latent, hints = torch.from_numpy(NOISE), network.hints(*map(as_tensor, conditions))
     network.scheduler.set_timesteps(10)
     for timestep in network.scheduler.timesteps:
         prediction = network.predict(latent, timestep[None], hints)
@@ -97,10 +95,11 @@ def test_the_ten_noisiest_of_twenty_steps_are_refined_at_gamma_two(quick):
     assert calls == [(timestep, 2) for timestep in range(999, 500, -50)]
 
 
-def test_the_networks_decompose_as_the_conditions_do():
+def test_the_networks_decompose_as_the_conditions_do(network, monkeypatch):
     image, structure = photograph(), decompose(photograph().T).structure
     mean, deviation, _ = decompose(image)
-    theirs = restructure(as_tensor(image), as_tensor(structure), 2)[0, 0].numpy()
+    monkeypatch.setattr(network.autoencoder, "decode", lambda *_: as_tensor(image))
+    theirs = network.finish(None, 2 * as_tensor(structure), None)[0, 0].numpy()
     assert np.abs(theirs - (mean + 2 * deviation * structure)).max() < 1e-4
 
 
@@ -133,7 +132,7 @@ def test_each_condition_enters_at_its_own_depth(network):
     structure, luma = map(as_tensor, conditions_of(photograph(), 5))
 
     def skips(*conditions):
-        hints = control.hints(*conditions)
+        hints = network.hints(*conditions)
         return control(torch.from_numpy(NOISE), torch.tensor([500]), hints, None)[0]
 
     def changed_sizes(*conditions):

@@ -19,8 +19,7 @@ from tonewright.cli import app
 from tonewright.image.rgb import linear_to_srgb, luminance
 from tonewright.operators.diffusion.decomposition import blur, conditions_of, decompose
 from tonewright.operators.diffusion.design import Design
-from tonewright.operators.diffusion.model import StructureDiffusion
-from tonewright.operators.diffusion.weights import load_model
+from tonewright.operators.diffusion.model import StructureDiffusion, load_model
 from tonewright.training.diffusion import export as diffusion_export
 from tonewright.training.diffusion.crops import load_crop_data
 from tonewright.training.diffusion.step import DiffusionTraining
@@ -237,7 +236,7 @@ def test_a_stable_diffusion_checkpoint_trains_and_maps(
     assert {name.split(".")[0] for name in second} == {"control", "refiner", "prompt"}
     assert changed_parts(first, second) == {"control", "refiner"}
     assert second["prompt"].shape == (1, 77, 16)
-    model = load_model(tmp_path / "model.safetensors").network
+    model = load_model(tmp_path / "model.safetensors")
     assert model.control.trunk.controlnet_mid_block.weight.any()
     assert model.refiner[0].conv_in.weight[:, 3].any()
     picture = tonemap(room, "diffusion", model="model.safetensors", steps=3)

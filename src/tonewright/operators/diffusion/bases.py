@@ -4,7 +4,6 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
@@ -110,11 +109,8 @@ class _ScaledMean(nn.Module):
         return mean_and_log_variance.chunk(2, dim=1)[0] * self._scale
 
 
-class Base(NamedTuple):
-    autoencoder: Autoencoder
-    denoiser: UNet2DConditionModel
-    scheduler: DDIMScheduler
-    """Only its noise levels and its kind of prediction are used."""
+Base = tuple[Autoencoder, UNet2DConditionModel, DDIMScheduler]
+"""Of the scheduler, only the noise levels and the kind of prediction are used."""
 
 
 def compact_base(design: Design) -> Base:
@@ -137,14 +133,7 @@ def compact_base(design: Design) -> Base:
         beta_schedule="scaled_linear",
         prediction_type="v_prediction",
     )
-    return Base(CompactAutoencoder(design.latent_channels), denoiser, scheduler)
-
-
-def remove_group_norms(network: nn.Module) -> None:
-    """They tie each pixel to its whole tile. Without them, small crops teach what tiles need."""
-    for name, module in list(network.named_modules()):
-        if isinstance(module, nn.GroupNorm):
-            network.set_submodule(name, nn.Identity())
+    return CompactAutoencoder(design.latent_channels), denoiser, scheduler
 
 
 def stable_diffusion_base(name: str) -> Base:
@@ -162,7 +151,7 @@ def stable_diffusion_base(name: str) -> Base:
         vae = AutoencoderKL.from_pretrained(name, subfolder="vae", **options)
         unet = UNet2DConditionModel.from_pretrained(name, subfolder="unet", **options)
         _check_family(scheduler, vae, unet)
-    return Base(StableAutoencoder(vae.requires_grad_(False)), unet.requires_grad_(False), scheduler)
+    return StableAutoencoder(vae.requires_grad_(False)), unet.requires_grad_(False), scheduler
 
 
 def _check_family(scheduler: DDIMScheduler, vae: AutoencoderKL, unet: UNet2DConditionModel) -> None:

@@ -1,10 +1,10 @@
 """Tone-structure decomposition, and the two conditions. Images are planes of luma, 0 to 1."""
 
 import math
-from typing import NamedTuple
+from functools import singledispatch
+from typing import Any, NamedTuple
 
 import cv2
-import numpy as np
 
 from tonewright.arrays import Floats
 
@@ -13,28 +13,28 @@ WINDOW = (7 / 6, 3)
 # Variation under two 8-bit levels is not raised to full strength, so noise stays faint.
 STABILISER = 2 / 255
 # The square root's gradient is infinite at 0.
-LEAST_VARIANCE = 1e-7
+_LEAST_VARIANCE = 1e-7
 
 
 class Decomposition(NamedTuple):
     """The image is exactly mean + deviation x structure."""
 
-    mean: Floats
-    deviation: Floats
-    structure: Floats
+    mean: Any
+    deviation: Any
+    structure: Any
     """Mean-subtracted, contrast-normalised (MSCN) coefficients."""
 
 
 class Conditions(NamedTuple):
-    """All that the model is told about the picture to make."""
+    """All that the model is told about the picture to make: its structure and its blurred luma."""
 
     structure: Floats
     luma: Floats
-    """Blurred."""
 
 
-def blur(image: Floats, sigma: float, radius: int | None = None) -> Floats:
-    """A Gaussian blur, with the edges repeated."""
+@singledispatch
+def blur(image: Any, sigma: float, radius: int | None = None) -> Floats:
+    """A Gaussian blur, with the edges repeated. `model.py` registers one for tensors."""
     side = 2 * (radius or math.ceil(3 * sigma)) + 1
     return cv2.GaussianBlur(image, (side, side), sigma, borderType=cv2.BORDER_REPLICATE)
 
@@ -45,11 +45,11 @@ def local_moments(image: Floats) -> tuple[Floats, Floats]:
     return mean, blur(image**2, *WINDOW) - mean**2
 
 
-def decompose(image: Floats) -> Decomposition:
-    """TSD: the local mean and deviation are the tone, and what they leave is the structure."""
-    centred = np.asarray(image, np.float32) - 0.5
+def decompose(image: Any) -> Decomposition:
+    """Split an array or a tensor into tone, the local mean and deviation, and structure (TSD)."""
+    centred = image - 0.5
     mean, variance = local_moments(centred)
-    deviation = np.sqrt(np.maximum(variance, LEAST_VARIANCE)) + STABILISER
+    deviation = variance.clip(min=_LEAST_VARIANCE) ** 0.5 + STABILISER
     return Decomposition(mean + 0.5, deviation, (centred - mean) / deviation)
 
 

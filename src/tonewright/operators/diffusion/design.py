@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from tonewright.tone.spec import MAX_WORKING_SIZE, SIDE_MULTIPLE, OperatorSpec
 
+METADATA_KEY = "tonewright-diffusion"
 COMPACT = "compact"
 # How many pixels one latent of the compact base spans.
 COMPACT_SHRINK = 4

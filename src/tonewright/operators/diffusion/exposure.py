@@ -35,7 +35,7 @@ _SHADOW_SHARE = 0.2
 _DEEPEST_SHADOWS = 1e-4
 
 
-class Exposure(NamedTuple):
+class ExposedScene(NamedTuple):
     scene: Reduced
     """With the curve that was used."""
     luma: Floats
@@ -48,7 +48,7 @@ class Exposure(NamedTuple):
     """`luma` is what the file states."""
 
 
-def expose(scene: Reduced, meter: Operator | None = None) -> Exposure:
+def expose(scene: Reduced, meter: Operator | None = None) -> ExposedScene:
     """Compress, stretch and bend the scene's light. The picture of `meter` sets the mean luma."""
     original = scene
     counted = scene.coverage > 0.25
@@ -73,7 +73,7 @@ def expose(scene: Reduced, meter: Operator | None = None) -> Exposure:
         luma = np.minimum(luma, brightest_luma(scene.luminance, scene.code))
     if stated := read_stated(original):
         luma = stated_luma(original, stated)
-    return Exposure(scene, luma, light, noise / (level + toe), stated is not None)
+    return ExposedScene(scene, luma, light, noise / (level + toe), stated is not None)
 
 
 def _metered_key(meter: Operator, scene: Reduced, weight: Floats) -> float:

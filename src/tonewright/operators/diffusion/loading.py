@@ -1,5 +1,6 @@
 """Open a model file as an operator. An ONNX file runs without PyTorch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,14 +10,14 @@ from tonewright.arrays import Floats, Pixels
 from tonewright.errors import FileError
 from tonewright.extras import needs_extra
 from tonewright.io.checksum import verify_checksum
+from tonewright.operators.base import Operator
 from tonewright.operators.devices import torch_device
-from tonewright.operators.diffusion.design import COMPACT_SHRINK, Design
-from tonewright.operators.diffusion.operator import DiffusionOperator, MeterLoader
+from tonewright.operators.diffusion.design import COMPACT_SHRINK, METADATA_KEY, Design
+from tonewright.operators.diffusion.operator import DiffusionOperator
 from tonewright.operators.diffusion.sampling import PARTS, Sampling
 from tonewright.operators.onnx_model import open_session
 from tonewright.operators.runtime import onnxruntime
 
-METADATA_KEY = "tonewright-diffusion"
 # The graph runs the part that this input numbers, and ignores the inputs of the others.
 SELECTOR = "part"
 PLANES = ("structure", "luma", "latent", "structure_hint", "luma_hint")
@@ -27,7 +28,7 @@ UNUSED_INPUTS: dict[str, Pixels] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ExportedModel:
     """A compact model in ONNX Runtime, as sampling runs it."""
 
@@ -59,14 +60,14 @@ def _load_exported(path: Path, device: str = "cpu") -> ExportedModel:
 
 
 def load_diffusion(
-    path: Path, device: str, steps: int | None, seed: int, load_meter: MeterLoader
+    path: Path, device: str, steps: int | None, seed: int, load_meter: Callable[[], Operator]
 ) -> DiffusionOperator:
     """`steps` None is the paper's 20. Only a safetensors file needs PyTorch."""
     sampling = Sampling(Sampling.steps if steps is None else steps, seed)
     if not _is_safetensors(path):
         return DiffusionOperator(_load_exported(path, device), load_meter, sampling)
     with needs_extra("diffusion"):
-        from tonewright.operators.diffusion.weights import load_model
+        from tonewright.operators.diffusion.model import load_model
 
     return DiffusionOperator(load_model(path, torch_device(device)), load_meter, sampling)
 

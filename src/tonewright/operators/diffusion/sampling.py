@@ -32,12 +32,9 @@ PARTS = {
 class Model(Protocol):
     """A trained model, in ONNX Runtime or in PyTorch."""
 
-    @property
-    def design(self) -> Design: ...
-
-    @property
-    def signal_shares(self) -> Floats:
-        """The clean latent's share of a latent's variance, at each timestep."""
+    design: Design
+    signal_shares: Floats
+    """The clean latent's share of a latent's variance, at each timestep."""
 
     def latent_shape(self, height: int, width: int) -> tuple[int, int, int]:
         """The channels, rows and columns of the latent of a picture of this size."""

@@ -1,28 +1,32 @@
 """The images of an adversarial run, and the batches drawn from them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from torch import Tensor
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Floats, smoothstep
 from tonewright.errors import InputError
+from tonewright.image.panorama import perspective_view
 from tonewright.image.rgb import luminance, srgb_to_linear
 from tonewright.metrics.tmqi import block_deviation
 from tonewright.tone.reduce import Reduced
-from tonewright.training.adversarial import views
 from tonewright.training.data import (
     Folders,
     OnProgress,
     digest_of,
+    is_panorama,
     photograph_luma,
+    random_crop,
     read_folders,
     stack_planes,
 )
-from tonewright.training.recipe import Recipe
+from tonewright.training.recipe import AdversarialRecipe
 
 _PHOTO_ATTEMPTS = 2000
 
@@ -55,25 +59,25 @@ class Batch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TrainingData:
-    recipe: Recipe
+class AdversarialData:
+    """The `Data` of an adversarial run."""
+
+    recipe: AdversarialRecipe
     scenes: list[Floats]
     """Linear luminance."""
     photographs: list[Floats]
     """8-bit luma."""
     validation: list[Floats]
-    """Linear RGB, never trained on."""
     left_out: Sequence[Floats] = ()
     """The images that the recipe names as nights."""
 
     def batch(self, step: int, process: int = 0) -> Batch:
-        """A function of its arguments and the seed alone, which makes a resumed run exact."""
         rng = np.random.default_rng([self.recipe.seed, step, process])
         count = self.recipe.schedule.batch_size
-        clean = [self._scene_view(rng) for _ in range(count)]
+        clean = [self._scene(rng) for _ in range(count)]
         noisy_share = self.recipe.data.noise_share
         scenes = [
-            self._reduced(views.with_noise(view, rng) if rng.random() < noisy_share else view)
+            self._reduced(_with_noise(view, rng) if rng.random() < noisy_share else view)
             for view in clean
         ]
         easy = [self._photograph_crop(rng) / 255 for _ in range(max(1, count // 3))]
@@ -96,30 +100,36 @@ class TrainingData:
         return Reduced.fit(light, self.recipe.generator.spec)
 
     def _scene_view(self, rng: np.random.Generator) -> Floats:
-        settings = self.recipe.data
+        """A square of a random scene, with its range in stops scaled by `range_power`."""
+        scene, size = self.scenes[rng.integers(len(self.scenes))], self.recipe.data.view_size
+        if is_panorama(scene):
+            angles = np.radians([rng.uniform(0, 360), rng.normal(0, 12), rng.uniform(55, 105)])
+            view = perspective_view(scene, size, *angles.tolist())
+        else:
+            view = random_crop(scene, size, rng)
+        view = view[:, ::-1] if rng.random() < 0.5 else view
+        mean = view.mean() or 1
+        return mean * (view / mean) ** np.float32(rng.uniform(*self.recipe.data.range_power))
 
-        def draw() -> Floats:
-            scene = self.scenes[rng.integers(len(self.scenes))]
-            view = views.random_view(scene, settings.view_size, rng)
-            return views.with_power(view, rng.uniform(*settings.range_power))
-
-        view = draw()
-        if rng.random() < settings.opening_share:
-            return views.with_opening(view, draw(), rng)
-        return view
+    def _scene(self, rng: np.random.Generator) -> Floats:
+        """A view, which may have a window on another."""
+        view = self._scene_view(rng)
+        has_opening = rng.random() < self.recipe.data.opening_share
+        return _with_opening(view, self._scene_view(rng), rng) if has_opening else view
 
     def _light_of(self, photograph: Floats, rng: np.random.Generator) -> Floats:
+        """A photograph as a scene: linearised, or else with its tone mapping undone."""
         share = self.recipe.data.undone_share
         if share and rng.random() < share:
-            return views.undone(photograph, rng)
+            return _undone(photograph, rng)
         return srgb_to_linear(photograph.astype(np.float32))
 
     def _photograph_crop(self, rng: np.random.Generator) -> Floats:
         photograph = self.photographs[rng.integers(len(self.photographs))]
-        return views.random_crop(photograph, self.recipe.data.view_size, rng)
+        return random_crop(photograph, self.recipe.data.view_size, rng)
 
     def _chosen_photograph(self, rng: np.random.Generator) -> Floats:
-        """The real examples set the look, so the recipe may ask for well exposed, crisp ones."""
+        """A crop with the recipe's mean and contrast. These real examples set the look."""
         darkest, brightest = self.recipe.data.photo_mean
         softest, hardest = self.recipe.data.photo_contrast
         for _ in range(_PHOTO_ATTEMPTS):
@@ -132,8 +142,8 @@ class TrainingData:
 
 
 def load_data(
-    recipe: Recipe, hdr_folder: Path, ldr_folder: Path, on_progress: OnProgress
-) -> TrainingData:
+    recipe: AdversarialRecipe, hdr_folder: Path, ldr_folder: Path, on_progress: OnProgress
+) -> AdversarialData:
     """Read both folders, as luminance."""
     settings = recipe.data
     scenes, photographs, validation = read_folders(
@@ -146,9 +156,56 @@ def load_data(
     def by_day(images: dict[Path, Floats]) -> list[Floats]:
         if not (kept := [image for path, image in images.items() if not is_night(path)]):
             raise InputError("the recipe's nights match a whole folder; some must be by day")
-        return views.halves(kept, settings.view_size) if settings.halves else kept
+        return _halves(kept, settings.view_size) if settings.halves else kept
 
     nights = [
         image for each in (scenes, photographs) for path, image in each.items() if is_night(path)
     ]
-    return TrainingData(recipe, by_day(scenes), by_day(photographs), validation, nights)
+    return AdversarialData(recipe, by_day(scenes), by_day(photographs), validation, nights)
+
+
+def _with_opening(room: Floats, outside: Floats, rng: np.random.Generator) -> Floats:
+    """Cut a window into one view and show another through it, much brighter, with lens glare."""
+    size = len(room)
+    height, width = (rng.uniform(0.15, 0.6, 2) * size).astype(int)
+    top, left = rng.integers(size - height), rng.integers(size - width)
+    opening = np.zeros_like(room)
+    opening[top : top + height, left : left + width] = 1
+    ratio = math.exp(rng.uniform(2, 6)) * _typical(room) / _typical(outside)
+    daylight = outside * opening * np.float32(ratio)
+    glare = cv2.GaussianBlur(daylight, (0, 0), size / 50) * np.float32(rng.uniform(0, 0.01))
+    return room * (1 - opening) + daylight + glare
+
+
+def _with_noise(view: Floats, rng: np.random.Generator) -> Floats:
+    """Add sensor noise that is as strong as the darkest part of the view."""
+    deviation = 0.4 * float(np.quantile(view, rng.uniform(0.02, 0.5)))
+    return np.maximum(view + deviation * rng.standard_normal(view.shape, np.float32), 0)
+
+
+def _typical(view: Floats) -> float:
+    """A mean of the light that its highlights do not dominate."""
+    return float(np.sqrt(view).mean() ** 2) + 1e-12
+
+
+def _undone(photograph: Floats, rng: np.random.Generator) -> Floats:
+    """Light that a camera might have turned into this luma: brighter regions and highlights."""
+    size = len(photograph)
+    luma = photograph.astype(np.float32)
+    regions = cv2.bilateralFilter(luma, 7, 0.15, size / 32)
+    start = rng.uniform(0.25, 0.9)
+    # A camera spends less of its range on highlights that fill more of the frame.
+    bright = smoothstep(luma + rng.random() * (regions - luma), start, 1.05)
+    stops = rng.uniform(0.5, 5 - 3 * min(3 * float(bright.mean()), 1))
+    stretch = (regions + 0.05) ** np.float32(rng.uniform(0, 0.5))
+    return (srgb_to_linear(luma) * stretch * 2 ** (stops * bright)).astype(np.float32)
+
+
+def _halves(images: list[Floats], size: int) -> list[Floats]:
+    """Each image cut in two across its long side, and each half rescaled to a square."""
+    return [
+        cv2.resize(half, (size, size), interpolation=cv2.INTER_AREA)
+        for image in images
+        for half in np.array_split(image, 2, axis=int(image.shape[1] >= image.shape[0]))
+        if half.size
+    ]

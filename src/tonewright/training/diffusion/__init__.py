@@ -5,6 +5,4 @@ The numbers are those of the paper's supplement. The networks are in `operators/
     Section 1, crops and their conditions      crops.CropData.batch
     Section 1, the two stages                  step.stage_at, step.DiffusionTraining.step
     Eq. 1, the error of the predicted noise    step.Objective.noise_loss
-
-`recipe.py` has the settings, and `export.py` writes a compact model as ONNX.
 """

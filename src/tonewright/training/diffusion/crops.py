@@ -22,7 +22,7 @@ from tonewright.training.data import (
     set_aside,
     stack_planes,
 )
-from tonewright.training.diffusion.recipe import DiffusionRecipe
+from tonewright.training.recipe import DiffusionRecipe
 
 # Larger photographs are shrunk as they load, to this many working sizes across the short side.
 _WORKING_SIZES_ACROSS = 1.5
@@ -45,14 +45,14 @@ class Crops(NamedTuple):
 
 @dataclass(frozen=True)
 class CropData:
+    """The `Data` of a diffusion run."""
+
     recipe: DiffusionRecipe
     photographs: list[Floats]
     """8-bit luma."""
     validation: list[Floats]
-    """Linear RGB, never trained on."""
 
     def batch(self, step: int, process: int = 0) -> Crops:
-        """A function of its arguments and the seed alone, which makes a resumed run exact."""
         rng = np.random.default_rng([self.recipe.seed, step, process])
         # The conditions at a crop's edge depend on what lies beyond it.
         margin = math.ceil(2 * self.recipe.model.blur)
@@ -68,7 +68,6 @@ class CropData:
         return Crops(photographs, structure, luma, seed)
 
     def digest(self) -> str:
-        """A hash of the photographs' sizes and rounded means, which is alike on every machine."""
         facts = [(each.shape, round(float(each.mean()))) for each in self.photographs]
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 

@@ -10,27 +10,17 @@ import numpy as np
 import onnx
 import torch
 from onnx import GraphProto, TensorProto, helper, numpy_helper
-from torch import Tensor, nn
 
-from tonewright.io.checksum import BLANK_CHECKSUM, write_with_checksum
-from tonewright.operators.diffusion.loading import METADATA_KEY, PLANES, SELECTOR, UNUSED_INPUTS
+from tonewright.io.checksum import BLANK_CHECKSUM
+from tonewright.operators.diffusion.design import METADATA_KEY
+from tonewright.operators.diffusion.loading import PLANES, SELECTOR, UNUSED_INPUTS
 from tonewright.operators.diffusion.model import StructureDiffusion
 from tonewright.operators.diffusion.sampling import PARTS, pure_noise
-from tonewright.operators.diffusion.weights import TorchModel
 from tonewright.operators.onnx_model import FORMAT_VERSION
 from tonewright.tone.spec import SIDE_MULTIPLE
-from tonewright.training.tracing import ANY_SIDES, OPSET, trace
+from tonewright.training.export import ANY_SIDES, OPSET, save_graph, trace
 
 _IR_VERSION = 10
-
-
-class _Part(nn.Module):
-    def __init__(self, model: StructureDiffusion, name: str) -> None:
-        super().__init__()
-        self.model, self.name = model, name
-
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        return self.model(self.name, *inputs)
 
 
 def export_diffusion(model: StructureDiffusion, recipe: dict[str, Any], path: Path) -> None:
@@ -52,22 +42,18 @@ def export_diffusion(model: StructureDiffusion, recipe: dict[str, Any], path: Pa
         "signal_shares": model.signal_shares.tolist(),
         "recipe": recipe,
     }
-    helper.set_model_props(exported, {METADATA_KEY: json.dumps(description)})
-    write_with_checksum(path, exported.SerializeToString())
+    save_graph(path, exported, METADATA_KEY, json.dumps(description))
 
 
 def _traced(model: StructureDiffusion, part: str) -> GraphProto:
     """The part as a branch: it reads the outer graph's inputs, and gives two outputs."""
-    runner, plane = TorchModel(model), np.zeros((1, 1, SIDE_MULTIPLE, 2 * SIDE_MULTIPLE), "f4")
-    latent = pure_noise(*runner.latent_shape(*plane.shape[2:]), seed=0)
-    planes = (plane, plane, latent, *runner.run("hints", plane, plane))
+    plane = np.zeros((1, 1, SIDE_MULTIPLE, 2 * SIDE_MULTIPLE), np.float32)
+    latent = pure_noise(*model.latent_shape(*plane.shape[2:]), seed=0)
+    planes = (plane, plane, latent, *model.run("hints", plane, plane))
     examples = UNUSED_INPUTS | dict(zip(PLANES, planes, strict=True))
-    traced = trace(
-        _Part(model, part),
-        [torch.tensor(examples[name]) for name in PARTS[part]],
-        (tuple(ANY_SIDES if name in PLANES else None for name in PARTS[part]),),
-        PARTS[part],
-    )
+    example = [torch.tensor(examples[name]) for name in PARTS[part]]
+    shapes = tuple(ANY_SIDES if name in PLANES else None for name in PARTS[part])
+    traced = trace(model, [part, *example], [None, shapes], PARTS[part])
     graph = onnx.compose.add_prefix_graph(traced.graph, f"{part}/", rename_inputs=False)
     names = [each.name for each in graph.output]
     if len(names) == 1:

@@ -8,26 +8,25 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import send_to_device
 from torch import Tensor, nn
-from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from tonewright.operators.diffusion.bases import empty_prompt
 from tonewright.operators.diffusion.design import COMPACT
 from tonewright.operators.diffusion.model import StructureDiffusion
 from tonewright.operators.diffusion.sampling import UNREFINED_SHARE
 from tonewright.training.diffusion.crops import Crops
-from tonewright.training.diffusion.recipe import DiffusionRecipe, StagesRecipe
+from tonewright.training.recipe import DiffusionRecipe, StagesSection
+from tonewright.training.step import Training
 
 Stage = Literal["autoencoder", "control", "refinement"]
 
 _BETAS = (0.9, 0.99)
-_MAX_GRADIENT_NORM = 1.0
 _WARM_UP_SHARE = 0.03
 # The decoder learns to bear this much error in a latent of unit deviation.
 _LATENT_NOISE = 0.1
 _SCALE_WEIGHT = 0.01
 
 
-def stage_at(schedule: StagesRecipe, step: int) -> tuple[Stage, int, int]:
+def stage_at(schedule: StagesSection, step: int) -> tuple[Stage, int, int]:
     """The stage that this step belongs to, the steps of it already done, and its length."""
     if step < schedule.autoencoder_steps:
         return "autoencoder", step, schedule.autoencoder_steps
@@ -37,7 +36,7 @@ def stage_at(schedule: StagesRecipe, step: int) -> tuple[Stage, int, int]:
     return "refinement", step - schedule.control_steps, schedule.refinement_steps
 
 
-def learning_rate(schedule: StagesRecipe, step: int) -> float:
+def learning_rate(schedule: StagesSection, step: int) -> float:
     """With `anneal`, each stage warms up and then falls to zero along a cosine."""
     stage, done, length = stage_at(schedule, step)
     rate = schedule.learning_rate
@@ -52,14 +51,13 @@ def learning_rate(schedule: StagesRecipe, step: int) -> float:
 class Objective(nn.Module):
     """Each stage's loss, as the one forward pass that several processes can share."""
 
-    def __init__(self, model: StructureDiffusion, schedule: StagesRecipe) -> None:
+    def __init__(self, model: StructureDiffusion, schedule: StagesSection) -> None:
         super().__init__()
         self.model, self._schedule = model, schedule
 
     def forward(self, stage: Stage, batch: Crops) -> Tensor:
         rng = torch.Generator().manual_seed(batch.seed)
-        with torch.set_grad_enabled(stage == "autoencoder"):
-            clean = self.model.autoencoder.encode(batch.photographs, batch.luma)
+        clean = self.model.autoencoder.encode(batch.photographs, batch.luma)
         noise = torch.randn(clean.shape, generator=rng).to(clean)
         if stage == "autoencoder":
             return self.reconstruction_loss(batch, clean, noise)
@@ -73,12 +71,7 @@ class Objective(nn.Module):
         return (decoded - batch.photographs).abs().mean() + _SCALE_WEIGHT * (size + offset)
 
     def noise_loss(
-        self,
-        batch: Crops,
-        clean: Tensor,
-        noise: Tensor,
-        rng: torch.Generator,
-        refining: bool,
+        self, batch: Crops, clean: Tensor, noise: Tensor, rng: torch.Generator, refining: bool
     ) -> Tensor:
         """Eq. 1. In stage 2 the noise is that of line 10, after refinement."""
         model, count = self.model, len(clean)
@@ -90,7 +83,7 @@ class Objective(nn.Module):
         latent = signal * clean + spread * noise
         halved = self._schedule.precision == "bfloat16"
         with torch.autocast(latent.device.type, torch.bfloat16, enabled=halved):
-            hints = model.control.hints(batch.structure, batch.luma)
+            hints = model.hints(batch.structure, batch.luma)
             predicted = model.denoise(latent, timesteps, *hints)
         if refining:
             late = slice(math.ceil(UNREFINED_SHARE * count), None)
@@ -102,8 +95,10 @@ class Objective(nn.Module):
         return (error / signal if self._schedule.weighting == "velocity" else error).square().mean()
 
 
-class DiffusionTraining:
+class DiffusionTraining(Training):
     """The model, its running average and the optimiser."""
+
+    _max_gradient_norm = 1.0
 
     def __init__(self, recipe: DiffusionRecipe, accelerator: Accelerator) -> None:
         self._schedule, self._accelerator = recipe.schedule, accelerator
@@ -123,30 +118,14 @@ class DiffusionTraining:
     def step(self, step: int, batch: Crops) -> dict[str, float]:
         """Train on one batch and return its loss, under the stage's name."""
         stage, done, length = stage_at(self._schedule, step)
-        optimiser = self.optimisers["model"]
-        optimiser.param_groups[0]["lr"] = learning_rate(self._schedule, step)
-        optimiser.zero_grad()
+        # Stage 2 passes gradients through the decoder, which must not change.
+        self.model.autoencoder.requires_grad_(stage == "autoencoder")
         loss = self._objective(stage, send_to_device(batch, self._accelerator.device))
-        self._accelerator.backward(loss)
-        if stage != "autoencoder":
-            # Stage 2 passes gradients through the decoder, which must not change.
-            self.model.autoencoder.zero_grad()
-        nn.utils.clip_grad_norm_(self.model.parameters(), _MAX_GRADIENT_NORM, foreach=True)
-        optimiser.step()
+        self._descend("model", loss, learning_rate(self._schedule, step))
         if stage == "autoencoder" and done + 1 == length:
-            self._finish_autoencoder_stage()
+            # The refining encoder starts from the trained one. The average gets the same latents.
+            self.model.refiner.load_state_dict(self.model.autoencoder.timed_encoder().state_dict())
+            self.networks["average"].load_state_dict(self.networks["model"].state_dict())
         else:
-            self._update_average(done)
+            self._update_average(self._schedule.average_decay, done)
         return {stage: loss.item()}
-
-    def _finish_autoencoder_stage(self) -> None:
-        """Start the refining encoder from the trained one. The average gets the same latents."""
-        self.model.refiner.load_state_dict(self.model.autoencoder.timed_encoder().state_dict())
-        self.networks["average"].load_state_dict(self.networks["model"].state_dict())
-
-    @torch.no_grad()
-    def _update_average(self, updates: int) -> None:
-        # Early on, the full decay would keep mostly the untrained weights.
-        decay = min(self._schedule.average_decay, (1 + updates) / (10 + updates))
-        weights, averages = (list(each.parameters()) for each in self.networks.values())
-        get_ema_multi_avg_fn(decay)(averages, weights, None)

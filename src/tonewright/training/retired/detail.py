@@ -1,4 +1,4 @@
-"""The edge-aware detail layers that the default generator rescales."""
+"""The edge-aware detail layers that the retired generators rescale."""
 
 import itertools
 import math
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tonewright.operators.diffusion import refinement
+from tonewright.operators import layers
 
 # Three layers compare a pixel with its surroundings at about 2, 8 and 32 pixels.
 # Differences well over these, in natural-log units, are edges and stay out of the layer.
@@ -22,7 +22,7 @@ _ACCENT_LEVEL = 3
 _STRONGEST_ACCENT = 1.5
 _PERIOD = 17.0
 _TERMS = 12
-_GRID_CELL, _GRID_LEVELS = 8, 96
+CELL, _GRID_LEVELS = 8, 96
 
 
 def halve(planes: Tensor) -> Tensor:
@@ -45,11 +45,11 @@ def neighbours(planes: Tensor) -> Callable[[int, int], Tensor]:
 
 
 def blur(planes: Tensor, sigma: float) -> Tensor:
-    """In place of more halvings, whose aliasing would draw a plaid on steep gradients."""
-    return refinement.blur(planes, sigma, int(3 * sigma))
+    """A Gaussian blur. More halvings would alias, and draw a plaid on steep gradients."""
+    return layers.blur(planes, sigma, int(3 * sigma))
 
 
-def accents(light: Tensor) -> Tensor:
+def _accents(light: Tensor) -> Tensor:
     """Thin lines and glints of any contrast: how far a pixel lies beyond its area's deviation.
 
     Only a minority can lie that far from the mean, so neither side of a straight edge does.
@@ -63,12 +63,6 @@ def accents(light: Tensor) -> Tensor:
     return _STRONGEST_ACCENT * torch.tanh(2 * beyond / _STRONGEST_ACCENT)
 
 
-def squeeze_for(light: Tensor) -> Tensor:
-    """`DetailLayers` repeats along the light, so a longer range is divided by this to fit."""
-    extent = light.amax((2, 3), keepdim=True) - light.amin((2, 3), keepdim=True)
-    return (extent / (_PERIOD - 3.5 * max(_EDGE_SCALES))).clamp(min=1)
-
-
 class DetailLayers(nn.Module):
     """Unnormalised bilateral detail: the local mean of d exp(-d^2 / 2 s^2), d = pixel - neighbour.
 
@@ -77,9 +71,6 @@ class DetailLayers(nn.Module):
     function turns the filter into plain blurs. They give a coarse grid over place and light, in
     which each pixel looks itself up.
     """
-
-    frequencies: Tensor
-    series: Tensor
 
     def __init__(self, *, regions: bool = False) -> None:
         super().__init__()
@@ -91,24 +82,29 @@ class DetailLayers(nn.Module):
         amplitudes /= (amplitudes @ frequencies).unsqueeze(1)
         phase = torch.outer(frequencies, torch.linspace(0, _PERIOD, _GRID_LEVELS + 1))
         series = torch.cat([phase.sin(), -phase.cos()]) * amplitudes.repeat(1, 2).unsqueeze(2)
-        self.register_buffer("frequencies", frequencies.view(1, -1, 1, 1), persistent=False)
-        self.register_buffer("series", series, persistent=False)
+        self.frequencies = nn.Buffer(frequencies.view(1, -1, 1, 1), persistent=False)
+        self.series = nn.Buffer(series, persistent=False)
 
-    def forward(self, light: Tensor, squeeze: Tensor) -> list[Tensor]:
-        """Log luminance, Bx1xHxW, to three layers of detail, finest first, and `accents`.
+    def log_range_scale(self, light: Tensor) -> Tensor:
+        """The series repeats along the light, so a longer range is divided by this Bx1x1 to fit."""
+        extent = light.amax((2, 3)) - light.amin((2, 3))
+        return (extent[..., None] / (_PERIOD - 3.5 * max(_EDGE_SCALES))).clamp(min=1)
+
+    def forward(self, light: Tensor, range_scale: Tensor) -> list[Tensor]:
+        """Log luminance, Bx1xHxW, to three layers of detail, finest first, and the accents.
 
         With `regions`, each pixel's difference from its region comes before the accents.
         """
-        squeezed = light / squeeze
-        phase = squeezed[..., ::2, ::2] * self.frequencies
+        scaled = light / range_scale
+        phase = scaled[..., ::2, ::2] * self.frequencies
         near = halve(halve(torch.cat([phase.cos(), phase.sin()], 1)))
         blurred = [near, *(blur(near, sigma) for sigma in self._blurs)]
         grids = [
             F.pad(waves, (1, 1, 1, 1), mode="replicate").flatten(2).mT @ series
             for waves, series in zip(blurred, self.series, strict=True)
         ]
-        layers = [_finest(squeezed), *_slice(grids, squeezed)]
-        return [*(layer * squeeze for layer in layers), accents(light)]
+        details = [_finest(scaled), *_slice(grids, scaled)]
+        return [*(each * range_scale for each in details), _accents(light)]
 
 
 def _finest(light: Tensor) -> Tensor:
@@ -129,12 +125,12 @@ def _slice(grids: list[Tensor], light: Tensor) -> list[Tensor]:
     height, width = light.shape[2:]
     # A cell is the mean of its even pixels, so its centre is at the fourth pixel.
     rows, columns = (
-        (torch.arange(side, device=light.device) - 3) / _GRID_CELL + 1 for side in (height, width)
+        (torch.arange(side, device=light.device) - 3) / CELL + 1 for side in (height, width)
     )
     turns = light / _PERIOD
     levels = (turns - turns.floor()).clamp(max=0.99999) * _GRID_LEVELS
     places = [rows.unsqueeze(1), columns, levels]
-    strides = [(width // _GRID_CELL + 2) * (_GRID_LEVELS + 1), _GRID_LEVELS + 1, 1]
+    strides = [(width // CELL + 2) * (_GRID_LEVELS + 1), _GRID_LEVELS + 1, 1]
     fractions = [place - place.floor() for place in places]
     row, column, level = (place.long() for place in places)
     first = (row * strides[0] + column * strides[1] + level).flatten(1)

@@ -1,4 +1,4 @@
-"""The light meter and the night detector of version 2's `natural`."""
+"""The light meter and the night detector of version 2's `natural`, which no longer learn."""
 
 from fractions import Fraction
 from functools import reduce
@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tonewright.tone.spec import SIDE_MULTIPLE
-from tonewright.training.retired.detail import neighbours
-from tonewright.training.retired.tables import between, knot_positions, plain_exposure, total
+from tonewright.training.retired.detail import CELL, neighbours
+from tonewright.training.retired.tables import between, knots, plain_exposure, total
 
 KEY_RANGE = (0.1, 0.8)
 # A plain exposure with about this mean luma or more is likely to fit a display as it is.
@@ -39,10 +39,7 @@ class KeyMeter(nn.Module):
 
     def forward(self, light: Tensor, coverage: Tensor, share: Tensor) -> Tensor:
         """`light` is log luminance over white, and `share` its histogram. The result is Bx1x1."""
-        knots = knot_positions(share.device)
-        plain_mean = total(
-            share * plain_exposure(knots, knots.new_full((), 30), knots.new_zeros(()))
-        )
+        plain_mean = total(share * plain_exposure(knots(share), *share.new_tensor([30, 0])))
         # A photograph's highlights end at its white, and a scene's go on.
         over = (F.relu(light).square() * coverage).sum((2, 3)) / (coverage.sum((2, 3)) + 1e-6)
         overall = [6 * plain_mean - 2.5, torch.log(over + 1e-5).unsqueeze(2) / 2 + 4]
@@ -59,7 +56,7 @@ def _rank_means(share: Tensor) -> Tensor:
     inside = F.relu(
         torch.minimum(above, ranks[:, 1:]) - torch.maximum(above - share, ranks[:, :-1])
     )
-    return (total(inside * knot_positions(share.device)) / (total(inside) + 1e-6)).mT
+    return (total(inside * knots(share)) / (total(inside) + 1e-6)).mT
 
 
 def _layout(light: Tensor, coverage: Tensor) -> list[Tensor]:
@@ -105,7 +102,6 @@ _ODDS = (-0.6, 1.6)
 _COUNTED = (0.25, 0.5)
 # The meter gives such keys mostly to fog, snow and white sets, so they need higher log odds.
 _BRIGHT_KEY, _DOUBT = (0.5, 0.58), 2.0
-_CELL = 8
 _MAPS = 10
 # In natural-log units: the faintest texture and the faintest points that count.
 _FAINT = 0.01
@@ -123,7 +119,7 @@ class NightDetector(nn.Module):
     def __init__(self, width: int, members: int, view_scale: Fraction) -> None:
         super().__init__()
         # The shortest side must still fill a cell.
-        self._view_scale = max(view_scale, Fraction(_CELL, SIDE_MULTIPLE))
+        self._view_scale = max(view_scale, Fraction(CELL, SIDE_MULTIPLE))
         self._members, every = members, members * width
         layers = [
             nn.Conv2d(_MAPS, every, 1),
@@ -137,20 +133,20 @@ class NightDetector(nn.Module):
             _MemberLinear(2 * width, every), nn.SiLU(), _MemberLinear(width, members)
         )
 
-    def forward(self, maps: Tensor) -> Tensor:
-        """From `night_maps` to each member's log odds of a night, BxMx1."""
+    def _odds(self, maps: Tensor) -> Tensor:
+        """From `_night_maps` to each member's log odds of a night, BxMx1."""
         features = self.read(maps).flatten(2).unflatten(1, (self._members, -1))
         return self.choose(torch.cat([2 * features.mean(3), features.amax(3) / 2], 2))
 
-    def weight(self, key: Tensor, compressed: Tensor, coverage: Tensor, span: Tensor) -> Tensor:
+    def forward(self, key: Tensor, compressed: Tensor, coverage: Tensor, span: Tensor) -> Tensor:
         """From 0 to 1: how far to treat a scene, for which the meter gave `key`, as a night."""
         counted = coverage.mean((2, 3), keepdim=True)
         # Black bars and backdrops would pass for the sky over a floodlit street.
         usual = (compressed * coverage).mean((2, 3), keepdim=True) / (counted + 1e-6)
         filled = compressed + (1 - coverage) * F.relu(usual - compressed)
-        maps = night_maps(filled, span, self._view_scale)
+        maps = _night_maps(filled, span, self._view_scale)
         # A mirror image meets the strides elsewhere, so the mean moves less as the view pans.
-        odds = (self(maps) + self(maps.flip(3))).mean(1, keepdim=True) / 2
+        odds = (self._odds(maps) + self._odds(maps.flip(3))).mean(1, keepdim=True) / 2
         odds = odds - _DOUBT * _ramp(key, *_BRIGHT_KEY)
         return _ramp(odds, *_ODDS) * _ramp(counted[..., 0], *_COUNTED)
 
@@ -169,7 +165,7 @@ def _ramp(values: Tensor, start: float, end: float) -> Tensor:
     return part * part * (3 - 2 * part)
 
 
-def night_maps(compressed: Tensor, span: Tensor, scale: Fraction = Fraction(1)) -> Tensor:
+def _night_maps(compressed: Tensor, span: Tensor, scale: Fraction) -> Tensor:
     """What the detector sees of each cell, once the image is scaled."""
     linear = torch.exp(compressed * span)
     if scale != 1:
@@ -178,35 +174,30 @@ def night_maps(compressed: Tensor, span: Tensor, scale: Fraction = Fraction(1)) 
         sides = [side * over // under for side in linear.shape[2:]]
         linear = F.avg_pool2d(F.interpolate(linear, sides, mode="bilinear"), 2)
     light = torch.log(F.relu(linear - 1) + _FLOOR)
-    # Grain and texture have as many pits as peaks, and a starry sky has only peaks.
-    peaks, pits = _peaks_and_pits(light)
+    # Peaks and pits stand out in every direction. Grain has as many of each, and stars only peaks.
+    moved = neighbours(light)
+    pairs = [moved(y, x) + moved(-y, -x) for y, x in ((0, 2), (2, 0), (2, 2), (2, -2))]
+    peaks = F.relu(light - reduce(torch.maximum, pairs) / 2)
+    pits = F.relu(reduce(torch.minimum, pairs) / 2 - light)
     padded = F.pad(light, (1, 1, 1, 1), mode="replicate")
     steps = (light - F.avg_pool2d(padded, 3, 1)).abs()
 
     def faint(values: Tensor) -> Tensor:
         return torch.log(values + _FAINT) / 1.5 + 2
 
-    cells = F.avg_pool2d(light, _CELL)
+    cells = F.avg_pool2d(light, CELL)
     relative = cells - cells.mean((2, 3), keepdim=True)
-    height = torch.linspace(1.5, -1.5, _CELL, device=light.device).view(1, 1, -1, 1)
+    height = torch.linspace(1.5, -1.5, CELL, device=light.device).view(1, 1, -1, 1)
     maps = [
         relative / 2,
-        (F.max_pool2d(light, _CELL) - cells + relative) / 2 - 0.5,
-        F.relu(cells + F.max_pool2d(-light, _CELL)).sqrt(),
-        faint(F.max_pool2d(peaks, _CELL)),
-        faint(F.max_pool2d(pits, _CELL)),
-        faint(10 * F.avg_pool2d(peaks, _CELL)),
-        faint(10 * F.avg_pool2d(pits, _CELL)),
-        F.avg_pool2d(faint(steps), _CELL),
-        faint(F.avg_pool2d(steps, _CELL)),
+        (F.max_pool2d(light, CELL) - cells + relative) / 2 - 0.5,
+        F.relu(cells + F.max_pool2d(-light, CELL)).sqrt(),
+        faint(F.max_pool2d(peaks, CELL)),
+        faint(F.max_pool2d(pits, CELL)),
+        faint(10 * F.avg_pool2d(peaks, CELL)),
+        faint(10 * F.avg_pool2d(pits, CELL)),
+        F.avg_pool2d(faint(steps), CELL),
+        faint(F.avg_pool2d(steps, CELL)),
         F.interpolate(height, cells.shape[2:], mode="bilinear").expand_as(cells),
     ]
     return torch.cat(maps, 1)
-
-
-def _peaks_and_pits(light: Tensor) -> tuple[Tensor, Tensor]:
-    """How far each pixel stands out in every direction, as none on a line or a slope does."""
-    moved = neighbours(light)
-    sides = [moved(y, x) + moved(-y, -x) for y, x in ((0, 2), (2, 0), (2, 2), (2, -2))]
-    highest, lowest = reduce(torch.maximum, sides), reduce(torch.minimum, sides)
-    return F.relu(light - highest / 2), F.relu(lowest / 2 - light)

@@ -1,4 +1,4 @@
-"""What both earlier generators work through: a histogram, tables over it, and its network."""
+"""The histogram that both retired generators read, and the tables that they make over its knots."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tonewright.operators.layers import interpolate, zeroed
 from tonewright.tone.response import SHOULDER_POWER, TOE
 from tonewright.tone.spec import DARKEST_KNOT, KNOT_STEP, KNOTS
-from tonewright.training.retired.detail import LAYERS, enlarge, halve
+from tonewright.training.retired.detail import CELL, LAYERS, enlarge, halve
 
-CELL = 8
+GAMMA = 2.4
 _SAMPLE_STRIDE = 4
-_FAINTEST_TEXTURE = 0.01
-_USUAL_TEXTURE = 0.09
+_FAINTEST_TEXTURE, _USUAL_TEXTURE = 0.01, 0.09
 
 
 class Histogram(NamedTuple):
@@ -26,22 +26,25 @@ class Histogram(NamedTuple):
     noise: Tensor
     """How much of the area at this level holds nothing but noise."""
 
+    def plain_mean(self) -> Tensor:
+        """About the mean luma of a plain exposure."""
+        return total(self.share * torch.exp(knots(self.share).clamp(max=0) / 2.2))
 
-def knot_positions(device: torch.device) -> Tensor:
-    return (DARKEST_KNOT + KNOT_STEP * torch.arange(KNOTS, device=device)).view(1, 1, -1)
+    def richness(self) -> Tensor:
+        """The scene's amount of texture, without its accents."""
+        return self.mean_texture[:, :-1].mean(1, keepdim=True)
 
-
-def texture_scale(strength: Tensor) -> Tensor:
-    """A log scale on which an ordinary amount of detail is near 0."""
-    return torch.log((strength + _FAINTEST_TEXTURE) / _USUAL_TEXTURE)
-
-
-def soften(per_knot: Tensor) -> Tensor:
-    """Blur along the knots, so that nothing made from them has kinks."""
-    for _ in range(2):
-        padded = torch.cat([per_knot[..., :1], per_knot, per_knot[..., -1:]], 2)
-        per_knot = (padded[..., :-2] + 2 * per_knot + padded[..., 2:]) / 4
-    return per_knot
+    def above_noise_floor(self) -> Tensor:
+        """Near 0 at dark knots that hold only noise, which then neither meter nor get contrast."""
+        share, noise = self.share, self.noise
+        clean = share * torch.sigmoid(20 * (0.3 - noise))
+        below = torch.exp(-((clean.cumsum(2) / 0.06) ** 2)) * torch.sigmoid(-2 * (knots(share) + 4))
+        # A floor is a sizeable area under a clean subject. A grainy render is grainy all over.
+        sizeable = torch.sigmoid(100 * (total(share * below * noise) - 0.06))
+        subject_above = torch.sigmoid(25 * (0.72 - total(share * below)))
+        brightest = share * torch.sigmoid(20 * (share.cumsum(2) - 0.8))
+        is_clean = torch.sigmoid(40 * (0.15 - total(brightest * noise) / total(brightest)))
+        return 1 - 0.99 * below * (sizeable * subject_above * is_clean)
 
 
 def measure(light: Tensor, coverage: Tensor, strength: Tensor) -> Histogram:
@@ -51,30 +54,14 @@ def measure(light: Tensor, coverage: Tensor, strength: Tensor) -> Histogram:
         return planes[..., ::_SAMPLE_STRIDE, ::_SAMPLE_STRIDE].flatten(2)
 
     weights = sample(coverage) + 1e-6
-    weights = weights / weights.sum(2, keepdim=True)
-    distance = (sample(light).transpose(1, 2) - knot_positions(light.device)).abs()
+    weights = weights / total(weights)
+    distance = (sample(light).transpose(1, 2) - knots(light)).abs()
     noise = enlarge(_noise_only(light), CELL // _SAMPLE_STRIDE).flatten(2)
     measured = torch.cat([weights, weights * noise, weights * sample(strength)], 1)
     sums = measured @ F.relu(1 - distance / KNOT_STEP)
     means = soften(sums[:, 1:]) / (soften(sums[:, :1]) + 1e-5)
-    return Histogram(
-        share=sums[:, :1],
-        texture=texture_scale(means[:, 1:]),
-        mean_texture=texture_scale(sums[:, 2:].sum(2, keepdim=True)),
-        noise=means[:, :1],
-    )
-
-
-def look_up(table: Tensor, light: Tensor) -> list[Tensor]:
-    """Each channel of a per-knot table, interpolated at every pixel."""
-    position = ((light - DARKEST_KNOT) / KNOT_STEP).clamp(0.0, KNOTS - 1.001)
-    knot = position.floor()
-    index, fraction = knot.long().flatten(1), position - knot
-    rises = table[..., 1:] - table[..., :-1]
-    return [
-        start.gather(1, index).view_as(light) + rise.gather(1, index).view_as(light) * fraction
-        for start, rise in zip(table.unbind(1), rises.unbind(1), strict=True)
-    ]
+    texture, mean_texture = texture_scale(means[:, 1:]), texture_scale(total(sums[:, 2:]))
+    return Histogram(sums[:, :1], texture, mean_texture, noise=means[:, :1])
 
 
 def _noise_only(light: Tensor) -> Tensor:
@@ -87,40 +74,78 @@ def _noise_only(light: Tensor) -> Tensor:
     return torch.sigmoid(6 * (torch.log((grain + 1e-6) / (forms + 0.015)) - 0.55))
 
 
+class HistogramNetwork(nn.Module):
+    """One-dimensional convolutions along the histogram, which see the whole scene at once."""
+
+    def __init__(self, width: int, *, given: int, for_knots: int) -> None:
+        super().__init__()
+        first = nn.Conv1d(6 + LAYERS, width, 5, padding=2)
+        second = nn.Conv1d(width, width, 5, padding=4, dilation=2)
+        self.read = nn.Sequential(first, nn.SiLU(), second, nn.SiLU())
+        summarised = 2 * width + 2 + given + LAYERS
+        self.summarise = nn.Sequential(nn.Conv1d(summarised, width, 1), nn.SiLU())
+        self.for_image = zeroed(nn.Conv1d(width, 5, 1))
+        self.for_knots = nn.Sequential(
+            nn.Conv1d(2 * width, width, 1), nn.SiLU(), zeroed(nn.Conv1d(width, for_knots, 1))
+        )
+
+    def forward(self, histogram: Histogram, given: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Five logits for the image, and values from -1 to 1 at each knot. `given` adds inputs."""
+        share = histogram.share
+        light, below = knots(share).expand_as(share), ranks(share)
+        centre = total(share * light)
+        spread = (total(share * (light - centre) ** 2) + 1e-4).sqrt()
+        # The offsets and factors bring each input to about unit size.
+        per_knot = [log_density(share) / 2 + 2, 4 * below - 2, torch.log(1.002 - below) / 3]
+        per_knot += [light / 4 + 1, (light - centre) / 3, histogram.noise, histogram.texture]
+        overall = [centre / 2 + 2, spread - 1.5, *given]
+        features = self.read(torch.cat(per_knot, 1))
+        occupied = (share + 1e-8).sqrt()
+        pooled = [total(features * share), total(features * occupied) / total(occupied)]
+        summary = self.summarise(torch.cat([*pooled, *overall, histogram.mean_texture], 1))
+        local = self.for_knots(torch.cat([features, summary.expand_as(features)], 1))
+        return self.for_image(summary).split(1, 1), torch.tanh(soften(local))
+
+
+def knots(like: Tensor) -> Tensor:
+    """The light at each knot, on this tensor's device."""
+    return (DARKEST_KNOT + KNOT_STEP * torch.arange(KNOTS, device=like.device)).view(1, 1, -1)
+
+
 def total(per_knot: Tensor) -> Tensor:
     return per_knot.sum(2, keepdim=True)
+
+
+def ranks(share: Tensor) -> Tensor:
+    """The share of the image that is darker than each knot."""
+    return share.cumsum(2) - share / 2
+
+
+def soften(per_knot: Tensor) -> Tensor:
+    """Blur along the knots, so that nothing made from them has kinks."""
+    for _ in range(2):
+        padded = torch.cat([per_knot[..., :1], per_knot, per_knot[..., -1:]], 2)
+        per_knot = (padded[..., :-2] + 2 * per_knot + padded[..., 2:]) / 4
+    return per_knot
 
 
 def log_density(share: Tensor) -> Tensor:
     return torch.log(soften(share) + 0.003)
 
 
-def above_noise_floor(histogram: Histogram) -> Tensor:
-    """Near 0 at dark knots that hold only noise, which then neither meter nor get contrast."""
-    share = histogram.share
-    clean = share * torch.sigmoid(20 * (0.3 - histogram.noise))
-    below_noise_floor = torch.exp(-((clean.cumsum(2) / 0.06) ** 2))
-    below_noise_floor = below_noise_floor * torch.sigmoid(-2 * (knot_positions(share.device) + 4))
-    # A floor is a sizeable area with a clean subject above it. A grainy render is grainy all over.
-    sizeable = torch.sigmoid(100 * (total(share * below_noise_floor * histogram.noise) - 0.06))
-    subject_above = torch.sigmoid(25 * (0.72 - total(share * below_noise_floor)))
-    brightest = share * torch.sigmoid(20 * (share.cumsum(2) - 0.8))
-    subject_noise = total(brightest * histogram.noise) / total(brightest)
-    is_floor = sizeable * subject_above * torch.sigmoid(40 * (0.15 - subject_noise))
-    return 1 - 0.99 * below_noise_floor * is_floor
+def texture_scale(strength: Tensor) -> Tensor:
+    """A log scale on which an ordinary amount of detail is near 0."""
+    return torch.log((strength + _FAINTEST_TEXTURE) / _USUAL_TEXTURE)
 
 
-GAMMA = 2.4
-_MIDDLE_KNOT = KNOTS // 2
-_OVER_ONE = 1.001
+def between(low: float, high: float, logit: Tensor) -> Tensor:
+    return low + (high - low) * torch.sigmoid(logit)
 
 
-class Held(NamedTuple):
-    """Tables and scalars from other frames, which replace the image's own where `on` is 1."""
-
-    on: Tensor
-    tables: Tensor
-    scalars: Tensor
+def look_up(table: Tensor, light: Tensor) -> list[Tensor]:
+    """Each channel of a per-knot table, interpolated at every pixel."""
+    position = ((light - DARKEST_KNOT) / KNOT_STEP).clamp(0.0, KNOTS - 1.001)
+    return [interpolate(row, position) for row in table.unbind(1)]
 
 
 def luma_of_tone(tone: Tensor) -> Tensor:
@@ -136,67 +161,3 @@ def plain_exposure(light: Tensor, span: Tensor, exposure: Tensor) -> Tensor:
     encoded = torch.minimum(12.92 * linear, power)
     above = F.relu(encoded - 0.8)
     return encoded - above + 0.2 * above / (above * above + 0.04).sqrt()
-
-
-def between(low: float, high: float, logit: Tensor) -> Tensor:
-    return low + (high - low) * torch.sigmoid(logit)
-
-
-def zeroed(layer: nn.Module) -> nn.Module:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
-
-
-def exposure_as_table(exposure: Tensor, need: Tensor) -> Tensor:
-    """As its share of the luma at each knot, the plain exposure can be averaged over frames."""
-    return torch.exp((knot_positions(need.device) + exposure) / GAMMA) * (_OVER_ONE - need)
-
-
-def exposure_in_table(table: Tensor, need: Tensor) -> Tensor:
-    """The inverse of `exposure_as_table`, shaped for an image."""
-    level = table[..., _MIDDLE_KNOT, None, None] / (_OVER_ONE - need)
-    return GAMMA * level.log() - (DARKEST_KNOT + _MIDDLE_KNOT * KNOT_STEP)
-
-
-def plain_mean_of(share: Tensor) -> Tensor:
-    """About the mean luma of a plain exposure of this histogram."""
-    return total(share * torch.exp(knot_positions(share.device).clamp(max=0) / 2.2))
-
-
-class HistogramNetwork(nn.Module):
-    """One-dimensional convolutions along the histogram, which see the whole scene at once."""
-
-    def __init__(self, width: int, *, given: int, for_image: int, for_knots: int) -> None:
-        super().__init__()
-        self.read = nn.Sequential(
-            nn.Conv1d(6 + LAYERS, width, 5, padding=2),
-            nn.SiLU(),
-            nn.Conv1d(width, width, 5, padding=4, dilation=2),
-            nn.SiLU(),
-        )
-        summarised = 2 * width + 2 + given + LAYERS
-        self.summarise = nn.Sequential(nn.Conv1d(summarised, width, 1), nn.SiLU())
-        self.for_image = zeroed(nn.Conv1d(width, for_image, 1))
-        self.for_knots = nn.Sequential(
-            nn.Conv1d(2 * width, width, 1), nn.SiLU(), zeroed(nn.Conv1d(width, for_knots, 1))
-        )
-
-    def logits(self, histogram: Histogram, given: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """For the image and for each knot. `given` holds more figures of the whole scene."""
-        share = histogram.share
-        knots = knot_positions(share.device).expand_as(share)
-        below = share.cumsum(2) - share / 2
-        centre = total(share * knots)
-        spread = (total(share * (knots - centre) ** 2) + 1e-4).sqrt()
-
-        # The offsets and factors bring each input to about unit size.
-        per_knot = [log_density(share) / 2 + 2, 4 * below - 2, torch.log(1.002 - below) / 3]
-        per_knot += [knots / 4 + 1, (knots - centre) / 3, histogram.noise, histogram.texture]
-        overall = [centre / 2 + 2, spread - 1.5, *given]
-        features = self.read(torch.cat(per_knot, 1))
-        occupied = (share + 1e-8).sqrt()
-        pooled = [total(features * share), total(features * occupied) / total(occupied)]
-        summary = self.summarise(torch.cat([*pooled, *overall, histogram.mean_texture], 1))
-        local = self.for_knots(torch.cat([features, summary.expand_as(features)], 1))
-        return self.for_image(summary), soften(local)
