@@ -18,7 +18,7 @@ from PIL import Image
 import tonewright
 from tonewright.arrays import Pixels
 from tonewright.io.read.reader import find_images
-from tonewright.jobs.batch.mapper import Mapper
+from tonewright.jobs.convert import Mapper
 from tonewright.jobs.notices import noticing
 from tonewright.jobs.plan import Job
 from tonewright.jobs.replacement import Replacement

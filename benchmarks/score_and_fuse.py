@@ -15,7 +15,7 @@ from speed_runs import process, race
 from speed_scenes import as_exr
 
 import tonewright
-from tonewright.io.sample import SAMPLE
+from tonewright.io import SAMPLE
 
 MEGAPIXELS, ROUNDS, MOST_MEGABYTES = 24, 3, 1000
 

@@ -19,8 +19,8 @@ from PIL import Image, PngImagePlugin
 import tonewright
 from tonewright import FileError, Scene
 from tonewright.io.atomic import Overtaken, atomic_path, remove_leftovers
+from tonewright.io.write.record import Record, inspect_image
 from tonewright.jobs.notices import noticing
-from tonewright.jobs.record import Record, inspect_image
 from tonewright.jobs.replacement import Outdated, Replacement
 
 PICTURES = [".jpg", ".png", ".tif", ".webp", ".avif"]

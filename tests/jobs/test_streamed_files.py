@@ -16,9 +16,10 @@ from tonewright.image.scene import StreamedScene
 from tonewright.io.atomic import file_version
 from tonewright.io.read import bands, openimageio
 from tonewright.io.read.reader import layer_names, opened_scene
+from tonewright.io.write.record import Record, inspect_image
 from tonewright.jobs import convert
-from tonewright.jobs.record import Record, inspect_image
-from tonewright.jobs.replacement import Claim
+from tonewright.jobs.plan import Job
+from tonewright.jobs.replacement import Claim, Replacement
 from tonewright.jobs.settings import Settings
 from tonewright.progress import listening
 from tonewright.tone.controls import Controls
@@ -123,11 +124,20 @@ SOURCES = {
 }
 
 
+def mapper_with(operator, **settings):
+    mapper = convert.Mapper(Settings(**settings), Replacement([], overwrite=True))
+    mapper.operator_for = lambda _: operator
+    return mapper
+
+
 def converted(source, target, limit, **settings):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(convert, "STREAM_ABOVE_BYTES", limit)
+        mapper = mapper_with(Local(), **settings)
+        # Whatever is there is written anew.
         claim = Claim(target, Record("", {}), file_version(target), inspect_image)
-        convert.convert(source, claim, Local(), Settings(**settings))
+        mapper.replacement.claim = lambda *_, **__: claim
+        mapper.map_file(Job(source, target))
     return target.read_bytes()
 
 
@@ -197,7 +207,7 @@ def test_the_edges_of_strips_leave_no_mark(tmp_path, monkeypatch, name):
 
 
 @pytest.mark.parametrize("trim", [True, False])
-def test_reduce_file_gives_what_the_operator_is_shown(tmp_path, monkeypatch, trim):
+def test_the_operator_is_shown_the_same_of_a_streamed_file(tmp_path, monkeypatch, trim):
     source, shown = SOURCES["padded.exr"](tmp_path / "a.exr"), []
 
     class Watching(Local):
@@ -207,10 +217,10 @@ def test_reduce_file_gives_what_the_operator_is_shown(tmp_path, monkeypatch, tri
             shown.append(scene)
             return super().__call__(scene)
 
-    claim = Claim(tmp_path / "a.jpg", Record("", {}), None, inspect_image)
-    convert.convert(source, claim, Watching(), Settings())
+    mapper_with(Watching()).map_file(Job(source, tmp_path / "a.jpg"))
     monkeypatch.setattr(convert, "STREAM_ABOVE_BYTES", 0)
-    reduced = convert.reduce_file(source, ".jpg", Watching.spec, Settings())
+    mapper_with(Watching()).map_file(Job(source, tmp_path / "b.jpg"))
+    reduced = shown[1]
     np.testing.assert_array_equal(reduced.luminance, shown[0].luminance)
     assert reduced.curve == shown[0].curve
     assert reduced.window[1].start == (40 if trim else None)

@@ -8,7 +8,7 @@ from browser_tabs import ChromiumTab, FirefoxTab
 from studio_client import Client, HeldOperator
 
 from tonewright import write
-from tonewright.jobs.batch import mapper
+from tonewright.jobs import convert
 from tonewright.operators.registry import load_operator
 from tonewright.studio import stages
 from tonewright.studio.access import Listener
@@ -60,7 +60,7 @@ def held(monkeypatch):
     def load(name, *args, **options):
         return operator if name in ("unet", "diffusion") else load_operator(name, *args, **options)
 
-    for module in (stages, mapper):
+    for module in (stages, convert):
         monkeypatch.setattr(module, "load_operator", load)
     stages._operator.cache_clear()
     yield operator

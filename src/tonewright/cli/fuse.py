@@ -1,5 +1,4 @@
 """`tonewright fuse`."""
-# ruff: noqa: B008
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from tonewright.errors import InputError
 from tonewright.jobs.settings import Settings
 
 
-@with_settings(["depth", "quality", "strip_metadata"])
+@with_settings(["depth", "quality", "strip_metadata", "strip_location", "copyright"])
 def command(
     settings: Settings,
     rgb: Path = argument("The visible picture."),

@@ -28,9 +28,9 @@ class Overtaken(FileError):
     """Someone else wrote the file first."""
 
 
-def file_version(path: Path) -> FileVersion:
+def file_version(path: Path, *, follow_links: bool = False) -> FileVersion:
     try:
-        status = path.lstat()
+        status = path.stat(follow_symlinks=follow_links)
     except OSError:
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -11,13 +11,11 @@ import cv2
 import numpy as np
 
 from tonewright.arrays import Floats, Pixels
-from tonewright.io.colorspace import transfer
-from tonewright.io.colorspace.encoding import Encoding
+from tonewright.io.colorspace import Encoding, transfer
 from tonewright.io.metadata import exif, xmp
-from tonewright.io.orientation import upright
 from tonewright.io.refusals import UnusableGainMap
 
-ADOBE_NAMESPACE = "http://ns.adobe.com/hdr-gain-map/1.0/"
+ADOBE_NAMESPACE = xmp.GAIN_MAP
 APPLE_NAMESPACE = "http://ns.apple.com/HDRGainMap/1.0/"
 APPLE_URN = "urn:com:apple:photo:2020:aux:hdrgainmap"
 
@@ -78,7 +76,7 @@ class GainMap:
 
     def fitted(self, orientation: int, height: int, width: int) -> "GainMap":
         """The map, turned as the base picture was, and enlarged to its size."""
-        codes = np.ascontiguousarray(upright(self.codes, orientation))
+        codes = np.ascontiguousarray(exif.upright(self.codes, orientation))
         columns = codes.shape[1]
         method = cv2.INTER_AREA if columns > width else cv2.INTER_LINEAR
         codes = cv2.resize(codes, (width, height), interpolation=method)

@@ -1,72 +1,212 @@
-"""From one file, or one loaded scene, to one finished picture file."""
+"""From one source to one finished picture file."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tonewright.image.backdrop import Colour
-from tonewright.image.geometry import Geometry
+from tonewright.errors import FileError, InputError, within_memory
+from tonewright.image.development import AUTO, Geometry
 from tonewright.image.panorama import settle_panorama
+from tonewright.image.quantise import Colour
 from tonewright.image.reframe import levelled
 from tonewright.image.scene import AnyScene, Scene, StreamedScene
 from tonewright.image.strips import reporting
-from tonewright.io.colorspace.gamuts import from_rec709
-from tonewright.io.read.reader import check_colorspace, opened_scene
-from tonewright.io.write import cube
-from tonewright.io.write.background import BLACK, parse_colour
-from tonewright.io.write.writer import ALPHA_SUFFIXES, check_gain_map, check_max_bytes
-from tonewright.jobs.lut import write_lut
+from tonewright.io.checksum import digest
+from tonewright.io.colorspace.primaries import from_rec709
+from tonewright.io.read.reader import check_colorspace, colorspace_digest, opened_scene
+from tonewright.io.write import ALPHA_SUFFIXES, LUT_SUFFIX
+from tonewright.io.write.pixels import BLACK, parse_colour
+from tonewright.io.write.record import Record
+from tonewright.io.write.writer import check_options
 from tonewright.jobs.notices import METERED_REMARK, notice
-from tonewright.jobs.replacement import Claim
+from tonewright.jobs.plan import Job
+from tonewright.jobs.replacement import Claim, Replacement
 from tonewright.jobs.settings import Settings
-from tonewright.operators.base import Operator, tileable
+from tonewright.operators.base import Locked, Operator, lockable, tileable, untrimmed
+from tonewright.operators.registry import VIEW, load_operator, operator_files
 from tonewright.pipeline import picture_rows, prepare
 from tonewright.progress import READING, report
-from tonewright.tone.reduce import Reduced, reduce
+from tonewright.tone.metering import Metering
+from tonewright.tone.reduce import Reduced, reduce, settle_and_reduce
 from tonewright.tone.spec import SIDE_MULTIPLE, OperatorSpec
-from tonewright.tone.streaming import settle_and_reduce
+
+if TYPE_CHECKING:
+    from tonewright.jobs.sequence.timeline import Survey
 
 # A file whose light would take more memory than this is streamed.
 STREAM_ABOVE_BYTES = 600_000_000
 
 
-def convert(source: Path | Scene, claim: Claim, operator: Operator, settings: Settings) -> bool:
-    """Render the source into the claimed file. False if another run made the same one first."""
-    suffix = claim.target.suffix.lower()
-    run = tileable(operator).unlifted if settings.full_size else operator
-    with _opened(source, settings) as as_read:
-        for text in as_read.metadata.get("notices", ()):
-            notice(f"{source if isinstance(source, Path) else claim.target}: {text}")
-        scene, reduced = _first_pass(as_read, suffix, operator.spec, settings)
-        field = run(reduced)
-        is_metered = settings.metering == "auto" and not (settings.preset or field.view)
-        if is_metered and as_read.metadata.get("maybe_render") and not scene.panorama:
-            notice(f"{source}: {METERED_REMARK}")
-        if suffix == cube.SUFFIX:
-            return write_lut(claim, as_read, scene, field, settings)
-        with reporting("Rendering" if isinstance(scene, StreamedScene) else None):
-            behind = backdrop(suffix, settings)
-            picture = picture_rows(
-                scene,
-                field,
-                settings.controls,
-                size=settings.size,
-                dtype=np.dtype(f"uint{settings.depth}"),
-                keep_alpha=behind != BLACK,
-                primaries=from_rec709(settings.gamut),
-                background=behind,
+class Lock(NamedTuple):
+    """What a picture takes from other images, in a sequence or with --match."""
+
+    recorded: dict[str, str]
+    """Names those images in the picture's record."""
+    metering: Metering | None = None
+    panorama: bool | None = None
+    level: Geometry | None = None
+    """Its angles stand in for `--perspective auto`, so that frames do not wobble."""
+
+    def onto(self, settings: Settings) -> Settings:
+        if self.panorama is not None:
+            settings = replace(settings, panorama=self.panorama)
+        if self.level is None or settings.geometry.perspective != AUTO:
+            return settings
+        turn, tilt = self.level.straighten, self.level.perspective
+        geometry = replace(settings.geometry, straighten=turn, perspective=tilt)
+        return replace(settings, geometry=geometry)
+
+
+class Mapper:
+    """Holds the settings, the loaded operator and the replacement rules for one command.
+
+    A copy that is sent to a worker loads the operator again.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        replacement: Replacement,
+        device: str = "auto",
+        *,
+        hashing: Mapping[Path, Future[str]] | None = None,
+    ) -> None:
+        """`hashing` has the digests of sources that are already under way."""
+        self.settings, self.replacement, self.device = settings, replacement, device
+        self._loaded: dict[object, Operator] = {}
+        self._digests: dict[object, dict[str, str]] = {}
+        self._hashing = dict(hashing or {})
+        # Choices that cannot work are refused at once. The default loads while a file is decoded.
+        if _operator_key(settings) != _operator_key(Settings()) or device != "auto":
+            self.operator_for(settings)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_loaded": {}, "_digests": {}, "_hashing": {}}
+
+    def load(self, job: Job) -> Path | Scene:
+        """What the job's picture is made from. A file is left for `convert` to read or stream."""
+        return job.source
+
+    def map_file(self, job: Job, lock: Lock | None = None) -> bool:
+        """Write the job's target. False if that was already done."""
+        settings = job.settings or self.settings
+        with _blaming(job.source):
+            record = self.record_for(job.source, self.source_digest(job), settings, lock)
+            if (claim := self.replacement.claim(job.target, record, named=job.named)) is None:
+                return False
+            settings = lock.onto(settings) if lock else settings
+            with self._opened(job, settings) as scene:
+                operator = self.operator_for(settings)
+                if lock is not None and lock.metering is not None:
+                    operator = Locked(lockable(operator), lock.metering)
+                name = job.target if job.frames else job.source
+                return _render(scene, name, claim, operator, settings)
+
+    def operator_for(self, settings: Settings) -> Operator:
+        """Load the operator. Only the latest is kept, since saved edits may name many models."""
+        key = _operator_key(settings)
+        if (operator := self._loaded.get(key)) is None:
+            name, model, steps, seed, view, ocio, full_size = key
+            operator = load_operator(
+                name, model, steps=steps, seed=seed, device=self.device, view=view, ocio=ocio
             )
-            return claim.write(picture, source=scene, **settings.write_options())
+            if full_size:
+                tileable(operator)
+            self._loaded = {key: operator}
+        return operator
+
+    def unload(self) -> None:
+        """Free the operator's memory while workers do the work."""
+        self._loaded = {}
+
+    def file_digests(self, settings: Settings) -> dict[str, str]:
+        """What a record holds in place of the paths of the model and the colour config."""
+        key = (settings.operator, settings.model, settings.view, settings.colorspace, settings.ocio)
+        if key not in self._digests:
+            files = operator_files(settings.operator, settings.model)
+            config = colorspace_digest(settings.colorspace, settings.input_ocio)
+            if settings.operator == VIEW:
+                from tonewright.operators.view import find_view
+
+                config += getattr(find_view(settings.view, settings.ocio), "digest", "")
+            self._digests[key] = {"model": digest(files)[:16] if files else "", "ocio": config}
+        return self._digests[key]
+
+    def record_for(
+        self, source: Path, source_digest: str, settings: Settings, lock: Lock | None = None
+    ) -> Record:
+        # Leaving defaults out keeps a record short, and valid when later releases add settings.
+        chosen = {"operator": settings.operator} | settings.changed() | self.file_digests(settings)
+        recorded = {key: value for key, value in chosen.items() if value != "" and key != "name"}
+        recorded |= lock.recorded if lock else {}
+        return Record(source_digest, recorded, "" if settings.strip_metadata else source.name)
+
+    def check_lockable(self) -> None:
+        """Refuse settings under which pictures cannot share a metering."""
+        lockable(self.operator_for(self.settings))
+        if self.settings.full_size:
+            raise InputError("--full-size does not go with --sequence, --match or video")
+
+    def source_digest(self, job: Job) -> str:
+        early = self._hashing.pop(job.source, None)
+        return early.result() if early else digest(job.files)
+
+    def would_write(self, job: Job, source_digest: str, lock: Lock) -> bool:
+        try:
+            record = self.record_for(job.source, source_digest, job.settings or self.settings, lock)
+            return self.replacement.claim(job.target, record, named=job.named) is not None
+        except FileError:
+            return False
+
+    def level(self, job: Job) -> Geometry:
+        """The job's geometry, with the angles that `--perspective auto` finds in its image."""
+        settings = job.settings or self.settings
+        with _blaming(job.source), self._opened(job, settings) as scene:
+            return levelled(scene, settings.geometry)
+
+    def survey(self, job: Job, lock: Lock | None = None) -> "Survey | None":
+        """Meter one image, for a sequence or for --match. None if it is all black."""
+        from tonewright.jobs.sequence.change import sketch_of
+        from tonewright.jobs.sequence.timeline import Survey
+
+        settings = job.settings or self.settings
+        settings = lock.onto(settings) if lock else settings
+        with _blaming(job.source), self._opened(job, settings) as as_read:
+            operator = lockable(self.operator_for(settings))
+            _, scene = _first_pass(as_read, job.target.suffix, untrimmed(operator.spec), settings)
+        if not scene.coverage.any():
+            return None
+        return Survey(operator.meter(scene), sketch_of(scene), scene.wraps, scene.luminance.shape)
+
+    @contextmanager
+    def _opened(self, job: Job, settings: Settings) -> Iterator[AnyScene]:
+        """The job's scene. The operator and the compiler load while its file is decoded."""
+        if isinstance(source := self.load(job), Scene):
+            yield source
+            return
+        # A field of the image's own size is larger than the image, so streaming would save nothing.
+        limit = None if settings.full_size else STREAM_ABOVE_BYTES
+        reading = settings.layer, settings.colorspace, settings.input_ocio
+        with ExitStack() as files:
+            with ThreadPoolExecutor(1) as helper:
+                helper.submit(_compile_kernels, halves=source.suffix.lower() == ".exr")
+                # An error in it is raised again when the operator is asked for.
+                helper.submit(self.operator_for, settings)
+                report(READING, 0, 0)
+                scene = files.enter_context(opened_scene(source, *reading, stream_above=limit))
+                report("", 0, 0)
+            yield scene
 
 
 def check_output(suffix: str, settings: Settings) -> None:
     """Refuse, before any work, settings that a picture with this suffix cannot follow."""
-    check_gain_map(suffix, settings.gain_map)
-    check_max_bytes(suffix, settings.max_bytes)
+    check_options(suffix, settings.gain_map, settings.max_bytes)
     backdrop(suffix, settings)
     check_colorspace(settings.colorspace, settings.input_ocio)
 
@@ -78,49 +218,34 @@ def backdrop(suffix: str, settings: Settings) -> Colour | None:
     return None if suffix.lower() in ALPHA_SUFFIXES else BLACK
 
 
-def reduce_file(
-    source: Path | Scene, suffix: str, spec: OperatorSpec, settings: Settings
-) -> Reduced:
-    """What `convert` would show the operator for a target with this suffix."""
-    with _opened(source, settings) as scene:
-        return _first_pass(scene, suffix, spec, settings)[1]
-
-
-def level_file(source: Path | Scene, settings: Settings) -> Geometry:
-    """The settings' geometry, with the numbers that `--perspective auto` finds in this image."""
-    with _opened(source, settings) as scene:
-        return levelled(scene, settings.geometry)
+def _operator_key(settings: Settings) -> tuple[Any, ...]:
+    """The settings that decide which operator is loaded."""
+    ocio = settings.ocio if settings.operator == VIEW else None
+    chosen = settings.operator, settings.model, settings.steps, settings.seed
+    return *chosen, settings.view, ocio, settings.full_size
 
 
 @contextmanager
-def _opened(source: Path | Scene, settings: Settings) -> Iterator[AnyScene]:
-    if isinstance(source, Scene):
-        yield source
-        return
-    # A field of the image's own size is larger than the image, so streaming would save nothing.
-    limit = None if settings.full_size else STREAM_ABOVE_BYTES
-    with ThreadPoolExecutor(1) as helper:
-        helper.submit(
-            _compile_kernels, np.float16 if source.suffix.lower() == ".exr" else np.float32
-        )
-        report(READING, 0, 0)
-        with opened_scene(
-            source, settings.layer, settings.colorspace, settings.input_ocio, stream_above=limit
-        ) as scene:
-            report("", 0, 0)
-            yield scene
+def _blaming(source: Path) -> Iterator[None]:
+    """Report a setting that does not suit one file, as from its saved edit, as its error."""
+    try:
+        with within_memory(source):
+            yield
+    except InputError as error:
+        raise FileError(source, error) from error
 
 
 @cache
-def _compile_kernels(dtype: type) -> None:
-    """Reduce a tiny scene, so that the compiler loads while the file is decoded."""
-    tiny = Scene(np.ones((SIDE_MULTIPLE, SIDE_MULTIPLE, 3), dtype))
+def _compile_kernels(*, halves: bool) -> None:
+    """Reduce a tiny scene, which loads the compiler."""
+    tiny = Scene(np.ones((SIDE_MULTIPLE, SIDE_MULTIPLE, 3), np.float16 if halves else np.float32))
     reduce(tiny, OperatorSpec(SIDE_MULTIPLE, compression="robust"))
 
 
 def _first_pass(
     scene: AnyScene, suffix: str, spec: OperatorSpec, settings: Settings
 ) -> tuple[AnyScene, Reduced]:
+    """Develop and frame the scene, and reduce it to what the operator is shown."""
     over_black = backdrop(suffix, settings) == BLACK
     scene = prepare(
         scene, settings.metering, settings.development, settings.geometry, settings.preset
@@ -130,3 +255,34 @@ def _first_pass(
             return settle_and_reduce(scene, spec, panorama=settings.panorama, over_black=over_black)
     scene = settle_panorama(scene, settings.panorama)
     return scene, reduce(scene, spec, full_size=settings.full_size, over_black=over_black)
+
+
+def _render(
+    as_read: AnyScene, name: Path, claim: Claim, operator: Operator, settings: Settings
+) -> bool:
+    """Write the claimed file. False if another run made it first. `name` is for notices."""
+    suffix = claim.target.suffix.lower()
+    for text in as_read.metadata.get("notices", ()):
+        notice(f"{name}: {text}")
+    scene, reduced = _first_pass(as_read, suffix, operator.spec, settings)
+    field = tileable(operator).unlifted(reduced) if settings.full_size else operator(reduced)
+    is_metered = settings.metering == "auto" and not (settings.preset or field.view)
+    if is_metered and as_read.metadata.get("maybe_render") and not scene.panorama:
+        notice(f"{name}: {METERED_REMARK}")
+    if suffix == LUT_SUFFIX:
+        from tonewright.jobs.lut import write_lut
+
+        return write_lut(claim, as_read, scene, field, settings)
+    with reporting("Rendering" if isinstance(scene, StreamedScene) else None):
+        behind = backdrop(suffix, settings)
+        picture = picture_rows(
+            scene,
+            field,
+            settings.controls,
+            size=settings.size,
+            dtype=np.dtype(f"uint{settings.depth}"),
+            keep_alpha=behind != BLACK,
+            primaries=from_rec709(settings.gamut),
+            background=behind,
+        )
+        return claim.write(picture, source=scene, **settings.write_options())

@@ -4,27 +4,27 @@ import json
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from tonewright.errors import FileError
-from tonewright.image.geometry import AUTO
+from tonewright.errors import FileError, InputError
+from tonewright.image.development import AUTO
+from tonewright.jobs.notices import notice
+from tonewright.jobs.plan import Job
 from tonewright.jobs.settings import Settings
-from tonewright.jobs.sidecar import (
-    Edit,
-    Sidecar,
-    as_edit,
-)
-from tonewright.jobs.sidecar_folder import CachedReader, Doubt, SidecarFolder
+from tonewright.jobs.sidecar import Edit, Sidecar, as_edit
+from tonewright.jobs.sidecar_folder import Doubt, SidecarFolder
 from tonewright.operators.diffusion.design import COMPACT
 from tonewright.operators.registry import OPERATORS
 from tonewright.tone.look import is_look
 
 _LONGEST_MODEL_HEADER = 100_000_000
+_FILES_REMEMBERED = 1 << 16
 
 
-def with_edit(settings: Settings, given: Collection[str], edit: Edit) -> Settings:
+def _with_edit(settings: Settings, given: Collection[str], edit: Edit) -> Settings:
     """The edit over `settings`, except for those that are `given` on the command line."""
     left_out = set(given)
     edited_with = edit.get("operator", Settings.operator)
@@ -70,8 +70,8 @@ class SavedEdits:
     """The edits as they are now, each folder listed once. `files` is a picture or a bracket."""
 
     def __init__(self) -> None:
-        self._reader = CachedReader()
-        self._folder_edits = cache(lambda folder: SidecarFolder(folder, self._reader))
+        remember = lru_cache(_FILES_REMEMBERED)(lambda _version, read, *paths: read(*paths))
+        self._folder_edits = cache(lambda folder: SidecarFolder(folder, remember))
         self._real = cache(lambda folder: Path(os.path.realpath(folder)))
         self._asked: dict[tuple[Path, ...], bool] = {}
         """For what `settings_for` was asked about, whether an edit changed its settings."""
@@ -90,7 +90,7 @@ class SavedEdits:
         except FileError as error:
             path, cause = error.args
             raise FileError(path, f"{cause}; --no-edits leaves it out") from error
-        edited = settings if sidecar is None else with_edit(settings, given, sidecar.edit)
+        edited = settings if sidecar is None else _with_edit(settings, given, sidecar.edit)
         self._asked[tuple(files)] = edited != settings
         return edited
 
@@ -121,7 +121,7 @@ class SavedEdits:
         return []
 
     def brackets(self, folder: Path) -> list[list[Path]]:
-        """Those that the user made there, each in name order."""
+        """The brackets that the user made in the folder, each in name order."""
         return [[folder / name for name in names] for names in self._in(folder).brackets()]
 
     def is_split(self, frames: Sequence[Path]) -> bool:
@@ -134,13 +134,13 @@ class SavedEdits:
         return list(self._in(folder).unreadable())
 
     def save(self, files: Sequence[Path], edit: Mapping[str, Any], *, split: bool = False) -> None:
-        """Frames that are saved together are a bracket. A damaged or newer sidecar is an error."""
+        """Save the edit; several files become a bracket. A damaged or newer sidecar is an error."""
         checked = as_edit(edit)
         wanted = checked if checked or len(files) > 1 else None
         self._in(files[0].parent).save(_names(files), wanted, split)
 
     def forget(self, files: Sequence[Path]) -> None:
-        """As if these had never been edited, merged or split."""
+        """Remove their edit, and that they were merged or split."""
         self._in(files[0].parent).save(_names(files), None, len(files) > 1)
 
     def follow(self, files: Sequence[Path]) -> None:
@@ -150,6 +150,44 @@ class SavedEdits:
 
     def _in(self, folder: Path) -> SidecarFolder:
         return self._folder_edits(self._real(folder))
+
+
+def with_saved_edits(
+    jobs: Sequence[Job], settings: Settings, given: Collection[str]
+) -> tuple[list[Job], list[FileError]]:
+    """Give each job its saved edit. One whose edit cannot be used is left out, with an error."""
+    saved, edited, problems = SavedEdits(), [], []
+    for job in jobs:
+        try:
+            edited.append(replace(job, settings=saved.settings_for([job.source], settings, given)))
+        except FileError as error:
+            problems.append(error)
+        except InputError as error:
+            problems.append(FileError(job.source, f"its saved edit does not fit: {error}"))
+    for line in saved.remarks():
+        notice(line)
+    return edited, problems
+
+
+def with_one_operator(jobs: Sequence[Job], settings: Settings) -> list[Job]:
+    """Give all jobs one network, so that they can share a metering. Their looks may differ."""
+    edits = [job.settings or settings for job in jobs]
+    agreed = len({(each.operator, _trained_model(each)) for each in edits}) <= 1
+    if agreed and not any(OPERATORS[each.operator].slow or each.full_size for each in edits):
+        return list(jobs)
+    notice(f"the saved edits name no one operator that all can share; using {settings.operator}")
+
+    def shared(own: Settings) -> Settings:
+        model = settings.model if _trained_model(own) else own.model
+        common = {name: getattr(settings, name) for name in ("steps", "seed", "full_size", "view")}
+        ocio = settings.ocio if settings.view else own.input_ocio
+        return replace(own, operator=settings.operator, ocio=ocio, model=model, **common)
+
+    return [replace(job, settings=shared(own)) for job, own in zip(jobs, edits, strict=True)]
+
+
+def _trained_model(settings: Settings) -> Path | None:
+    return None if settings.model is None or is_look(settings.model) else settings.model
 
 
 def _names(files: Sequence[Path]) -> list[str]:

@@ -11,10 +11,10 @@ from tonewright.image.kernels.loop import as_float32
 from tonewright.image.quantise import Quantiser
 from tonewright.image.rgb import luminance
 from tonewright.image.rows import Rows, whole
-from tonewright.io.write.writer import ALPHA_SUFFIXES
-from tonewright.jobs.digest import digest
+from tonewright.io.checksum import digest
+from tonewright.io.write import ALPHA_SUFFIXES
+from tonewright.io.write.record import Record
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import Record
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 from tonewright.metrics.pictures import read_finished, srgb_rows
@@ -55,7 +55,7 @@ class Fuser:
             Rows((*unseen.shape, 3 if alpha is None else 4), dtype, stored),
             quality=self.settings.quality,
             source=visible,
-            strip_metadata=self.settings.strip_metadata,
+            **self.settings.tag_options(),
         )
 
     def _record(self, visible: Path, infrared: Path) -> Record:
@@ -69,6 +69,8 @@ class Fuser:
             "quality": settings.quality,
             "strip_metadata": settings.strip_metadata,
         }
+        # Left out at their defaults, these keep the records of earlier releases valid.
+        recorded |= {name: value for name, value in settings.tag_options().items() if value}
         name = "" if settings.strip_metadata else visible.name
         return Record(digest([visible, infrared]), recorded, name)
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats
+from tonewright.image.development import Development
 from tonewright.image.rows import sampled
 from tonewright.image.scene import AnyScene
-from tonewright.io.colorspace.gamuts import from_rec709
-from tonewright.io.write import integrity
-from tonewright.io.write.cube import LONGEST_SHAPER, Cube, contents
+from tonewright.io.colorspace.primaries import from_rec709
+from tonewright.io.write import LUT_SUFFIX, cube
+from tonewright.io.write.record import record_text, write_digest
 from tonewright.jobs.notices import notice
 from tonewright.jobs.replacement import Claim
 from tonewright.jobs.settings import Settings
 from tonewright.pipeline import picture_rows, prepare
-from tonewright.tone.development import Development
 from tonewright.tone.field import ToneField
 from tonewright.tone.global_curve import GlobalCurve
 
@@ -42,10 +42,9 @@ def write_lut(
     undeveloped, balanced = Development(denoise=0), replace(settings.development, denoise=0)
     light = samples(undeveloped)
     balance = np.eye(3) if balanced == undeveloped else _matrix_between(light, samples(balanced))
-    cube = replace(
-        _cube_of(curve, field.scene.curve.white, balance, primaries),
-        remark=f"From scene-linear Rec. 709 to {'Display P3' if primaries is not None else 'sRGB'}",
-    )
+    remark = f"From scene-linear Rec. 709 to {'sRGB' if primaries is None else 'Display P3'}"
+    tables = _tables(curve, field.scene.curve.white, balance, primaries)
+    text = cube.encode(*tables, remark, record_text(vars(claim.record)))
     picture = picture_rows(
         scene,
         field,
@@ -55,11 +54,10 @@ def write_lut(
         keep_alpha=False,
         primaries=primaries,
     )
-    errors = 255 * np.abs(cube.applied_by_opencolorio(light) - sampled([picture], step)[0])
-    with claim.part_file() as partial, partial.open("rb+") as file:
-        cube.write(file, integrity.record_text(vars(claim.record)))
-        file.seek(0)
-        integrity.write_digest(file, contents(file))
+    errors = 255 * np.abs(cube.applied_by_opencolorio(text, light) - sampled([picture], step)[0])
+    with claim.part_file() as partial:
+        partial.write_bytes(text)
+        write_digest(partial, LUT_SUFFIX)
     notice(
         f"{claim.target}: differs from the full picture by {errors.mean():.1f} levels of 255 "
         f"on average, and {np.percentile(errors, 99):.0f} at the 99th percentile"
@@ -67,13 +65,16 @@ def write_lut(
     return claim.written
 
 
-def _cube_of(curve: GlobalCurve, white: float, balance: Floats, primaries: Floats | None) -> Cube:
+def _tables(
+    curve: GlobalCurve, white: float, balance: Floats, primaries: Floats | None
+) -> tuple[float, Floats, Floats]:
+    """The brightest light that the LUT takes, its shaper, and its 3D table."""
     greys = (white * 2**_SEARCHED_STOPS).clip(0, FLOAT_MAX / _BEYOND_WHITE)
     levels = np.maximum.accumulate(curve(greys.repeat(3).reshape(1, -1, 3))[0].mean(axis=1))
     levels = (levels - levels[0]) / max(levels[-1] - levels[0], 1e-6)
     dark, middle, bright = np.interp([_FIRST_STEP_LEVEL, 0.5, 0.99], levels, greys)
-    brightest = min(_BEYOND_WHITE * bright, dark * (LONGEST_SHAPER - 1))
-    steps = np.linspace(0, brightest, LONGEST_SHAPER)
+    brightest = min(_BEYOND_WHITE * bright, dark * (cube.LONGEST_SHAPER - 1))
+    steps = np.linspace(0, brightest, cube.LONGEST_SHAPER)
     # The curve spends the table's points where levels change, and the logarithm where hues do.
     logarithm = np.log1p(steps / middle) / np.log1p(brightest / middle)
     shaper = np.interp(steps, greys, levels, left=0) + logarithm
@@ -82,11 +83,11 @@ def _cube_of(curve: GlobalCurve, white: float, balance: Floats, primaries: Float
     red, green = np.meshgrid(points, points)
     planes = (np.dstack([red, green, np.full_like(red, blue)]) for blue in points)
     table = np.stack([curve(plane @ balance.T, primaries) for plane in planes])
-    return Cube(float(brightest), shaper, table)
+    return float(brightest), shaper, table
 
 
 def _matrix_between(before: Floats, after: Floats) -> Floats:
-    """The white balance. Colours that the scene lacks are left as they are."""
+    """Fit the white balance's matrix. Colours that the scene lacks are left as they are."""
     sizes = np.abs(before).max(axis=2, keepdims=True).astype(np.float64) + 1e-30
     known, wanted = ((each / sizes).reshape(-1, 3) for each in (before, after))
     return np.eye(3) + np.linalg.lstsq(known, wanted - known, rcond=1e-4)[0].T

@@ -14,10 +14,9 @@ from tonewright.brackets.grouping import Shot
 from tonewright.errors import FileError, InputError
 from tonewright.io.atomic import FileVersion, canonical_name, file_version
 from tonewright.io.read.reader import INPUT_SUFFIXES, UNSUPPORTED_SUFFIXES, find_images, read_exif
-from tonewright.io.write import cube
-from tonewright.io.write.writer import DEPTHS
+from tonewright.io.write import DEPTHS, LUT_SUFFIX
+from tonewright.io.write.record import Record
 from tonewright.jobs.notices import notice
-from tonewright.jobs.record import Record
 from tonewright.jobs.settings import Settings, fill_name
 
 _BESIDE_INPUT = "_toned"
@@ -137,7 +136,7 @@ def output_suffix(
     asked = None if extension is None else "." + extension.lower().lstrip(".")
     named = Path(output).suffix.lower() if output is not None and names_a_file(output) else None
     suffix = named or asked or (".jpg" if depth == 8 else ".png")
-    depths = DEPTHS | ({cube.SUFFIX: (8,)} if lut else {})
+    depths = DEPTHS | ({LUT_SUFFIX: (8,)} if lut else {})
     if suffix not in depths:
         folder = f", or write {output}/ for a folder" if named else ""
         raise InputError(f"cannot write {suffix} files; choose from {', '.join(depths)}{folder}")

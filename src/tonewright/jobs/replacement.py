@@ -26,9 +26,9 @@ from tonewright.io.atomic import (
     make_folder,
 )
 from tonewright.io.metadata.additions import Additions
+from tonewright.io.write.record import Output, Record, inspect_image
 from tonewright.io.write.writer import Encoder
 from tonewright.jobs.notices import notice
-from tonewright.jobs.record import Output, Record, inspect_image
 
 Inspect = Callable[[Path], Output | None]
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from tonewright.brackets.settings import Merging
 from tonewright.errors import InputError
-from tonewright.image.geometry import Geometry
+from tonewright.image.development import Development, Geometry
 from tonewright.operators.registry import OPERATORS, VIEW, operator_with
 from tonewright.options import (
     check_options,
@@ -18,9 +18,7 @@ from tonewright.options import (
     parse_size,
     take_group,
 )
-from tonewright.tone.controls import METERINGS, Controls
-from tonewright.tone.development import Development
-from tonewright.tone.presets import PRESETS
+from tonewright.tone.controls import METERINGS, PRESETS, Controls
 
 GROUPS = {
     "controls": Controls,

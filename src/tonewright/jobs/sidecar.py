@@ -57,7 +57,7 @@ class Source(NamedTuple):
 
     @classmethod
     def of(cls, path: Path) -> "Source":
-        """It reads only samples, so that a whole shoot is recognised in a moment."""
+        """Fingerprint a file by samples, so that a whole shoot is recognised in a moment."""
         if not os.path.isfile(path):  # noqa: PTH113 - never raises
             raise FileError(path, "no such file")
         try:
@@ -98,7 +98,7 @@ def ending(sources: Sequence[object]) -> str:
 
 
 def as_edit(values: Mapping[str, Any]) -> Edit:
-    """Checked, in the types that the command line gives, and without the defaults."""
+    """Check the values, give them the command line's types, and leave out the defaults."""
     for name in values.keys() - EDITED_TYPES.keys():
         raise InputError(f"unknown setting {name!r}")
     return Settings.of(**typed(values)).changed()
@@ -110,7 +110,7 @@ def typed(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _as_type(name: str, value: Any) -> Any:
-    """`gain_map` alone has no declaration."""
+    # `gain_map` alone has no declaration.
     kind, declared = SETTING_TYPES[name], OPTIONS.get(name)
     if kind is float and type(value) is int:
         return float(value)
@@ -123,7 +123,7 @@ def _as_type(name: str, value: Any) -> Any:
 
 
 def read_sidecar(path: Path, folder: Path) -> Sidecar:
-    """`folder` is that of its pictures."""
+    """Read a sidecar of any version. `folder` is that of its pictures."""
     try:
         if not path.is_file() or path.stat().st_size > _LARGEST_BYTES:
             raise ValueError
@@ -147,14 +147,7 @@ def read_sidecar(path: Path, folder: Path) -> Sidecar:
         raise FileError(path, f"cannot read this saved edit: {error.strerror}") from error
     except InputError as error:
         raise FileError(path, f"this saved edit is damaged: {error}") from error
-    except (
-        ValueError,
-        TypeError,
-        KeyError,
-        AttributeError,
-        RecursionError,
-        OverflowError,
-    ) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, RuntimeError, OverflowError) as error:
         raise FileError(path, "this saved edit is damaged") from error
 
 
@@ -211,7 +204,7 @@ def _bookmark(key: str) -> Path:
 
 
 def _find(places: dict[str, str], folder: Path) -> Path:
-    """The first of these places that holds a file; if none does, the one to report as missing."""
+    """The first of `_places` that holds a file; if none does, the one to report as missing."""
     paths = [folder / places[kind] for kind in ("relative", "absolute", "name") if kind in places]
     # On Windows, even to look at a path on someone else's server is to connect to it.
     paths = [each for each in paths if each.drive == folder.drive or len(each.drive) <= 2]

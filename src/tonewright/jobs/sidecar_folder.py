@@ -14,14 +14,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tonewright.errors import FileError
-from tonewright.io.atomic import file_identity, make_folder
+from tonewright.io.atomic import file_identity, file_version, make_folder
 from tonewright.jobs.sidecar import (
-    BRACKET_ENDING,
     Edit,
     Sidecar,
     Source,
@@ -33,9 +32,9 @@ from tonewright.jobs.sidecar import (
 )
 
 SIDECAR_FOLDER = ".tonewright"
-_SIDECAR_NAME = re.compile(r"(.*)\.([0-9a-f]{12})(\.bracket)?\.json", re.DOTALL)
-_SEARCHES_WITHOUT_INDEX = 20
-_FILES_REMEMBERED = 1 << 16
+_BRACKET_MARK = ".bracket"
+_NAME_PARTS = re.compile(r"(.*)\.([0-9a-f]{12})(\.bracket)?", re.DOTALL)
+_SIDECAR_NAME = re.compile(_NAME_PARTS.pattern + r"\.json", re.DOTALL)
 
 
 def homes_of(folder: Path) -> list[Path]:
@@ -92,71 +91,34 @@ class _Owned(NamedTuple):
     in_doubt: set[str]
 
 
-class CachedReader:
-    """Reads a picture's fingerprint, or a sidecar, once for each version of its file."""
-
-    def __init__(self) -> None:
-        self._read = lru_cache(_FILES_REMEMBERED)(lambda _version, read, *paths: read(*paths))
-
-    def __call__(self, read: Callable[..., Any], path: Path, *more: Path) -> Any:
-        try:
-            status = path.stat()
-        except OSError:
-            return read(path, *more)
-        version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        return self._read(version, read, path, *more)
-
-
 class _Home:
     """The sidecars in one place. Their file names tell which to read for a picture."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.files = {name for name in _listing(path) if name.endswith(".json")}
-        self._matching: dict[str, list[str]] | None = None
-        self._searches = 0
-
-    def mentioning(self, part: str) -> list[Path]:
-        """The sidecars whose file names hold this picture's name or this digest of its content."""
-        self._searches += 1
-        # For one picture, a search is quicker than making the index.
-        if self._matching is None and self._searches > _SEARCHES_WITHOUT_INDEX:
-            self._matching = defaultdict(list)
-            for name in self.files:
-                self._index(name)
-        if self._matching is None:
-            found = [name for name in self.files if part in name and part in _parts(name)]
-        else:
-            found = self._matching.get(part, [])
-        return [self.path / name for name in sorted(self.files.intersection(found))]
-
-    @cached_property
-    def brackets(self) -> set[Path]:
-        return {
-            self.path / name for name in self.files if ".bracket" in name and _is_brackets(name)
-        }
+        self.files: set[str] = set()
+        self._by_part: defaultdict[str, list[str]] = defaultdict(list)
+        for name in _listing(path):
+            self.add(name)
 
     def add(self, name: str) -> None:
-        if name not in self.files:
+        # A sync tool's conflicting copy has more in its name.
+        if name.endswith(".json") and (found := _NAME_PARTS.match(name)):
             self.files.add(name)
-            self._index(name)
-            self.brackets.update([self.path / name] if name.endswith(BRACKET_ENDING) else [])
+            for part in filter(None, found.groups()):
+                self._by_part[part].append(name)
 
-    def remove(self, name: str) -> None:
-        self.files.discard(name)
-        self.brackets.discard(self.path / name)
-
-    def _index(self, name: str) -> None:
-        if self._matching is not None:
-            for part in _parts(name):
-                self._matching[part].append(name)
+    def mentioning(self, part: str) -> list[Path]:
+        """The sidecars whose names hold this picture's name, digest, or the mark of a bracket."""
+        return [self.path / name for name in self.files.intersection(self._by_part[part])]
 
 
 class SidecarFolder:
     """The edits of the pictures in one folder. `names` are a picture's, or a bracket's in order."""
 
-    def __init__(self, folder: Path, reader: CachedReader) -> None:
-        self._folder, self._reader = folder, reader
+    def __init__(self, folder: Path, remember: Callable[..., Any]) -> None:
+        """`remember(version, read, *paths)` calls `read`, unless it has for that file version."""
+        self._folder, self._remember = folder, remember
         # The user's own come first: they stand in for any that a read-only folder holds.
         self._homes = [_Home(path) for path in reversed(homes_of(folder))]
         self._source, self._holders = cache(self._measure), cache(self._find_holders)
@@ -175,7 +137,7 @@ class SidecarFolder:
         near = [each for home in self._homes for each in self._near(home, names)]
         for path in near:
             with suppress(FileError):
-                sidecar = self._reader(read_sidecar, path, self._folder)
+                sidecar = self._read(read_sidecar, path, self._folder)
                 if _is_stray(path, sidecar) and [each.name for each in sidecar.sources] == names:
                     reason = f"{path.name} is a conflicting copy of its edit, and is not used"
                     doubts.append(Doubt(names[0], sidecar, reason))
@@ -215,7 +177,7 @@ class SidecarFolder:
                 yield error
 
     def save(self, names: list[str], edit: Edit | None, split: bool) -> None:
-        """With None, no sidecar is left, unless an empty one is needed to hide another."""
+        """Write the sidecar. With no edit, none is left, unless it is needed to hide another."""
         sources = tuple(Source.of(self._folder / name) for name in names)
         earlier = self._certain(names)
         if edit is None and not earlier and not self.doubts(names):
@@ -230,7 +192,7 @@ class SidecarFolder:
             # Where case does not count, an earlier name may be this very file.
             if file_identity(old) != file_identity(path):
                 self._delete(old)
-        home.remove(path.name)
+        home.files.discard(path.name)
         self._forget_owners()
         if edit is None and not self._certain(names) and not self.doubts(names):
             self._delete(path)
@@ -282,17 +244,17 @@ class SidecarFolder:
     @cached_property
     def _brackets_by_frames(self) -> dict[tuple[str, ...], list[_Owned]]:
         found = defaultdict(list)
-        for path in sorted(path for home in self._homes for path in home.brackets):
+        for path in sorted(path for home in self._homes for path in home.mentioning(_BRACKET_MARK)):
             with suppress(FileError):
                 if (owned := self._owned(path)) and len(owned.sidecar.sources) > 1:
                     found[tuple(owned.names)].append(owned)
         return found
 
     def _find_owner(self, path: Path) -> _Owned | None:
-        """None for a sidecar that has vanished, or that some other program named."""
+        """Find a sidecar's files. None if it has vanished, or some other program named it."""
         if not (_SIDECAR_NAME.fullmatch(path.name) and os.path.lexists(path)):
             return None
-        sidecar = self._reader(read_sidecar, path, self._folder)
+        sidecar = self._read(read_sidecar, path, self._folder)
         if _is_stray(path, sidecar):
             return None
         matches = [self._match(each, sidecar, path) for each in sidecar.sources]
@@ -347,8 +309,12 @@ class SidecarFolder:
 
     def _measure(self, name: str) -> Source | None:
         with suppress(FileError):
-            return self._reader(Source.of, self._folder / name)
+            return self._read(Source.of, self._folder / name)
         return None
+
+    def _read(self, read: Callable[..., Any], path: Path, *more: Path) -> Any:
+        """Read a picture's fingerprint, or a sidecar, once for each version of its file."""
+        return self._remember(file_version(path, follow_links=True), read, path, *more)
 
     def _forget_owners(self) -> None:
         self._owned.cache_clear()
@@ -358,14 +324,8 @@ class SidecarFolder:
     def _delete(self, path: Path) -> None:
         with suppress(OSError):
             path.unlink(missing_ok=True)
-            next(home for home in self._homes if home.path == path.parent).remove(path.name)
+            next(home for home in self._homes if home.path == path.parent).files.discard(path.name)
             path.parent.rmdir()
-
-
-def _parts(file_name: str) -> tuple[str, ...]:
-    """The picture's name and the digest in a sidecar's file name, also in a sync tool's copy."""
-    found = re.match(r"(.*)\.([0-9a-f]{12})", file_name, re.DOTALL)
-    return found.groups() if found else ()
 
 
 def _is_brackets(file_name: str) -> bool:

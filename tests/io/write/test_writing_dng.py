@@ -11,7 +11,7 @@ from tonewright import read, write
 from tonewright.image.scene import Scene, StatedExposure
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import Field, to_block
-from tonewright.io.write.formats import read_record
+from tonewright.io.write.record import read_record
 
 COLOURS = np.array([[0.8, 0.1, 0.1], [0.1, 0.6, 0.2], [0.1, 0.2, 0.7], [1, 1, 1]], np.float32)
 

@@ -12,8 +12,8 @@ from writing_samples import EDITOR_XMP, camera_exif, decoded, exiftool, picture,
 from tonewright import InputError, Scene, read, tonemap, write
 from tonewright.image.rgb import linear_to_srgb, luminance, srgb_to_linear
 from tonewright.image.scene import StatedExposure
-from tonewright.io.write.formats import read_record
 from tonewright.io.write.highlights import gain_map
+from tonewright.io.write.record import read_record
 
 
 def lit_room(**metadata):

@@ -17,7 +17,7 @@ from writing_samples import (
 )
 
 from tonewright import Scene, write
-from tonewright.io.write.formats import read_record
+from tonewright.io.write.record import read_record
 
 
 def written(folder, source, suffix=".jpg", shape=None, **options):

@@ -13,9 +13,8 @@ from writing_samples import PICTURE_SUFFIXES, camera_exif, decoded, exiftool, pi
 
 from tonewright import FileError, InputError, read, tonemap, write
 from tonewright.image.quantise import Quantiser
-from tonewright.io.write import avif, tiff
-from tonewright.io.write.formats import read_record
-from tonewright.io.write.writer import ALPHA_SUFFIXES, DEPTHS, RADIANCE_SUFFIXES
+from tonewright.io.write import ALPHA_SUFFIXES, DEPTHS, RADIANCE_SUFFIXES, avif, tiff, webp
+from tonewright.io.write.record import read_record
 from tonewright.metrics.tmqi import tmqi
 
 DECODERS = {".png": imagecodecs.png_decode, ".tif": imagecodecs.tiff_decode}
@@ -56,10 +55,19 @@ def test_compressed_formats_keep_the_colours(tmp_path, suffix, channels, scale):
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".webp", ".avif"])
-def test_lower_quality_is_smaller(tmp_path, suffix):
-    write(low := tmp_path / f"low{suffix}", picture(), quality=40)
-    write(high := tmp_path / f"high{suffix}", picture())
+@pytest.mark.parametrize("channels", [1, 3])
+def test_lower_quality_is_smaller(tmp_path, suffix, channels):
+    grain = np.random.default_rng(0).integers(0, 256, (48, 64, channels), np.uint8)
+    pixels = picture() if channels == 3 else grain
+    write(low := tmp_path / f"low{suffix}", pixels, quality=40)
+    write(high := tmp_path / f"high{suffix}", pixels)
     assert low.stat().st_size < high.stat().st_size
+
+
+def test_a_large_webp_is_still_lossless(tmp_path, monkeypatch):
+    monkeypatch.setattr(webp, "_MOST_CAREFUL_PIXELS", 0)
+    write(path := tmp_path / "a.webp", pixels := picture(700, 700))
+    assert np.array_equal(decoded(path), pixels)
 
 
 @given(st.integers(1, 700), st.integers(1, 70), st.integers(1, 100), st.sampled_from([1, 3]))

@@ -14,7 +14,7 @@ from writing_samples import (
 )
 
 from tonewright import __version__, read, write
-from tonewright.io.write.formats import read_record
+from tonewright.io.write.record import read_record
 
 RECORD = "Tonewright " + "".join(map(chr, range(32, 127))) * 6
 RECORDING = [*(suffix for suffix in ALL_SUFFIXES if suffix != ".pfm"), ".dng"]
@@ -42,6 +42,11 @@ def test_the_record_is_in_xmp_and_outlives_tagging(tmp_path, suffix):
     assert '"note":"Record"' in exiftool(path)["XMP-tonewright:Record"]
     run_tool("exiftool", "-overwrite_original", "-XMP:Rating=3", "-Software=Editor", path)
     assert read_record(path)["note"] == "Record"
+
+
+def test_a_pfm_is_written_without_the_record_that_it_cannot_hold(tmp_path):
+    write(path := tmp_path / "a.pfm", image_for(".pfm"), record={"note": "Record"})
+    assert read(path).rgb.any() and read_record(path) == {}
 
 
 def test_a_sources_record_is_not_carried_over(tmp_path):

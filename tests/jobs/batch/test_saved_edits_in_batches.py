@@ -3,10 +3,9 @@ import numpy as np
 import pytest
 
 import tonewright
-from tonewright.jobs.batch.edited import with_one_operator
-from tonewright.jobs.edits import SavedEdits
+from tonewright.io.write.record import Record
+from tonewright.jobs.edits import SavedEdits, with_one_operator
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import Record
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.sidecar_folder import SIDECAR_FOLDER
 

@@ -6,14 +6,15 @@ added or changed since, and a fingerprint without its tag was removed.
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 from xml.etree.ElementTree import Element
 
-from tonewright.io.metadata import carry_over, exif, xmp
+from tonewright.io.metadata import exif, xmp
 from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, IPTC, Directory, Field
-from tonewright.io.metadata.output import Metadata
+from tonewright.io.metadata.output import Metadata, tells_location
 
 Name = tuple[int, int] | str
 """An EXIF tag after the pointer to its directory, or an XMP property."""
@@ -30,8 +31,7 @@ _OF_THE_FILE = {
     *((EXIF_POINTER, tag) for tag in (0x9000, 0x9101, 0x927C, *range(0xA000, 0xA006))),
     (GPS_POINTER, 0),
 }
-_FILE_NAMESPACES = (xmp.GAIN_MAP, xmp.CONTAINER, xmp.NOTE, xmp.TONEWRIGHT)
-_TOOLKIT = "adobe:ns:meta/"
+_FILE_NAMESPACES = (xmp.GAIN_MAP, xmp.CONTAINER, xmp.NOTE, xmp.TONEWRIGHT, "adobe:ns:meta/")
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,16 @@ class Additions:
         recorded: Iterable[str],
         blocks: Iterable[bytes],
     ) -> Self:
-        """`marks` are the fingerprints of the tags now, and `recorded` those when written."""
+        """Compare the fingerprints that a file's tags have now, `marks`, with those `recorded`."""
         known = frozenset(recorded)
         added = {name: tags[name] for name, mark in marks.items() if mark not in known}
-        return cls(added, frozenset(map(_folded, tags)), known, tuple(filter(None, blocks)))
+        return cls(added, frozenset(map(_folded, marks)), known, tuple(filter(None, blocks)))
 
     def __bool__(self) -> bool:
         return bool(self.added or self.blocks)
 
     def onto(self, tags: Mapping[Any, Any], marks: Mapping[Any, str]) -> dict[Any, Any]:
-        """A new file's tags, with the same additions, changes and removals."""
+        """Make the same additions, changes and removals in a new file's tags."""
         as_before = {_folded(name) for name, mark in marks.items() if mark in self.recorded}
         gone = (as_before - self.present) | set(map(_folded, self.added))
         return {name: tags[name] for name in tags if _folded(name) not in gone} | self.added
@@ -78,15 +78,14 @@ def _folded(name: object) -> object:
 def picture_additions(
     first: Directory, packets: Iterable[bytes], remarks: Iterable[bytes], fingerprints: str
 ) -> Additions:
-    """From a picture's EXIF, XMP and other blocks, and what `fingerprints_of` gave for it."""
+    """Find the changes in a picture's EXIF, XMP and other blocks since `fingerprints_of` it."""
     parsed = [xmp.parse(each) for each in packets]
-    tags = _tags(first, (each for packet in parsed for each in packet.properties))
-    starts = range(0, len(fingerprints), _FINGERPRINT_LETTERS)
-    recorded = (fingerprints[at : at + _FINGERPRINT_LETTERS] for at in starts)
+    tags = _flat(first, (each for packet in parsed for each in packet.properties))
+    recorded = re.findall("." * _FINGERPRINT_LETTERS, fingerprints)
     found = Additions.of(tags, _marks(tags), recorded, remarks)
     # Comments and IPTC pass on unread, and may be compressed, so any of them may tell the place.
     has_location = bool(found.blocks) or any(
-        _is_position(name) or name == (_FIRST, IPTC) or carry_over.tells_location(value)
+        _is_position(name) or name == (_FIRST, IPTC) or tells_location(value)
         for name, value in found.added.items()
     )
     prefixes = {home: prefix for packet in parsed for home, prefix in packet.prefixes.items()}
@@ -94,11 +93,13 @@ def picture_additions(
 
 
 def with_additions(metadata: Metadata, additions: Additions) -> Metadata:
+    """The metadata of a replacement, with the changes that the user made to the earlier file."""
     tags = _flat(metadata.exif, metadata.xmp.properties)
+    marks = _marks(tags)
     # Half of one position and half of another would be a third place.
     if any(map(_is_position, additions.added)):
         tags = {name: value for name, value in tags.items() if not _is_position(name)}
-    tags = additions.onto(tags, _marks(_tags(metadata.exif, metadata.xmp.properties)))
+    tags = additions.onto(tags, marks)
     first: Directory = {}
     for name, value in tags.items():
         if isinstance(name, tuple) and isinstance(value, Field):
@@ -111,7 +112,8 @@ def with_additions(metadata: Metadata, additions: Additions) -> Metadata:
 
 
 def fingerprints_of(metadata: Metadata) -> str:
-    marks = list(_marks(_tags(metadata.exif, metadata.xmp.properties)).values())
+    """The text that an output's record keeps, to tell later which tags it was written with."""
+    marks = list(_marks(_flat(metadata.exif, metadata.xmp.properties)).values())
     return "".join(sorted(marks[:_MOST_FINGERPRINTS]))
 
 
@@ -125,29 +127,25 @@ def _flat(first: Directory, properties: Iterable[Element]) -> Tags:
     return tags
 
 
-def _tags(first: Directory, properties: Iterable[Element]) -> Tags:
-    """The tags that describe the photograph, and not the file."""
-
-    def is_the_files(name: Name, value: Field | Element) -> bool:
-        if isinstance(name, str):
-            return xmp.split_name(name)[0] in (*_FILE_NAMESPACES, _TOOLKIT)
-        return name in _OF_THE_FILE or value == exif.DEFAULT_RESOLUTION.get(name[1])
-
-    tags = _flat(first, properties)
-    return {name: value for name, value in tags.items() if not is_the_files(name, value)}
-
-
 def _marks(tags: Tags) -> dict[Name, str]:
-    values = {name: repr(_plain(value)).encode() for name, value in tags.items()}
+    """The fingerprint of each tag that describes the photograph, and not the file."""
+    names = (name for name, value in tags.items() if not _is_of_the_file(name, value))
+    values = {name: repr(_plain(tags[name])).encode() for name in names}
     # One short hash for a whole position: too little to find the place by, once it is removed.
-    place = hashlib.sha256(b"".join(sorted(values[name] for name in filter(_is_position, tags))))
+    place = hashlib.sha256(b"".join(sorted(values[name] for name in filter(_is_position, values))))
 
     def mark(name: Name) -> str:
         value = place.digest()[:2] if _is_position(name) else values[name]
         hashed = hashlib.sha256(repr(name).encode() + value).digest()
         return base64.urlsafe_b64encode(hashed).decode()[:_FINGERPRINT_LETTERS]
 
-    return {name: mark(name) for name in tags}
+    return {name: mark(name) for name in values}
+
+
+def _is_of_the_file(name: Name, value: Field | Element) -> bool:
+    if isinstance(name, str):
+        return xmp.split_name(name)[0] in _FILE_NAMESPACES
+    return name in _OF_THE_FILE or value == exif.DEFAULT_RESOLUTION.get(name[1])
 
 
 def _is_position(name: Name) -> bool:

@@ -107,6 +107,11 @@ def serialise(directory: Directory, position: int, layout: Layout = CLASSIC) -> 
 
 def read_first(file: BinaryIO) -> Directory:
     """The first directory with its EXIF and GPS directories. Whatever is damaged is left out."""
+    return read_page(file)[0]
+
+
+def read_page(file: BinaryIO) -> tuple[Directory, int, int]:
+    """What `read_first` gives, where it lies, and where the next page's directory does, or 0."""
     size = file.seek(0, 2)
     allowance = _MOST_BYTES_READ
 
@@ -119,7 +124,7 @@ def read_first(file: BinaryIO) -> Directory:
         return file.read(length)
 
     if (known := _HEADERS.get(span(0, 4))) is None:
-        return {}
+        return {}, 0, 0
     order, layout = known
     room = layout.offset_size
     entry = struct.Struct(f"{order}HH{layout.offset_code}{room}s")
@@ -127,10 +132,10 @@ def read_first(file: BinaryIO) -> Directory:
     def integer(data: bytes) -> int:
         return int.from_bytes(data, "little" if order == "<" else "big")
 
-    def directory_at(offset: int, *, nested: bool) -> Directory:
-        count_size = struct.calcsize(f"<{layout.count_code}")
-        start = offset + count_size
-        entries = min(integer(span(offset, count_size)), max(size - start, 0) // entry.size)
+    def directory_at(offset: int, *, nested: bool) -> tuple[Directory, int, int]:
+        start = offset + struct.calcsize(f"<{layout.count_code}")
+        entries = min(integer(span(offset, start - offset)), max(size - start, 0) // entry.size)
+        following = integer(span(start + entries * entry.size, room))
         found: Directory = {}
         for tag, kind, count, inline in entry.iter_unpack(span(start, entries * entry.size)):
             if kind not in _NUMBERS:
@@ -141,11 +146,11 @@ def read_first(file: BinaryIO) -> Directory:
                 if data:
                     found[tag] = _little_endian(kind, data, "<" if tag == IPTC else order)
             elif not nested and integer(data):
-                found[tag] = directory_at(integer(data), nested=True)
-        return found
+                found[tag] = directory_at(integer(data), nested=True)[0]
+        return found, offset, following
 
     first = integer(span(len(layout.magic), room))
-    return directory_at(first, nested=False) if first else {}
+    return directory_at(first, nested=False) if first else ({}, 0, 0)
 
 
 def _value_size(kind: int) -> int:

@@ -38,7 +38,7 @@ _MARKER, _APPLICATION_RECORD = 0x1C, 2
 
 
 def merged(packet: xmp.Packet, block: bytes) -> xmp.Packet:
-    """With what the block, bare or among Photoshop's resources, says and the packet does not."""
+    """Add what only the IPTC block says. It may be bare, or among Photoshop's resources."""
     texts: defaultdict[int, list[str]] = defaultdict(list)
     for dataset, value in _datasets(block):
         if dataset in _TWINS and (text := _decoded(value)):
@@ -68,7 +68,7 @@ def _datasets(block: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def _decoded(value: bytes) -> str:
-    """Few programs name the character set. Those that do not use UTF-8 use Windows' Latin."""
+    """Decode as UTF-8 or else as Windows' Latin, since few programs name the character set."""
     try:
         text = value.decode()
     except UnicodeDecodeError:
@@ -82,8 +82,7 @@ def _twin(namespace: str, name: str, kind: str | None, texts: list[str]) -> Elem
         return xmp.simple(namespace, name, texts[0])
     element = Element(f"{{{namespace}}}{name}")
     items = SubElement(element, f"{{{xmp.RDF}}}{kind}")
+    language = _DEFAULT_LANGUAGE if kind == "Alt" else {}
     for text in texts[:1] if kind == "Alt" else texts:
-        SubElement(
-            items, f"{{{xmp.RDF}}}li", _DEFAULT_LANGUAGE if kind == "Alt" else {}
-        ).text = text
+        SubElement(items, f"{{{xmp.RDF}}}li", language).text = text
     return element

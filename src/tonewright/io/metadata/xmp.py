@@ -31,9 +31,16 @@ class Packet:
         named = ((*split_name(each.tag), each.text or "") for each in self.properties)
         return {name: text.strip() for home, name, text in named if home == namespace}
 
+    def holding(self, properties: list[Element]) -> "Packet":
+        """A packet of these properties, with this one's prefixes."""
+        return Packet(properties, self.prefixes)
+
 
 def simple(namespace: str, name: str, value: object) -> Element:
-    return _with_text(f"{{{namespace}}}{name}", str(value))
+    """A property that is only text."""
+    element = Element(f"{{{namespace}}}{name}")
+    element.text = str(value)
+    return element
 
 
 def parse(data: bytes) -> Packet:
@@ -46,10 +53,6 @@ def parse(data: bytes) -> Packet:
     prefixes: dict[str, str] = {}
     path: list[str] = []
     top = [f"{{{RDF}}}RDF", f"{{{RDF}}}Description"]
-
-    def at_top() -> bool:
-        return path[-2:] == top
-
     with suppress(ParseError, LookupError, ValueError):
         parser.feed(data.lstrip())
         for event, item in parser.read_events():  # type: ignore[misc]
@@ -59,11 +62,11 @@ def parse(data: bytes) -> Packet:
                 path.append(item.tag)
                 if len(path) > _DEEPEST:
                     break
-                if at_top():
-                    found |= {tag: _with_text(tag, text) for tag, text in item.items()}
+                if path[-2:] == top:
+                    found |= {tag: simple(*split_name(tag), text) for tag, text in item.items()}
             elif isinstance(item, Element):
                 path.pop()
-                if at_top():
+                if path[-2:] == top:
                     found[item.tag] = item
     properties = [each for tag, each in found.items() if split_name(tag)[0] not in ("", RDF, _XML)]
     return Packet(properties, prefixes)
@@ -137,12 +140,7 @@ def serialise(packet: Packet, *, wrapped: bool = True) -> bytes:
     return text.encode()
 
 
-def _with_text(tag: str, text: str) -> Element:
-    element = Element(tag)
-    element.text = text
-    return element
-
-
 def split_name(tag: str) -> tuple[str, str]:
+    """The namespace and the name in an element's tag."""
     namespace, _, name = tag.removeprefix("{").rpartition("}")
     return namespace, name

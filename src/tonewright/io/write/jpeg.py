@@ -1,4 +1,4 @@
-"""JPEG files."""
+"""JPEG files, and Ultra HDR ones, where a gain map follows as a second JPEG."""
 
 import hashlib
 import struct
@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from io import BytesIO
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
+from xml.etree.ElementTree import Element, SubElement
 
 from PIL import Image as Pillow
 from PIL import JpegImagePlugin
@@ -15,21 +16,16 @@ from PIL import JpegImagePlugin
 from tonewright.image.rows import Image
 from tonewright.image.strips import in_order, split
 from tonewright.io.containers import FileBytes
-from tonewright.io.containers.jpeg import (
-    APP1,
-    APP2,
-    EXTENDED_XMP,
-    ICC,
-    INDEX,
-    START,
-    XMP,
-    header_segments,
-)
-from tonewright.io.metadata import exif, xmp
+from tonewright.io.containers import jpeg as markers
+from tonewright.io.containers.jpeg import APP1, APP2, EXTENDED_XMP, INDEX, START, XMP
+from tonewright.io.metadata import exif, ifd, xmp
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write import icc
-from tonewright.io.write.integrity import Contents, outside
 from tonewright.io.write.pixels import KEEPS_DITHER_FROM, as_pillow
+from tonewright.io.write.record import Contents, outside
+
+if TYPE_CHECKING:
+    from tonewright.io.write.highlights import Gains
 
 _JFIF = 0xE0
 # Picture info, Photoshop's IPTC block, and a comment.
@@ -45,17 +41,23 @@ _FULL_CHROMA_FROM = 90
 # The standard tables erase the dither, and skies band again. These steps keep each block's mean
 # and the four frequencies, by row and column, where the pattern of `quantise` lies.
 _DITHER_STEPS = {(0, 0): 1, (6, 3): 2, (6, 4): 2, (7, 3): 2, (7, 4): 2}
+_MAP_QUALITY = 90
+# The segment's name, then the lowest version that can read it and the writer's.
+_ISO = markers.ISO_GAIN_MAP + bytes(4)
+_IN_BASE_COLOUR_SPACE = 0x40
+_DENOMINATOR = 1_000_000
+_PRIMARY_PICTURE = 0x030000
 
 
 def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> None:
-    file.write(header(pixels.shape, metadata))
+    file.write(_header(pixels.shape, metadata))
     compress(pixels, quality, file.write)
 
 
 def compress(pixels: Image, quality: int, put: Callable[[bytes], object]) -> None:
-    """Give `put` a file from its tables to its end.
+    """Encode bands on all cores, and give them to `put`, joined by restart markers.
 
-    Bands are encoded alone, on all cores, and joined by restart markers.
+    The pieces make up a file from its tables to its end.
     """
     height, width, channels = pixels.shape
     subsampled = channels > 1 and quality < _FULL_CHROMA_FROM
@@ -69,7 +71,7 @@ def compress(pixels: Image, quality: int, put: Callable[[bytes], object]) -> Non
             )
             encoded.seek(0)
             band = encoded.read()
-        segments = list(header_segments(band))
+        segments = list(markers.header_segments(band))
         starts, scan = {each.marker: each.start for each in reversed(segments)}, segments[-1].end
         if rows.start:
             coded = band[scan + 2 + int.from_bytes(band[scan + 2 : scan + 4]) : -2]
@@ -99,49 +101,112 @@ def _tables(quality: int) -> list[list[int]]:
     return tables
 
 
-def header(shape: tuple[int, ...], metadata: Metadata) -> bytes:
+def _header(shape: tuple[int, ...], metadata: Metadata) -> bytes:
     """The start of a file, up to where `compress` goes on."""
-    profile = ICC + b"\x01\x01" + icc.profile(metadata.gamut, grey=shape[2] == 1)
+    profile = markers.ICC + b"\x01\x01" + icc.profile(metadata.gamut, grey=shape[2] == 1)
     return b"".join([
         START,
-        segment(APP1, exif.PREFIX + exif.block(metadata.exif, shape)),
-        *xmp_segments(metadata.xmp),
-        segment(APP2, profile),
+        _segment(APP1, exif.PREFIX + exif.block(metadata.exif, shape)),
+        *_xmp_segments(metadata.xmp),
+        _segment(APP2, profile),
         *metadata.remarks,
     ])  # fmt: skip
 
 
-def segment(marker: int, payload: bytes) -> bytes:
+def _segment(marker: int, payload: bytes) -> bytes:
     return struct.pack(">BBH", 0xFF, marker, len(payload) + 2) + payload
 
 
-def xmp_segments(packet: xmp.Packet) -> Iterator[bytes]:
+def _xmp_segments(packet: xmp.Packet) -> Iterator[bytes]:
     """The packet's segment. Properties that do not fit follow as extended XMP (XMP part 3)."""
     whole = xmp.serialise(packet)
     if len(whole) <= _XMP_ROOM:
-        yield from [segment(APP1, XMP + whole)] if whole else []
+        yield from [_segment(APP1, XMP + whole)] if whole else []
         return
     first, rest = [], []
     room = _XMP_ROOM
     for each in packet.properties:
-        size = len(xmp.serialise(replace(packet, properties=[each]), wrapped=False))
+        size = len(xmp.serialise(packet.holding([each]), wrapped=False))
         if size <= room:
             first.append(each)
             room -= size
         else:
             rest.append(each)
-    extension = xmp.serialise(replace(packet, properties=rest), wrapped=False)
+    extension = xmp.serialise(packet.holding(rest), wrapped=False)
     name = hashlib.md5(extension, usedforsecurity=False).hexdigest().upper()
     first.append(xmp.simple(xmp.NOTE, "HasExtendedXMP", name))
-    yield segment(APP1, XMP + xmp.serialise(replace(packet, properties=first)))
+    yield _segment(APP1, XMP + xmp.serialise(packet.holding(first)))
     for start in range(0, len(extension), _XMP_ROOM):
         place = name.encode() + struct.pack(">II", len(extension), start)
-        yield segment(APP1, EXTENDED_XMP + place + extension[start : start + _XMP_ROOM])
+        yield _segment(APP1, EXTENDED_XMP + place + extension[start : start + _XMP_ROOM])
+
+
+def write_ultra_hdr(
+    file: BinaryIO, pixels: Image, metadata: Metadata, quality: int, gains: "Gains"
+) -> None:
+    second = _gain_map_file(gains, min(quality, _MAP_QUALITY))
+    announced = [xmp.simple(xmp.GAIN_MAP, "Version", "1.0"), _directory(len(second))]
+    packet = metadata.xmp.holding([*announced, *metadata.xmp.properties])
+    header = _header(pixels.shape, replace(metadata, xmp=packet)) + _segment(APP2, _ISO)
+    compress(pixels, quality, (body := BytesIO()).write)
+    first_length = len(header) + len(_index(0, 0, 0)) + body.tell()
+    # Offsets count from the TIFF structure inside the index.
+    offset = first_length - len(header) - len(_segment(APP2, INDEX))
+    file.writelines([header, _index(first_length, len(second), offset), body.getbuffer(), second])
+
+
+def _gain_map_file(gains: "Gains", quality: int) -> bytes:
+    """The map, described both in XMP and as in ISO 21496-1: each has readers of its own."""
+    described = {
+        "Version": "1.0",
+        "GainMapMin": f"{gains.least:f}",
+        "GainMapMax": f"{gains.most:f}",
+        "Gamma": 1,
+        "OffsetSDR": gains.offset,
+        "OffsetHDR": gains.offset,
+        "HDRCapacityMin": 0,
+        "HDRCapacityMax": f"{gains.most:f}",
+        "BaseRenditionIsHDR": False,
+    }
+    packet = xmp.Packet([xmp.simple(xmp.GAIN_MAP, *each) for each in described.items()])
+    # The two pictures' headrooms, the least and most gain, the gamma and the two offsets.
+    fractions = b"".join(
+        struct.pack(">iI", round(value * _DENOMINATOR), _DENOMINATOR)
+        for value in (0, gains.most, gains.least, gains.most, 1, gains.offset, gains.offset)
+    )
+    iso = _segment(APP2, _ISO + bytes([_IN_BASE_COLOUR_SPACE]) + fractions)
+    pieces = [START, *_xmp_segments(packet), iso]
+    compress(gains.codes[..., None], quality, pieces.append)
+    return b"".join(pieces)
+
+
+def _directory(gain_map_length: int) -> Element:
+    """The XMP property that lists the file's two pictures."""
+    directory = Element(f"{{{xmp.CONTAINER}}}Directory")
+    sequence = SubElement(directory, f"{{{xmp.RDF}}}Seq")
+    for item in ({"Semantic": "Primary"}, {"Semantic": "GainMap", "Length": str(gain_map_length)}):
+        entry = SubElement(sequence, f"{{{xmp.RDF}}}li", {f"{{{xmp.RDF}}}parseType": "Resource"})
+        named = {f"{{{xmp.ITEM}}}{name}": value for name, value in item.items()}
+        SubElement(entry, f"{{{xmp.CONTAINER}}}Item", named | {f"{{{xmp.ITEM}}}Mime": "image/jpeg"})
+    return directory
+
+
+def _index(first_length: int, second_length: int, second_offset: int) -> bytes:
+    """The Multi-Picture Format segment (CIPA DC-007)."""
+    pictures = struct.pack(
+        "<3I4x3I4x", _PRIMARY_PICTURE, first_length, 0, 0, second_length, second_offset
+    )
+    index = ifd.to_block({
+        0xB000: ifd.Field(ifd.UNDEFINED, b"0100"),
+        0xB001: ifd.Field.of(ifd.LONG, 2),
+        0xB002: ifd.Field(ifd.UNDEFINED, pictures),
+    })  # fmt: skip
+    return _segment(APP2, INDEX + index)
 
 
 def contents(file: BinaryIO) -> Contents:
     found, said, extended, data = Contents(), [], [], FileBytes(file)
-    for marker, start, end, payload in header_segments(data):
+    for marker, start, end, payload in markers.header_segments(data):
         if marker == APP1 and payload.startswith(exif.PREFIX):
             found.exif = exif.parse(payload)
         elif marker == APP1 and payload.startswith(XMP):
@@ -155,6 +220,5 @@ def contents(file: BinaryIO) -> Contents:
             continue
         said.append((start, end))
     found.xmp.append(b"".join(part[4:] for part in sorted(extended)))
-    found.record = exif.software_in(found.exif)
     found.picture = outside(said, file.seek(0, 2))
     return found

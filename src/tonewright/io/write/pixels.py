@@ -4,16 +4,17 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image as Pillow
+from PIL import ImageColor
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.errors import InputError
-from tonewright.image.backdrop import Colour
 from tonewright.image.conversion import as_array
-from tonewright.image.quantise import Quantiser
-from tonewright.image.rgb import srgb_to_linear
+from tonewright.image.quantise import Colour, Quantiser
+from tonewright.image.rgb import linear_to_srgb, srgb_to_linear
 from tonewright.image.rows import Image, Rows, anywhere
-from tonewright.io.colorspace.gamuts import from_rec709
+from tonewright.io.colorspace.primaries import from_rec709
 
+BLACK = (0.0, 0.0, 0.0)
 # From this quality up, lossy formats spend the bytes that it takes to keep skies from banding.
 KEEPS_DITHER_FROM = 95
 # Resampling overshoots white a little, and is clipped. More is linear light or 0 to 255.
@@ -41,7 +42,7 @@ def as_light(picture: Floats, gamut: str) -> Floats:
 
 
 def white_of(picture: Image) -> np.float32:
-    """The value of white. What cannot be a picture is refused."""
+    """The value that stands for white in this array. Raises if it cannot be a picture."""
     is_float = picture.dtype.kind == "f"
     if not is_float and picture.dtype.newbyteorder("=") not in (np.uint8, np.uint16):
         raise InputError(f"a picture must be uint8, uint16 or float, not {picture.dtype}")
@@ -53,8 +54,25 @@ def white_of(picture: Image) -> np.float32:
     return np.float32(1 if is_float else np.iinfo(picture.dtype).max)
 
 
+def parse_colour(text: str, gamut: str = "srgb") -> Colour:
+    """A CSS colour as display values from 0 to 1, in the picture's gamut."""
+    try:
+        *levels, alpha = ImageColor.getcolor(text, "RGBA")  # type: ignore[misc]
+    except (ValueError, TypeError, AttributeError):
+        levels, alpha = [], 0
+    if alpha != 255 or max(levels) > 255:
+        raise InputError(
+            f"background must be an opaque colour such as white or #336699, not {text!r}"
+        )
+    colour = np.divide(levels, 255)
+    if (matrix := from_rec709(gamut)) is not None:
+        colour = linear_to_srgb(matrix @ srgb_to_linear(colour))
+    red, green, blue = colour.tolist()
+    return red, green, blue
+
+
 def as_levels(pixels: Pixels, white: np.float32, background: Colour | None) -> Floats:
-    """From 0 to 1, and laid over the background if there is one."""
+    """The pixels as floats from 0 to 1, laid over the background if there is one."""
     levels = np.divide(pixels, white, dtype=np.float32, order="C").clip(0, 1)
     if background is None or levels.shape[2] != 4:
         return levels
@@ -63,7 +81,7 @@ def as_levels(pixels: Pixels, white: np.float32, background: Colour | None) -> F
 
 
 def stored(picture: Image, *, deep: bool, background: Colour | None) -> Image:
-    """Integers: 16-bit where both the picture and the format are `deep`, else 8-bit.
+    """The picture as integers: 16-bit where both the picture and the format are `deep`, else 8-bit.
 
     With a `background`, the picture is laid over it as a browser would, and has no alpha.
     """

@@ -14,7 +14,7 @@ from tonewright.io.containers.chunks import PNG_SIGNATURE, png_chunks
 from tonewright.io.metadata import exif, xmp
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write import icc
-from tonewright.io.write.integrity import Contents, outside
+from tonewright.io.write.record import Contents, outside
 
 _SOFTWARE = b"Software\0"
 _XMP = b"XML:com.adobe.xmp\0\0\0\0\0"

@@ -8,7 +8,7 @@ import numpy as np
 from tonewright.arrays import FLOAT_MAX, Floats
 from tonewright.io.metadata import exif, exposure
 from tonewright.io.metadata.output import Metadata
-from tonewright.io.write.integrity import Contents, record_lines, text_contents
+from tonewright.io.write.record import Contents, record_lines, text_contents
 
 _ROWS = 64
 # RGBE's largest value is just under 2^127.
@@ -16,10 +16,10 @@ _BRIGHTEST = 1.69e38
 _SOFTWARE, _RECORD = b"SOFTWARE=", b"TONEWRIGHT_RECORD="
 
 
-def write_rgbe(file: BinaryIO, light: Floats, metadata: Metadata) -> None:
+def write(file: BinaryIO, light: Floats, metadata: Metadata) -> None:
     """Write a Radiance file. It has no sign, so a negative channel becomes 0."""
     height, width = light.shape[:2]
-    stated = metadata.exposure.encode()
+    stated = exposure.to_text(metadata.exposure).encode()
     lines = [
         b"#?RADIANCE",
         _SOFTWARE + exif.PROGRAM.encode(),
@@ -38,7 +38,8 @@ def write_rgbe(file: BinaryIO, light: Floats, metadata: Metadata) -> None:
         file.write(imagecodecs.rgbe_encode(rgb, header=False, rle=True, out=rgb.nbytes + 64))
 
 
-def write_pfm(file: BinaryIO, light: Floats) -> None:
+def write_pfm(file: BinaryIO, light: Floats, metadata: Metadata) -> None:
+    """Write a PFM file, which has no place for the metadata."""
     height, width, channels = light.shape
     file.write(f"{'Pf' if channels == 1 else 'PF'}\n{width} {height}\n-1.0\n".encode())
     bottom_up = light[::-1]
@@ -46,11 +47,10 @@ def write_pfm(file: BinaryIO, light: Floats) -> None:
         file.write(as_float32(bottom_up[top : top + _ROWS]).astype("<f4").tobytes())
 
 
-def rgbe_contents(file: BinaryIO) -> Contents:
+def contents(file: BinaryIO) -> Contents:
     header, end, _ = file.read(1 << 14).partition(b"\n\n")
-    if not (header.startswith(b"#?") and end):
-        return Contents()
-    return text_contents(file, header, _RECORD, _SOFTWARE)
+    is_radiance = header.startswith(b"#?") and end
+    return text_contents(file, header, _RECORD, _SOFTWARE) if is_radiance else Contents()
 
 
 def as_float32(light: Floats) -> Floats:

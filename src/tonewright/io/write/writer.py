@@ -4,38 +4,28 @@ import shutil
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from io import BytesIO, TextIOBase
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from tonewright.arrays import Pixels
 from tonewright.errors import FileError, InputError, within_memory
+from tonewright.image.conversion import Finish, finish_of
 from tonewright.image.panorama import settle_panorama
-from tonewright.image.picture import Finish, finish_of
 from tonewright.image.reframe import reframe
 from tonewright.image.repair import finite
 from tonewright.image.rows import Image, Rows, whole
 from tonewright.image.scene import AnyScene, Scene, StatedExposure
 from tonewright.io.atomic import atomic_path
-from tonewright.io.colorspace.gamuts import from_rec709
-from tonewright.io.metadata import exposure
+from tonewright.io.colorspace.primaries import from_rec709
 from tonewright.io.metadata.additions import Additions, fingerprints_of, with_additions
-from tonewright.io.metadata.output import Metadata, describe, has_proportions
-from tonewright.io.write import dng, exr, highlights, integrity, png, radiance, ultrahdr
-from tonewright.io.write.background import BLACK, parse_colour
-from tonewright.io.write.formats import JPEG, PICTURE_FORMATS, Format, contents_of
-from tonewright.io.write.pixels import as_image, as_light, stored
+from tonewright.io.metadata.output import Metadata, describe
+from tonewright.io.write import DEPTHS, FORMATS, HEADROOM_RANGE, JPEG, RADIANCE_SUFFIXES
+from tonewright.io.write.pixels import BLACK, as_image, as_light, parse_colour, stored
+from tonewright.io.write.record import record_text, write_digest
 from tonewright.options import parse_bytes, parse_copyright
-
-# Picture suffixes, and the bit depths that each can hold.
-DEPTHS = {suffix: each.depths for suffix, each in PICTURE_FORMATS.items()}
-ALPHA_SUFFIXES = frozenset(suffix for suffix, each in PICTURE_FORMATS.items() if each.alpha)
-RADIANCE_SUFFIXES = frozenset({".exr", ".hdr", ".pfm", ".dng"})
-# The headroom that a gain map may have, in stops.
-HEADROOM_RANGE = (0.1, 6.0)
-DEFAULT_HEADROOM = 2.0
 
 
 def write(
@@ -76,20 +66,20 @@ def write(
     encoder = Encoder(
         name,
         suffix,
-        quality,
-        source,
-        strip_metadata,
-        record,
-        "auto" if gain_map is True else gain_map,
-        gamut and str(gamut).lower(),
-        background,
-        strip_location,
-        copyright,
-        max_bytes,
+        quality=quality,
+        source=source,
+        max_bytes=max_bytes,
+        strip_metadata=strip_metadata,
+        strip_location=strip_location,
+        copyright=copyright,
+        gain_map="auto" if gain_map is True else gain_map,
+        gamut=gamut and str(gamut).lower(),
+        background=background,
+        record=record,
     )
     if isinstance(path, str | PathLike):
-        with atomic_path(Path(path)) as partial:
-            encoder.encode(picture, partial)
+        with atomic_path(Path(path)) as part_file:
+            encoder.encode(picture, part_file)
         return
     # The encoders seek, and a socket or a pipe cannot.
     try:
@@ -117,26 +107,21 @@ def _name_and_suffix(target: object, format: str | None) -> tuple[str, str]:
     return name, suffix.lower()
 
 
-def check_gain_map(suffix: str, headroom: float | str | None) -> None:
-    """Refuse a gain map that `write` would refuse, which a command can do before any work."""
-    if headroom is None:
-        return
-    if PICTURE_FORMATS.get(suffix) is not JPEG:
+def check_options(suffix: str, gain_map: float | str | None, max_bytes: int | str | None) -> None:
+    """Refuse options that this format cannot follow, which a command can do before any work."""
+    kind, (least, most) = FORMATS.get(suffix), HEADROOM_RANGE
+    if gain_map is not None and kind is not JPEG:
         raise InputError(f"only a JPEG can hold a gain map, not a {suffix} file")
-    least, most = HEADROOM_RANGE
-    if headroom != "auto" and not (isinstance(headroom, Real) and least <= headroom <= most):
-        raise InputError(f"headroom must be from {least:g} to {most:g} stops, not {headroom}")
-
-
-def check_max_bytes(suffix: str, max_bytes: int | str | None) -> None:
-    kind = PICTURE_FORMATS.get(suffix)
+    is_in_range = isinstance(gain_map, Real) and least <= gain_map <= most
+    if gain_map not in (None, "auto") and not is_in_range:
+        raise InputError(f"headroom must be from {least:g} to {most:g} stops, not {gain_map}")
     if max_bytes is not None and not (kind and kind.has_quality):
         raise InputError(
             f"a {suffix} file has no quality to lower; max_bytes needs a JPEG, WebP or AVIF"
         )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Encoder:
     """The options of `write`, for one file. `name` is for messages."""
 
@@ -163,59 +148,58 @@ class Encoder:
             raise InputError(f"quality must be a whole number from 1 to 100, not {self.quality}")
         if not isinstance(self.source, AnyScene | None):
             raise InputError(f"source is a scene from `read`, not {type(self.source).__name__}")
-        check_gain_map(self.suffix, self.gain_map)
-        check_max_bytes(self.suffix, self.max_bytes)
+        check_options(self.suffix, self.gain_map, self.max_bytes)
         from_rec709(self.gamut or "srgb")
         if self.copyright is not None:
-            object.__setattr__(self, "copyright", parse_copyright(self.copyright))
+            self.copyright = parse_copyright(self.copyright)
 
     def encode(self, picture: Image | Scene, path: Path) -> None:
+        """Write straight into `path`, which is a file that will get its real name later."""
         with within_memory(self.name):
             if self.suffix in RADIANCE_SUFFIXES:
                 self._encode_light(picture, path)
             elif isinstance(picture, Scene):
-                raise InputError(
-                    f"a {self.suffix} file holds a picture, not a scene; tone-map it first"
-                )
+                raise InputError(f"a {self.suffix} file holds no scene; tone-map it first")
             else:
                 self._encode_picture(picture, path)
-        if self.record is not None:
-            with path.open("rb+") as file:
-                integrity.write_digest(file, contents_of(file, self.suffix))
-                if self.suffix == ".png":
-                    png.mend_checksum(file)
+        # PFM has no place for a record.
+        if self.record is not None and self.suffix != ".pfm":
+            write_digest(path, self.suffix)
 
     def _encode_picture(self, picture: Image, path: Path) -> None:
-        finish, kind = finish_of(picture) or Finish(), PICTURE_FORMATS[self.suffix]
+        finish, kind = finish_of(picture) or Finish(), FORMATS[self.suffix]
         gamut, source = self.gamut or finish.gamut, self._shown_source(picture, finish)
-        pixels = self._fitted(as_image(picture), kind, gamut)
+        self._check_size(picture := as_image(picture), instead="a TIFF or a smaller size")
+        default = None if kind.alpha else BLACK
+        behind = default if self.background is None else parse_colour(self.background, gamut)
+        pixels = stored(picture, deep=16 in kind.depths, background=behind)
         metadata = self._metadata(pixels.shape, source)
-        record = integrity.record_text(self.record, fingerprints_of(metadata))
+        record = record_text(self.record, fingerprints_of(metadata))
         if self.additions is not None:
             metadata = with_additions(metadata, self.additions).with_copyright(self.copyright)
-        metadata = metadata.with_record(record)
         # Grey is the same in both gamuts.
-        if pixels.shape[2] > 1:
-            metadata = metadata.in_gamut(gamut)
+        metadata = metadata.with_record(record).in_gamut(gamut if pixels.shape[2] > 1 else "srgb")
+        write = kind.module.write
         if self.gain_map is not None:
-            pixels, gains = _with_gains(pixels, source, self.gain_map)
+            from tonewright.io.write.highlights import gains_of
+
+            pixels = whole(pixels).repeat(3, axis=2) if pixels.shape[2] == 1 else whole(pixels)
+            gains = gains_of(pixels, source, self.gain_map)
+            write = partial(kind.module.write_ultra_hdr, gains=gains)
         elif self.max_bytes is not None:
             pixels = whole(pixels)
 
-        def write(file: BinaryIO, quality: int) -> None:
+        def write_at(file: BinaryIO, quality: int) -> None:
             try:
-                if self.gain_map is None:
-                    kind.write(file, pixels, metadata, quality)
-                else:
-                    ultrahdr.write(file, pixels, metadata, quality, gains)
+                write(file, pixels, metadata, quality)
             except (RuntimeError, ValueError) as error:
                 raise FileError(self.name, f"the {kind.name} encoder failed: {error}") from error
 
         with path.open("wb") as file:
             if self.max_bytes is None:
-                write(file, int(self.quality))
+                write_at(file, int(self.quality))
             else:
-                file.write(self._best_within(parse_bytes(self.max_bytes), write))
+                file.write(self._best_within(parse_bytes(self.max_bytes), write_at))
 
     def _best_within(self, limit: int, write: Callable[[BinaryIO, int], None]) -> bytes:
         """The file at the highest quality, up to the one asked for, that is within the limit."""
@@ -243,7 +227,7 @@ class Encoder:
         return metadata.with_copyright(self.copyright)
 
     def _shown_source(self, picture: Image, finish: Finish) -> AnyScene | None:
-        """The source as `tonemap` took it. A command renders rows, and gives it so already."""
+        """The source, cropped and turned as `tonemap` did. With rows, the command has done that."""
         if not isinstance(self.source, Scene):
             return self.source
         if isinstance(picture, Rows):
@@ -252,21 +236,16 @@ class Encoder:
         geometry = replace(finish.geometry, lens=finish.geometry.lens and bool(self.gain_map))
         return settle_panorama(reframe(self.source, geometry), finish.panorama)
 
-    def _fitted(self, picture: Image, kind: Format, gamut: str) -> Image:
-        height, width = picture.shape[:2]
+    def _check_size(self, image: Image, instead: str) -> None:
+        kind, (height, width) = FORMATS[self.suffix], image.shape[:2]
         if max(height, width) > kind.longest_side:
             limit = f"{kind.longest_side} pixels a side"
         elif height * width > kind.most_pixels:
             limit = f"{kind.most_pixels / 1e6:.0f} megapixels"
         else:
-            default = None if kind.alpha else BLACK
-            behind = default if self.background is None else parse_colour(self.background, gamut)
-            return stored(picture, deep=16 in kind.depths, background=behind)
-        raise FileError(
-            self.name,
-            f"{width}x{height} is too large for {kind.name}, whose limit is {limit}; "
-            "write a TIFF or a smaller size",
-        )
+            return
+        cause = f"{width}x{height} is too large for {kind.name}, whose limit is {limit}"
+        raise FileError(self.name, f"{cause}; write {instead}")
 
     def _encode_light(self, image: Image | Scene, path: Path) -> None:
         if self.background is not None:
@@ -277,47 +256,23 @@ class Encoder:
             image = image.rgb
         elif gamut is None and (finish := finish_of(image)) is not None:
             gamut = finish.gamut
-        light: Pixels = whole(as_image(image))
+        light = whole(as_image(image))
         if light.dtype.kind != "f":
-            raise InputError(
-                f"a {self.suffix} file holds linear light as floats, not {light.dtype}"
-            )
-        if self.suffix == ".dng" and max(light.shape[:2]) > dng.LONGEST_SIDE:
-            limit = f"{dng.LONGEST_SIDE} pixels a side"
-            raise FileError(self.name, f"too large for DNG, whose limit is {limit}; write an EXR")
+            raise InputError(f"a {self.suffix} file holds light as floats, not {light.dtype}")
+        self._check_size(light, instead="an EXR")
         if gamut is not None:
             light, stated = as_light(light, gamut), StatedExposure("finished")
         light = finite(light)
         if light.shape[2] == 4:
             light, alpha = light[..., :3], light[..., 3]
         metadata = self._metadata(light.shape, source)
-        record = integrity.record_text(self.record)
-        metadata = replace(metadata, exposure=exposure.to_text(stated), record=record)
+        # A raw developer needs some exposure to start from.
+        if self.suffix == ".dng" and source is not None:
+            stated = stated or source.exposure
+        metadata = replace(metadata, exposure=stated, record=record_text(self.record))
+        module = FORMATS[self.suffix].module
         if self.suffix == ".exr":
-            exr.write(path, light, alpha, metadata)
+            module.write(path, light, alpha, metadata)
             return
         with path.open("wb") as file:
-            if self.suffix == ".hdr":
-                radiance.write_rgbe(file, light, metadata)
-            elif self.suffix == ".dng":
-                dng.write(file, light, metadata, stated or (source.exposure if source else None))
-            else:
-                radiance.write_pfm(file, light)
-
-
-def _with_gains(
-    picture: Image, source: AnyScene | None, headroom: float | str
-) -> tuple[Pixels, ultrahdr.Gains]:
-    """The whole picture as RGB, and its gain map."""
-    if source is None:
-        raise InputError("a gain map needs the source scene, for its highlights")
-    if not has_proportions(picture.shape, source):
-        raise InputError("a gain map needs a picture with the proportions of its source")
-    pixels = whole(picture)
-    if pixels.shape[2] == 1:
-        pixels = pixels.repeat(3, axis=2)
-    limit = None if headroom == "auto" else float(headroom)
-    if source.exposure is not None and (rendition := source.exposure.rendition) is not None:
-        return pixels, highlights.carried_gains(pixels.shape, source.rgb, rendition, limit)
-    limit = limit or DEFAULT_HEADROOM
-    return pixels, ultrahdr.Gains(highlights.gain_map(pixels, source.rgb, limit), limit)
+            (module.write_pfm if self.suffix == ".pfm" else module.write)(file, light, metadata)

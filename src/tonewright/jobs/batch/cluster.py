@@ -15,7 +15,7 @@ from distributed.comm import registry as backends
 from tonewright import __version__
 from tonewright.errors import FileError, TonewrightError
 from tonewright.image.strips import ahead
-from tonewright.jobs.batch.mapper import Mapper
+from tonewright.io.write.record import RENDERER
 from tonewright.jobs.batch.workers import (
     Arguments,
     Result,
@@ -25,8 +25,8 @@ from tonewright.jobs.batch.workers import (
     announced,
     with_notices,
 )
+from tonewright.jobs.convert import Mapper
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import RENDERER
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 

@@ -6,15 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tonewright.errors import FileError, TonewrightError
-from tonewright.image.geometry import AUTO, Geometry
-from tonewright.jobs.batch.mapper import Lock, Mapper
+from tonewright.image.development import AUTO, Development, Geometry
 from tonewright.jobs.batch.workers import Result, Task, WorkerPool
+from tonewright.jobs.convert import Lock, Mapper
 from tonewright.jobs.plan import Job, counting_order
 from tonewright.jobs.sequence.timeline import Survey, steady
 from tonewright.jobs.settings import Settings
 from tonewright.options import options_of
 from tonewright.progress import report
-from tonewright.tone.development import Development
 
 Outcome = tuple[Job, bool | TonewrightError]
 """True if the job's target was written, and False if that was already done."""

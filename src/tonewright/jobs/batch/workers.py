@@ -1,11 +1,13 @@
 """Run a mapper's tasks in worker processes, so that a decoder which fails costs only its file.
 
-A library's process pool survives a crash too. But it hears nothing from a task under way, so it
-cannot show progress or time the decoder alone, and it kills a task with its file half written.
+A library's pool fails this module's tests. With loky, one crash fails every task under way. Both
+loky and pebble leave a half-written file when they are stopped. pebble cannot start inside a Dask
+worker, and hears nothing from a task, so it cannot show progress or time the decoder alone.
 """
 
 import _thread
 import gc
+import math
 import os
 import pickle
 import queue
@@ -15,7 +17,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeVar
 
@@ -37,7 +39,6 @@ _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve;
 _STOP_SECONDS = 5
 # Many times what the slowest decoder needs, so that only one which hangs is stopped.
 _READ_SECONDS, _READ_SECONDS_PER_MEGABYTE = 120, 5
-_RELAYED: dict[str, Callable[..., None]] = {"progress": report, "notice": notice}
 
 
 class WorkerPool(Protocol):
@@ -113,17 +114,36 @@ class WorkerProcess:
             assert process.stdin and process.stdout
             try:
                 if is_fresh:
+                    self._replies = _receive(process.stdout)
                     _send(process.stdin, (self._mapper, thread_count()))
                 _send(process.stdin, (task, job, *arguments))
-                return _result(process, job.source)
-            except _Hung as hung:
+                return self._result(job.source)
+            except TimeoutError as hung:
+                process.kill()
                 self._stop()
-                return FileError(job.source, str(hung))
-            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+                return FileError(job.source, hung)
+            except (EOFError, OSError, ValueError):
                 self._stop()
             # A used process may have been spoilt by an earlier file.
             if is_fresh:
                 return FileError(job.source, _cause_of_death(process.wait()))
+
+    def _result(self, source: Path) -> Any:
+        """Pass on the reports until the result comes. Only decoding has a time limit."""
+        seconds, left = _READ_SECONDS, math.inf
+        with suppress(OSError):
+            seconds += _READ_SECONDS_PER_MEGABYTE * source.stat().st_size // 1_000_000
+        # Second by second, so that time spent suspended does not count.
+        while (left := left - 1) >= 0:
+            with suppress(queue.Empty):
+                kind, *details = self._replies.get(timeout=1)
+                if kind == "ended":
+                    raise EOFError
+                if kind == "result":
+                    return details[0]
+                (report if kind == "progress" else notice)(*details)
+                left = seconds if (kind, details[0]) == ("progress", READING) else math.inf
+        raise TimeoutError(f"its decoder gave no picture in {seconds} s; it may be damaged")
 
     def close(self) -> None:
         """End the process, and abandon its task. Any thread may call this."""
@@ -148,7 +168,7 @@ class WorkerProcess:
             process, self._process = self._process, None
         if process is None:
             return
-        assert process.stdin and process.stdout
+        assert process.stdin
         try:
             with suppress(OSError):
                 process.stdin.close()
@@ -157,46 +177,6 @@ class WorkerProcess:
         finally:
             process.kill()
             process.wait()
-            process.stdout.close()
-
-
-class _Hung(Exception):
-    """A decoder ran out of time."""
-
-
-def _result(process: subprocess.Popen[bytes], source: Path) -> Any:
-    """Pass on the worker's reports until it gives its result."""
-    assert process.stdout
-    reply: tuple[Any, ...] = ()
-    while True:
-        with _watching(process, source) if reply[:2] == ("progress", READING) else nullcontext():
-            reply = pickle.load(process.stdout)
-        if reply[0] not in _RELAYED:
-            return reply[1]
-        _RELAYED[reply[0]](*reply[1:])
-
-
-@contextmanager
-def _watching(process: subprocess.Popen[bytes], source: Path) -> Iterator[None]:
-    """Kill the process if the block outlasts any reading of this file."""
-    seconds = _READ_SECONDS
-    with suppress(OSError):
-        seconds += _READ_SECONDS_PER_MEGABYTE * source.stat().st_size // 1_000_000
-    ended, killed = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        # Second by second, so that time spent suspended does not count.
-        if not any(ended.wait(1) for _ in range(seconds)):
-            killed.set()
-            process.kill()
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield
-    finally:
-        ended.set()
-        if killed.is_set():
-            raise _Hung(f"its decoder gave no picture in {seconds} s; it may be damaged")
 
 
 def _cause_of_death(status: int) -> str:
@@ -209,11 +189,27 @@ def _send(pipe: IO[bytes], message: tuple[Any, ...]) -> None:
     pipe.flush()
 
 
+def _receive(
+    pipe: IO[bytes], at_end: Callable[[], object] = lambda: None
+) -> queue.SimpleQueue[Any]:
+    """Queue the pipe's messages on a thread. The last, once it closes, is ("ended",)."""
+    messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with suppress(Exception), pipe:
+            while True:
+                messages.put(pickle.load(pipe))
+        at_end()
+        messages.put(("ended",))
+
+    threading.Thread(target=listen, daemon=True).start()
+    return messages
+
+
 def serve() -> None:
     """The worker's side. It ends when its input closes, as it does if the command is killed."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    calls: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
     stops = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
     def unwind(number: int, _: object) -> None:
@@ -221,28 +217,20 @@ def serve() -> None:
             signal.signal(stop, signal.SIG_IGN)
         sys.exit(128 + number)
 
-    def listen() -> None:
-        try:
-            while True:
-                calls.put(pickle.load(sys.stdin.buffer))
-        finally:
-            _thread.interrupt_main(signal.SIGTERM)
-            calls.put(())
-
     for stop in stops:
         if stop == signal.SIGTERM or signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, unwind)
     # Loading libraries makes many objects and no garbage. Each image is collected after.
     gc.set_threshold(200_000)
     try:
-        threading.Thread(target=listen, daemon=True).start()
+        calls = _receive(sys.stdin.buffer, lambda: _thread.interrupt_main(signal.SIGTERM))
         mapper, threads = calls.get()
         limit_threads(threads)
         with (
             listening(lambda *progress: _send(replies, ("progress", *progress))),
             noticing(lambda text: _send(replies, ("notice", text))),
         ):
-            while call := calls.get():
+            while (call := calls.get()) != ("ended",):
                 _send(replies, ("result", _outcome(mapper, *call)))
                 gc.collect(0)
     finally:

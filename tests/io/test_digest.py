@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 from tonewright.errors import FileError
-from tonewright.jobs.digest import digest, digest_ahead
+from tonewright.io.checksum import digest, digest_ahead
 
 
 def test_the_digest_is_the_sha256_of_the_contents_in_order(tmp_path):
