@@ -1,22 +1,24 @@
 """The size and error of each picture format, the cost of a gain map, and a LUT's distance.
 
 python benchmarks/outputs.py HDR_FOLDER
-python benchmarks/outputs.py --avif HDR_FILE    # the command's time for AVIF, over JPEG
+python benchmarks/outputs.py --speed MEGAPIXELS    # the command's cost, on an idle machine
 """
 
 import re
-import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from speed_runs import process, race
+from speed_scenes import as_exr
 
 import tonewright
 from tonewright.arrays import Pixels
+from tonewright.io import SAMPLE
 from tonewright.io.read.reader import find_images
 from tonewright.jobs.convert import Mapper
 from tonewright.jobs.notices import noticing
@@ -25,6 +27,7 @@ from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 
 LONG_SIDE = 512
+MOST_AVIF_RATIO, MOST_AVIF_MEGABYTES = 6, 3000
 FORMATS = {"JPEG": "jpg", "AVIF": "avif", "WebP": "webp", "PNG": "png"}
 
 
@@ -41,16 +44,23 @@ def lut_distance(source: Path) -> float:
     return float(re.findall(r"by ([\d.]+) levels", said[-1])[0])
 
 
-def time_avif(source: Path) -> None:
-    def seconds(extension: str) -> float:
-        with tempfile.TemporaryDirectory() as folder:
-            command = ["-m", "tonewright", "map", source, "-o", f"{folder}/a.{extension}"]
-            start = time.perf_counter()
-            subprocess.run([sys.executable, *command], check=True, capture_output=True)
-            return time.perf_counter() - start
-
-    jpeg, avif = (min(seconds(each) for _ in range(3)) for each in ("jpg", "avif"))
-    print(f"AVIF takes {avif:.2f} s, {avif / jpeg:.1f} times as long as JPEG.")
+def speed(megapixels: int) -> None:
+    """Map a grainy EXR to each format. A huge one is mapped once, and only to JPEG and AVIF."""
+    is_huge = megapixels > 100
+    names = list(FORMATS)[: 2 if is_huge else None]
+    with tempfile.TemporaryDirectory() as folder:
+        as_exr(SAMPLE, megapixels, scene := Path(folder, "scene.exr"))
+        run = partial(process, sys.executable, "-m", "tonewright", "map", scene)
+        runs = [partial(run, output=Path(folder, f"out.{FORMATS[name]}")) for name in names]
+        costs = race(runs, 1 if is_huge else 3, warm=not is_huge)
+    print(f"| {megapixels} MP | Time | Processor time | Over JPEG's | Peak memory |")
+    print("|---|--:|--:|--:|--:|")
+    for name, cost in zip(names, costs, strict=True):
+        processor = f"{cost.cpu_seconds:.1f} s | {cost.cpu_seconds / costs[0].cpu_seconds:.1f}"
+        print(f"| {name} | {cost.seconds:.1f} s | {processor} | {cost.megabytes:.0f} MB |")
+    jpeg, avif = costs[:2]
+    if avif.seconds > MOST_AVIF_RATIO * jpeg.seconds or avif.megabytes > MOST_AVIF_MEGABYTES:
+        raise SystemExit("AVIF misses its target")
 
 
 def main(folder: Path) -> None:
@@ -75,4 +85,7 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    (time_avif if sys.argv[1] == "--avif" else main)(Path(sys.argv[-1]))
+    if sys.argv[1] == "--speed":
+        speed(int(sys.argv[2]))
+    else:
+        main(Path(sys.argv[1]))

@@ -74,12 +74,10 @@ class GainMap:
         ):
             raise UnusableGainMap(f"it is {columns} x {rows}, and the picture {width} x {height}")
 
-    def fitted(self, orientation: int, height: int, width: int) -> "GainMap":
-        """The map, turned as the base picture was, and enlarged to its size."""
-        codes = np.ascontiguousarray(exif.upright(self.codes, orientation))
-        columns = codes.shape[1]
-        method = cv2.INTER_AREA if columns > width else cv2.INTER_LINEAR
-        codes = cv2.resize(codes, (width, height), interpolation=method)
+    def fitted(self, height: int, width: int) -> "GainMap":
+        """The map at the size of its base picture."""
+        method = cv2.INTER_AREA if self.codes.shape[1] > width else cv2.INTER_LINEAR
+        codes = cv2.resize(np.ascontiguousarray(self.codes), (width, height), interpolation=method)
         return replace(self, codes=codes.reshape(height, width, -1))
 
     def apply(self, light: Floats, matrix: Floats | None, strip: slice) -> Floats:
@@ -130,11 +128,8 @@ def from_adobe(packet: bytes) -> GainFormula:
     low, high, gamma = channels("GainMapMin"), channels("GainMapMax"), channels("Gamma", 1)
     sdr, hdr = channels("OffsetSDR", 1 / 64), channels("OffsetHDR", 1 / 64)
     gain = _logarithmic(low, high, gamma, downwards=base_is_hdr)
-    return (
-        GainFormula(gain, hdr, sdr, base_is_hdr=True)
-        if base_is_hdr
-        else GainFormula(gain, sdr, hdr)
-    )
+    base, other = (hdr, sdr) if base_is_hdr else (sdr, hdr)
+    return GainFormula(gain, base, other, base_is_hdr=base_is_hdr)
 
 
 def from_apple(packet: bytes | None, base_exif: bytes | None) -> GainFormula:

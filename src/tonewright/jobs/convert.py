@@ -170,8 +170,8 @@ class Mapper:
         with _blaming(job.source), self._opened(job, settings) as scene:
             return levelled(scene, settings.geometry)
 
-    def survey(self, job: Job, lock: Lock | None = None) -> "Survey | None":
-        """Meter one image, for a sequence or for --match. None if it is all black."""
+    def survey(self, job: Job, lock: Lock | None = None, meter: bool = True) -> "Survey | None":
+        """Sketch and meter one image, for a sequence or for --match. None if it is all black."""
         from tonewright.jobs.sequence.change import sketch_of
         from tonewright.jobs.sequence.timeline import Survey
 
@@ -182,7 +182,8 @@ class Mapper:
             _, scene = _first_pass(as_read, job.target.suffix, untrimmed(operator.spec), settings)
         if not scene.coverage.any():
             return None
-        return Survey(operator.meter(scene), sketch_of(scene), scene.wraps, scene.luminance.shape)
+        metering = operator.meter(scene) if meter else None
+        return Survey(metering, sketch_of(scene), scene.wraps, scene.luminance.shape)
 
     @contextmanager
     def _opened(self, job: Job, settings: Settings) -> Iterator[AnyScene]:

@@ -172,7 +172,7 @@ def _linear_rows(stored: Stored) -> tuple[Rows, Rows | None]:
     height, width, channels = colour.shape
     if _is_linear_rec709(stored):
         return Rows((height, width, 3), colour.dtype, lambda rows: _as_rgb(colour[rows])), alpha
-    gain_map = stored.gain_map and stored.gain_map.fitted(1, height, width)
+    gain_map = stored.gain_map and stored.gain_map.fitted(height, width)
     # Grey is grey in every gamut.
     matrix = encoding.matrix if channels == 3 else None
     # A curve applies to straight colour. A matrix applies to either kind.

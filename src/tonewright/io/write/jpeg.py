@@ -205,20 +205,18 @@ def _index(first_length: int, second_length: int, second_offset: int) -> bytes:
 
 
 def contents(file: BinaryIO) -> Contents:
-    found, said, extended, data = Contents(), [], [], FileBytes(file)
-    for marker, start, end, payload in markers.header_segments(data):
-        if marker == APP1 and payload.startswith(exif.PREFIX):
-            found.exif = exif.parse(payload)
-        elif marker == APP1 and payload.startswith(XMP):
-            found.xmp.append(payload.removeprefix(XMP))
-        elif marker == APP1 and payload.startswith(EXTENDED_XMP):
-            # After the packet's name and length come this part's offset and its bytes.
-            extended.append(payload[len(EXTENDED_XMP) + 36 :])
-        elif marker in _REMARKS:
-            found.remarks.append(data[start:end])
-        elif marker != _JFIF and not (marker == APP2 and payload.startswith(INDEX)):
-            continue
-        said.append((start, end))
-    found.xmp.append(b"".join(part[4:] for part in sorted(extended)))
-    found.picture = outside(said, file.seek(0, 2))
-    return found
+    data = FileBytes(file)
+    tags = [each for each in markers.header_segments(data) if _is_tags(each)]
+    header = markers.Picture(0, 0, [(each.marker, each.payload) for each in tags], 0, 0, True)
+    return Contents(
+        picture=outside(((each.start, each.end) for each in tags), len(data)),
+        exif=exif.parse(header.exif or b""),
+        xmp=[*header.xmp_packets, header.xmp or b""],
+        remarks=[data[each.start : each.end] for each in tags if each.marker in _REMARKS],
+    )
+
+
+def _is_tags(segment: markers.Segment) -> bool:
+    """Whether a program that edits tags may change, move or add this segment."""
+    names = {APP1: (exif.PREFIX, XMP, EXTENDED_XMP), APP2: (INDEX,)}.get(segment.marker, ())
+    return segment.marker in (_JFIF, *_REMARKS) or segment.payload.startswith(names)

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count, repeat
 from pathlib import Path
 
 from tonewright.errors import FileError, TonewrightError
@@ -10,10 +11,11 @@ from tonewright.image.development import AUTO, Development, Geometry
 from tonewright.jobs.batch.workers import Result, Task, WorkerPool
 from tonewright.jobs.convert import Lock, Mapper
 from tonewright.jobs.plan import Job, counting_order
-from tonewright.jobs.sequence.timeline import Survey, steady
+from tonewright.jobs.sequence.timeline import Survey, metering_interval, steady
 from tonewright.jobs.settings import Settings
 from tonewright.options import options_of
 from tonewright.progress import report
+from tonewright.tone.metering import Metering
 
 Outcome = tuple[Job, bool | TonewrightError]
 """True if the job's target was written, and False if that was already done."""
@@ -59,15 +61,15 @@ def in_sequences(
 
 
 def _in_sequence(workers: WorkerPool, mapper: Mapper, jobs: Sequence[Job]) -> Iterator[Outcome]:
-    """Meter every frame and then write them, so that the order of work changes nothing."""
+    """Survey every frame and then write them, so that the order of work changes nothing."""
     digests: dict[Job, str] = {}
     failures: dict[Job, TonewrightError] = {}
 
     def succeeded(
-        task: Task[Result], stage: str, *arguments: object
+        task: Task[Result], stage: str, *columns: Iterable[object]
     ) -> Iterator[tuple[Job, Result]]:
         remaining = [job for job in jobs if job not in failures]
-        results = workers(task, ((job, *arguments) for job in remaining))
+        results = workers(task, zip(remaining, *columns, strict=False))
         for done, (job, result) in enumerate(zip(remaining, results, strict=True), 1):
             report(stage, done, len(remaining))
             if isinstance(result, TonewrightError):
@@ -95,13 +97,24 @@ def _in_sequence(workers: WorkerPool, mapper: Mapper, jobs: Sequence[Job]) -> It
     votes: Counter[object] = Counter()
     shapes: list[object] = []
 
+    levelled, interval = Lock({}, level=level), metering_interval(len(digests))
+    surveyed: list[Job] = []
+
     def surveys() -> Iterator[Survey | None]:
-        for _, survey in succeeded(Mapper.survey, "Metering", Lock({}, level=level)):
+        meters = (index % interval == 0 for index in count())
+        for job, survey in succeeded(Mapper.survey, "Metering", repeat(levelled), meters):
+            surveyed.append(job)
             shapes.append(survey and survey.shape)
             votes[shapes[-1]] += 1 if survey and survey.wraps else -1
             yield survey
 
-    meterings = steady(surveys())
+    def meter(index: int) -> Metering:
+        survey = next(workers(Mapper.survey, [(surveyed[index], levelled)]))
+        if not isinstance(survey, Survey) or survey.metering is None:
+            raise FileError(surveyed[index].source, "the file changed while it was being read")
+        return survey.metering
+
+    meterings = steady(surveys(), meter)
     yield from failures.items()
     names = recorded()
     calls = (
