@@ -15,8 +15,8 @@ from tonewright.image.rows import Image, Rows, anywhere, whole, whole_pair
 from tonewright.image.scene import AnyScene, Scene, StatedExposure, StreamedScene
 from tonewright.image.strips import for_each_strip
 from tonewright.io.colorspace import transfer
+from tonewright.io.metadata.exif import is_upright, upright
 from tonewright.io.metadata.xmp import is_full_panorama
-from tonewright.io.orientation import is_upright, upright
 from tonewright.io.read import Request, Stored
 from tonewright.io.refusals import check_size
 
