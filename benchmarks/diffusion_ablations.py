@@ -15,12 +15,13 @@ from typing import Annotated
 import cv2
 import numpy as np
 import typer
+from trials import measure_range
 
 from tonewright import Scene, read
 from tonewright.arrays import Floats
 from tonewright.io.read.reader import find_images
 from tonewright.metrics import niqe, tmqi
-from tonewright.metrics.guards import horizon_scene, measure_exposure, measure_sky
+from tonewright.metrics.guards import horizon_scene, measure_sky
 from tonewright.operators.diffusion.decomposition import Conditions, conditions_of
 from tonewright.operators.diffusion.exposure import expose
 from tonewright.operators.diffusion.operator import DiffusionOperator, lift_sample
@@ -71,7 +72,7 @@ def measure(operator: DiffusionOperator, scenes: Sequence[Scene]) -> list[float]
     scores = []
     for scene in scenes:
         picture = render(replace(scene, exposure=None, preset="average"), operator, Controls())
-        scores.append([*tmqi(scene.rgb, picture), niqe(picture), *measure_exposure(picture)])
+        scores.append([*tmqi(scene.rgb, picture), niqe(picture), *measure_range(picture)])
     sky = measure_sky(render(Scene(horizon_scene(sky_noise=0.02)), operator, Controls()))
     return [*np.mean(scores, axis=0), sky.halo, sky.noise]
 

@@ -12,8 +12,7 @@ from scipy.linalg import sqrtm
 
 from tonewright import FileError, InputError, TonewrightError, write
 from tonewright.metrics import pixfid
-from tonewright.metrics.inception import BLOCKS, MAX_POOL, MEAN_POOL
-from tonewright.metrics.pixfid import Inception, Reference
+from tonewright.metrics.pixfid import BLOCKS, MAX_POOL, MEAN_POOL, Inception, Reference
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +113,6 @@ def test_bad_input_is_named(weights, photograph, tmp_path):
 
 
 def test_a_missing_extra_gives_the_install_line(monkeypatch):
-    monkeypatch.delitem(sys.modules, "tonewright.metrics.inception")
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(TonewrightError, match=r"pip install .*tonewright\[fid\]"):
         Inception()

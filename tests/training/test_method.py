@@ -123,7 +123,7 @@ def test_a_perspective_view_looks_where_it_is_told():
     [
         ("format_version = 1\n[loss]\nstructur = 2", "loss.structur"),
         ("format_version = 1\n[schedule]\nsteps = 0", "schedule.steps"),
-        ("format_version = 4\nnovelty = 1", "newer"),
+        ("format_version = 99\nnovelty = 1", "newer"),
         ("format_version = 1\n[data]\nrange_power = [2, 1]", "lower limit"),
         ("format_version = 2\n[generator]\nwidth = 100000", "generator.width"),
         ("format_version = 2\n[data]\nview_size = 6400000", "data.view_size"),

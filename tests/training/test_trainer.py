@@ -191,7 +191,7 @@ def test_a_damaged_foreign_or_newer_model_is_named(run, room, tmp_path):
     model, path = onnx.load(run / "model.onnx"), tmp_path / "model.onnx"
     for metadata, cause in [
         ({}, "not a Tonewright"),
-        ({"tonewright": '{"format_version": 4}'}, "newer"),
+        ({"tonewright": '{"format_version": 99}'}, "newer"),
     ]:
         onnx.helper.set_model_props(model, metadata)
         onnx.save(model, path)

@@ -12,7 +12,13 @@ from tonewright.arrays import Floats, Pixels
 from tonewright.errors import FileError
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.metrics.model_files import model_arrays
-from tonewright.metrics.pictures import as_picture, grey_levels, round_half_up, rounded_grey
+from tonewright.metrics.pictures import (
+    as_picture,
+    blocks_of,
+    grey_levels,
+    round_half_up,
+    rounded_grey,
+)
 from tonewright.metrics.tmqi import naturalness
 
 FEATURES = 11
@@ -69,11 +75,10 @@ def btmqi_features(picture: ArrayLike) -> Floats:
 
 def _entropies(grey: Pixels) -> list[float]:
     """For each gain, the entropy of the whole picture mixed with that of its blocks."""
-    padded = np.pad(grey, [(0, -side % _BLOCK) for side in grey.shape])
-    blocks = padded.reshape(-1, _BLOCK, padded.shape[1] // _BLOCK, _BLOCK).swapaxes(1, 2)
-    local = np.array([np.bincount(each, minlength=256) for each in blocks.reshape(-1, _BLOCK**2)])
+    blocks = blocks_of(grey, _BLOCK)
+    local = np.array([np.bincount(each.ravel(), minlength=256) for each in blocks])
     whole = local.sum(axis=0)
-    whole[0] -= padded.size - grey.size
+    whole[0] -= blocks.size - grey.size
     features = []
     for gain in _GAINS:
         # A gain only merges neighbouring levels, so it is applied to the histograms.

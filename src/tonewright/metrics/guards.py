@@ -1,14 +1,11 @@
 """Artefact guards: measurements of faults that a good TMQI can hide."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from tonewright.arrays import Floats, Pixels
-
-Mapper = Callable[[Floats], Pixels]
 
 _HEIGHT, _WIDTH = 768, 1024
 _HORIZON = _HEIGHT // 2
@@ -28,16 +25,8 @@ class Sky(NamedTuple):
     brightest: float
 
 
-class Exposure(NamedTuple):
-    """How a picture uses its range."""
-
-    clipped_percent: float
-    crushed_percent: float
-    first_percentile: float
-    last_percentile: float
-
-
 def luma(picture: Pixels) -> Floats:
+    """Rec. 601 luma, in the picture's own levels."""
     return picture @ np.array([0.299, 0.587, 0.114])
 
 
@@ -69,12 +58,4 @@ def measure_sky(picture: Pixels) -> Sky:
         blotches=float(np.ptp(smooth)),
         noise=float((sky - smooth).std()),
         brightest=float(sky.max()),
-    )
-
-
-def measure_exposure(picture: Pixels) -> Exposure:
-    levels = np.round(luma(picture), 6)
-    first, last = np.percentile(levels, [1, 99])
-    return Exposure(
-        100 * float(np.mean(levels >= 250)), 100 * float(np.mean(levels <= 3)), first, last
     )

@@ -25,19 +25,13 @@ def model_arrays(path: Path, metric: str) -> Iterator[dict[str, Any]]:
     if len(content) > MAX_MODEL_BYTES:
         raise FileError(path, f"too large for a {metric} model")
     try:
-        yield _matlab(content) if path.suffix.lower() == ".mat" else _numpy(content)
+        if path.suffix.lower() == ".mat":
+            with needs_extra("matlab"):
+                from scipy.io import loadmat
+            yield loadmat(BytesIO(content), simplify_cells=True)
+        else:
+            yield dict(np.load(BytesIO(content), allow_pickle=False))
     except TonewrightError:
         raise
     except Exception as error:  # The two readers' errors share no narrower base.
         raise FileError(path, f"not a {metric} model, or damaged") from error
-
-
-def _numpy(content: bytes) -> dict[str, Any]:
-    return dict(np.load(BytesIO(content), allow_pickle=False))
-
-
-def _matlab(content: bytes) -> dict[str, Any]:
-    with needs_extra("matlab"):
-        from scipy.io import loadmat
-
-    return loadmat(BytesIO(content), simplify_cells=True)

@@ -17,10 +17,11 @@ from numpy.typing import ArrayLike
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.errors import InputError
-from tonewright.image.strips import in_order, split
+from tonewright.image.strips import in_order, split, widened
 from tonewright.io.atomic import atomic_path
 from tonewright.metrics.model_files import model_arrays
-from tonewright.metrics.pictures import as_picture, rounded_grey, size_text
+from tonewright.metrics.pictures import as_picture, blocks_of, rounded_grey, size_text
+from tonewright.operators.diffusion.decomposition import WINDOW, local_moments
 
 BLOCK = 96
 FEATURES = 36
@@ -29,7 +30,6 @@ SHIPPED_MODEL = Path(__file__).parent / "tonewright-niqe-1.npz"
 _STUDIO_LUMA = np.array([65.481, 128.553, 24.966]) / 255
 # MATLAB's antialiased bicubic kernel for a scale of one half.
 _HALVING_TAPS = np.array([-3, -9, 29, 111, 111, 29, -9, -3]) / 256
-_WINDOW = 7
 _NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))
 # A model is fitted to the blocks that are at least this sharp, relative to their image's sharpest.
 _SHARPNESS_SHARE = 0.75
@@ -108,22 +108,15 @@ def _block_features(picture: ArrayLike) -> tuple[Floats, Floats]:
 def _scale_features(luma: Pixels, block: int) -> tuple[Floats, Floats]:
     """Each block's 18 features at one scale, and its sharpness, a row of blocks at a time."""
 
-    def blocks(strip: Floats) -> Floats:
-        return np.ascontiguousarray(strip.reshape(block, -1, block).swapaxes(0, 1))
-
     def measure(rows: slice) -> tuple[Floats, Floats]:
-        above = min(rows.start, _WINDOW // 2)
-        wide = luma[rows.start - above : rows.stop + _WINDOW // 2].astype(np.float64)
-        mean, mean_square = (
-            cv2.GaussianBlur(each, (_WINDOW, _WINDOW), 7 / 6, borderType=cv2.BORDER_REPLICATE)
-            for each in (wide, wide * wide)
-        )
-        deviation = np.sqrt(np.abs(mean_square - mean**2))[above : above + block]
-        centred = (wide - mean)[above : above + block]
+        around, inner = widened(rows, WINDOW[1], len(luma))
+        wide = luma[around].astype(np.float64)
+        mean, variance = local_moments(wide)
+        centred, deviation = (wide - mean)[inner], np.sqrt(np.abs(variance[inner]))
         # In a flat area this is rounding error, whose sign would otherwise decide the fit.
         centred[np.abs(centred) < 1e-9] = 0
-        features = _coefficient_features(blocks(centred / (deviation + 1)))
-        return features, blocks(deviation).mean(axis=(1, 2))
+        features = _coefficient_features(blocks_of(centred / (deviation + 1), block))
+        return features, deviation.reshape(block, -1, block).mean(axis=(0, 2))
 
     measured: list[tuple[Floats, Floats]] = []
     in_order(split(len(luma), block), measure, measured.append)

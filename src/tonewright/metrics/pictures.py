@@ -99,5 +99,12 @@ def round_half_up(levels: Floats) -> Floats:
     return np.floor(levels + (0.5 + 1e-9))
 
 
+def blocks_of(plane: Floats, side: int) -> Floats:
+    """The plane, padded with zeros, as blocks x side x side, in reading order."""
+    padded = np.pad(plane, [(0, -length % side) for length in plane.shape])
+    blocks = padded.reshape(-1, side, padded.shape[1] // side, side).swapaxes(1, 2)
+    return np.ascontiguousarray(blocks).reshape(-1, side, side)
+
+
 def size_text(image: Pixels) -> str:
     return f"{image.shape[1]}x{image.shape[0]}"

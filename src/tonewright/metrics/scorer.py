@@ -35,15 +35,10 @@ def mean_scores(scenes: Sequence[Mapping[str, Scores]]) -> dict[str, Scores]:
 
     A score that one method lacks for a scene is left out for all, so that the means compare.
     """
-    means: dict[str, Scores] = {}
-    for method, scores in (scenes[0] if scenes else {}).items():
-        means[method] = {}
-        for key in scores:
-            values = [
-                value
-                for scene in scenes
-                if (value := scene[method][key]) is not None
-                and all(other[key] is not None for other in scene.values())
-            ]
-            means[method][key] = fmean(values) if values else None
-    return means
+
+    def mean(method: str, key: str) -> float | None:
+        complete = [each for each in scenes if all(row[key] is not None for row in each.values())]
+        return fmean(each[method][key] or 0 for each in complete) if complete else None
+
+    methods = scenes[0] if scenes else {}
+    return {method: {key: mean(method, key) for key in keys} for method, keys in methods.items()}

@@ -20,7 +20,7 @@ from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.rows import Image, Rows, per_strip, whole
 from tonewright.image.scene import Scene
 from tonewright.image.strips import in_order, split
-from tonewright.metrics.pictures import as_picture, grey_levels, size_text, weighted_sum
+from tonewright.metrics.pictures import as_picture, blocks_of, grey_levels, size_text, weighted_sum
 
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
 _SCALE_FREQUENCIES = (16, 8, 4, 2, 1)
@@ -77,11 +77,9 @@ def block_deviation(luma: Image) -> float:
 
     def weighted_total(rows: slice) -> float:
         band = luma[rows]
-        padded = np.pad(band, [(0, -side % _WINDOW) for side in band.shape])
-        blocks = padded.reshape(-1, _WINDOW, padded.shape[1] // _WINDOW, _WINDOW).swapaxes(1, 2)
-        deviations = blocks.reshape(*blocks.shape[:2], -1).std(axis=2, ddof=1)
+        deviations = blocks_of(band, _WINDOW).reshape(-1, _WINDOW**2).std(axis=1, ddof=1)
         tall, wide = (np.minimum(np.arange(side, 0, -_WINDOW), _WINDOW) for side in band.shape)
-        return float((deviations * np.outer(tall, wide)).sum())
+        return float((deviations * np.outer(tall, wide).ravel()).sum())
 
     totals: list[float] = []
     in_order(split(height, _WINDOW * (1 + 32768 // width)), weighted_total, totals.append)

@@ -1,14 +1,22 @@
-"""A tensor that stands in for a NumPy array, so that the plain formulas carry gradients."""
+"""A tensor that stands in for a NumPy array, so that the plain formulas carry gradients.
+
+It takes NumPy's functions, and the filters of `image.filters`.
+"""
 
 from collections.abc import Callable, Sequence
+from functools import partialmethod
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from torch import Tensor
+from torch.nn import functional as F
 
 from tonewright.arrays import Pixels
+from tonewright.image import filters
+from tonewright.image.resample import area_shares
+from tonewright.operators.layers import blur
 
 
 class TensorArray(NDArrayOperatorsMixin):
@@ -27,9 +35,6 @@ class TensorArray(NDArrayOperatorsMixin):
 
     def __float__(self) -> float:
         return self.tensor.item()
-
-    def __getitem__(self, index: Any) -> "TensorArray":
-        return self.holding(self.tensor[index])
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None) -> Any:
         # `a += b` gives a new array, since the gradient may need the old one.
@@ -65,23 +70,16 @@ class TensorArray(NDArrayOperatorsMixin):
     def any(self) -> bool:
         return bool(self.tensor.any())
 
-    def min(self) -> "TensorArray":
-        return self.holding(self.tensor.min())
+    def _call(self, method: str, *arguments: Any) -> "TensorArray":
+        return self.holding(getattr(self.tensor, method)(*arguments))
 
-    def max(self) -> "TensorArray":
-        return self.holding(self.tensor.max())
-
-    def mean(self) -> "TensorArray":
-        return self.holding(self.tensor.mean())
-
-    def ravel(self) -> "TensorArray":
-        return self.reshape(-1)
-
-    def reshape(self, *shape: int) -> "TensorArray":
-        return self.holding(self.tensor.reshape(shape))
-
-    def transpose(self, *axes: int) -> "TensorArray":
-        return self.holding(self.tensor.permute(axes))
+    min = partialmethod(_call, "min")
+    max = partialmethod(_call, "max")
+    mean = partialmethod(_call, "mean")
+    ravel = partialmethod(_call, "ravel")
+    reshape = partialmethod(_call, "reshape")
+    transpose = partialmethod(_call, "permute")
+    __getitem__ = partialmethod(_call, "__getitem__")
 
     def take(self, places: Pixels, axis: int, mode: str = "raise") -> "TensorArray":
         """The places must lie inside the array, whatever the mode."""
@@ -108,7 +106,7 @@ def _sqrt(values: Tensor) -> Tensor:
     return torch.where(is_lit, torch.where(is_lit, values, 1).sqrt(), 0)
 
 
-def pad(array: TensorArray, widths: Sequence[tuple[int, int]], mode: Any) -> TensorArray:
+def _pad(array: TensorArray, widths: Sequence[tuple[int, int]], mode: Any) -> TensorArray:
     for axis, width in enumerate(widths):
         if any(width):
             array = array.take(np.pad(np.arange(array.shape[axis]), width, mode), axis)
@@ -145,6 +143,69 @@ _ELEMENTWISE: dict[object, Callable[..., Tensor]] = {
 _WHOLE_ARRAY: dict[object, Callable[..., TensorArray]] = {
     np.bincount: _bincount,
     np.einsum: _einsum,
-    np.pad: pad,
+    np.pad: _pad,
     np.roll: lambda array, shift, axis: array.holding(array.tensor.roll(shift, axis)),
 }
+
+
+def _pooled(pool: Callable[..., Tensor], plane: TensorArray, side: int) -> TensorArray:
+    padded = _pad(plane, [(side // 2, side // 2)] * 2, "reflect").tensor[None]
+    return plane.holding(pool(pool(padded, (side, 1), 1), (1, side), 1)[0])
+
+
+@filters.window_mean.register
+def _window_mean(plane: TensorArray, side: int) -> TensorArray:
+    return _pooled(F.avg_pool2d, plane, side)
+
+
+@filters.window_sum.register
+def _window_sum(plane: TensorArray, side: int) -> TensorArray:
+    return _window_mean(plane, side) * side**2
+
+
+@filters.window_max.register
+def _window_max(plane: TensorArray, side: int) -> TensorArray:
+    return _pooled(F.max_pool2d, plane, side)
+
+
+@filters.window_min.register
+def _window_min(plane: TensorArray, side: int) -> TensorArray:
+    return -1 * _window_max(-1 * plane, side)
+
+
+@filters.area_resize.register
+def _area_resize(plane: TensorArray, rows: int, columns: int) -> TensorArray:
+    # Not as a matrix product, which a GPU may be set to round to 10 bits.
+    for axis, count in enumerate((rows, columns)):
+        if count != (side := plane.shape[axis]):
+            _, shares = area_shares(slice(0, side), side, count)
+            taps = int(np.count_nonzero(shares, axis=1).max())
+            places = np.minimum((shares > 0).argmax(axis=1), side - taps)[:, None] + np.arange(taps)
+            weights = np.take_along_axis(shares, places, 1)
+            taken = plane.take(places.ravel(), axis).tensor.unflatten(axis, places.shape)
+            weighted = TensorArray(taken) * (weights if axis else weights[..., None])
+            plane = TensorArray(weighted.tensor.sum(axis + 1))
+    return plane
+
+
+@filters.nearest_resize.register
+def _nearest_resize(plane: TensorArray, rows: int, columns: int) -> TensorArray:
+    for axis, count in enumerate((rows, columns)):
+        places = np.arange(plane.shape[axis], dtype=np.float32)[None]
+        plane = plane.take(filters.nearest_resize(places, 1, count)[0].astype(np.int64), axis)
+    return plane
+
+
+@filters.gaussian_blur.register
+def _gaussian_blur(padded: TensorArray, reach: int, sigma: float) -> TensorArray:
+    image = blur(padded.tensor.permute(2, 0, 1)[None], sigma, reach)[0].permute(1, 2, 0)
+    return padded.holding(image[reach:-reach, reach:-reach])
+
+
+@filters.sample.register
+def _sample(plane: TensorArray, rows: TensorArray, columns: Pixels) -> TensorArray:
+    places = zip((columns, rows), plane.shape[::-1], strict=True)
+    grid = torch.stack([plane.operand(each) * (2 / (side - 1)) - 1 for each, side in places], -1)
+    return plane.holding(
+        F.grid_sample(plane.tensor[None, None], grid[None], align_corners=True)[0, 0]
+    )

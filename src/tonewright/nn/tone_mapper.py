@@ -21,21 +21,18 @@ from tonewright.image.filters import area_resize
 from tonewright.image.kernels.loop import Picked
 from tonewright.image.panorama import settle_panorama
 from tonewright.image.scene import Scene
-from tonewright.nn import filters  # noqa: F401
 from tonewright.nn.tensor_array import Table, TensorArray
 from tonewright.operators.base import untrimmed
 from tonewright.operators.natural import NaturalOperator
 from tonewright.operators.registry import ModelName, operator_files
 from tonewright.options import parse_choice
 from tonewright.tone.adjust import adjust_field
-from tonewright.tone.apply import Shader
-from tonewright.tone.controls import RANGES, Controls
+from tonewright.tone.apply import Shader, shade
+from tonewright.tone.controls import PRESETS, RANGES, Controls
 from tonewright.tone.curve import BRIGHTEST
 from tonewright.tone.framing import fourth_root
 from tonewright.tone.metering import Metering
-from tonewright.tone.presets import PRESETS
 from tonewright.tone.reduce import Reduced, can_despeckle, despeckle, neighbourhood, reduce
-from tonewright.tone.shade import shade
 from tonewright.training.natural.model import NaturalModel, load_natural
 
 

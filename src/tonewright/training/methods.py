@@ -12,7 +12,7 @@ from tonewright.arrays import Floats
 from tonewright.errors import InputError
 from tonewright.extras import needs_extra
 from tonewright.operators.base import Operator
-from tonewright.operators.diffusion.design import COMPACT
+from tonewright.operators.diffusion.model_file import COMPACT
 from tonewright.operators.diffusion.operator import DiffusionOperator
 from tonewright.operators.natural import NaturalOperator
 from tonewright.operators.network import NetworkOperator

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from tonewright.errors import FileError, InputError
-from tonewright.operators.diffusion.design import COMPACT, Design
+from tonewright.operators.diffusion.model_file import COMPACT, Design
 from tonewright.tone.spec import SIDE_MULTIPLE, Compression, OperatorSpec
 from tonewright.training.adversarial.networks import REACH
 from tonewright.training.natural.recipe import NaturalRecipe

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tonewright.metrics.guards import octave_noise
-from tonewright.operators.diffusion.design import Design
+from tonewright.operators.diffusion.model_file import Design
 from tonewright.operators.diffusion.sampling import Sampling
 from tonewright.operators.registry import load_operator
 

@@ -12,9 +12,9 @@ from tonewright import Scene
 from tonewright.io.read.reader import find_images
 from tonewright.metrics.guards import horizon_scene, octave_noise
 from tonewright.operators.diffusion.decomposition import STABILISER, decompose
-from tonewright.operators.diffusion.design import Design
 from tonewright.operators.diffusion.exposure import expose
 from tonewright.operators.diffusion.flatness import flatten_where_even
+from tonewright.operators.diffusion.model_file import Design
 from tonewright.operators.diffusion.operator import scene_conditions
 from tonewright.operators.registry import load_operator
 from tonewright.tone.reduce import reduce, working_shape

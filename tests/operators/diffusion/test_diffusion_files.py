@@ -13,8 +13,8 @@ from safetensors.torch import save_file
 
 import tonewright
 from tonewright import FileError, TonewrightError, tonemap
-from tonewright.operators.diffusion.design import METADATA_KEY
 from tonewright.operators.diffusion.model import save_model
+from tonewright.operators.diffusion.model_file import METADATA_KEY
 from tonewright.operators.registry import SHIPPED_MODELS
 from tonewright.training.recipe import load_recipe, parse_recipe
 
@@ -55,7 +55,7 @@ def test_a_missing_damaged_foreign_or_newer_model_is_named(network, room, tmp_pa
     tensors = {name: each.contiguous() for name, each in network.own_parts().state_dict().items()}
     described = {"format_version": 1, "design": asdict(network.design)}
     for weights, changes, cause in [
-        (tensors, {"format_version": 3}, "newer"),
+        (tensors, {"format_version": 99}, "newer"),
         (tensors, {"format_version": 2}, "checksum is missing"),
         (tensors, {"design": {"widths": [8, 16]}}, "damaged"),
         (tensors, {"design": {"working_size": 10**6}}, "damaged"),

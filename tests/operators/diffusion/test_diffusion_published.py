@@ -9,7 +9,7 @@ import pytest
 from tonewright import InputError, Scene, tonemap
 from tonewright.image.scene import StatedExposure
 from tonewright.metrics.guards import octave_noise
-from tonewright.operators.diffusion.design import Design
+from tonewright.operators.diffusion.model_file import Design
 from tonewright.operators.diffusion.operator import (
     DiffusionOperator,
     published_conditions,

@@ -18,8 +18,8 @@ from tonewright import FileError, tonemap
 from tonewright.cli import app
 from tonewright.image.rgb import linear_to_srgb, luminance
 from tonewright.operators.diffusion.decomposition import blur, conditions_of, decompose
-from tonewright.operators.diffusion.design import Design
 from tonewright.operators.diffusion.model import StructureDiffusion, load_model
+from tonewright.operators.diffusion.model_file import Design
 from tonewright.training.diffusion import export as diffusion_export
 from tonewright.training.diffusion.crops import load_crop_data
 from tonewright.training.diffusion.step import DiffusionTraining

@@ -11,7 +11,7 @@ from huggingface_hub import try_to_load_from_cache
 from torch import Tensor, nn
 
 from tonewright.errors import FileError
-from tonewright.operators.diffusion.design import COMPACT_SHRINK, Design
+from tonewright.operators.diffusion.model_file import COMPACT_SHRINK, Design
 
 _WIDTH = 32
 # Brings what a blur takes from a photograph to about unit deviation.

@@ -9,8 +9,7 @@ import numpy as np
 
 from tonewright.arrays import Floats
 from tonewright.operators.base import Operator
-from tonewright.tone.outliers import Ranks
-from tonewright.tone.quantisation import brightest_luma
+from tonewright.tone.coverage import Ranks, brightest_luma
 from tonewright.tone.reduce import Reduced, working_shape
 from tonewright.tone.stated import read_stated, stated_luma
 

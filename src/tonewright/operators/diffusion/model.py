@@ -16,7 +16,7 @@ from tonewright.arrays import Floats
 from tonewright.errors import FileError
 from tonewright.operators.diffusion import decomposition
 from tonewright.operators.diffusion.bases import compact_base, stable_diffusion_base
-from tonewright.operators.diffusion.design import COMPACT, METADATA_KEY, Design
+from tonewright.operators.diffusion.model_file import COMPACT, METADATA_KEY, Design
 from tonewright.operators.layers import blur, zeroed
 from tonewright.operators.weights import open_described, save_described
 
@@ -71,7 +71,7 @@ def _hint_encoder(channels: int, shrink: int, width: int) -> nn.Module:
 
 
 class StructureDiffusion(nn.Module):
-    """A `sampling.Model`, with a method for each of its four parts."""
+    """A `model_file.Model`, with a method for each of its four parts."""
 
     def __init__(self, design: Design, prompt: Tensor | None = None) -> None:
         """`prompt` is the embedded empty prompt, which a Stable Diffusion base needs."""
@@ -100,7 +100,7 @@ class StructureDiffusion(nn.Module):
         return self.denoiser.config.in_channels, height // shrink, width // shrink
 
     def forward(self, part: str, *inputs: Tensor) -> tuple[Tensor, ...]:
-        """Run one of `sampling.PARTS`."""
+        """Run one of `model_file.PARTS`."""
         outputs = getattr(self, part)(*inputs)
         return outputs if part == "hints" else (outputs,)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -18,10 +19,10 @@ from tonewright.operators.diffusion.decomposition import (
     decompose,
     local_moments,
 )
-from tonewright.operators.diffusion.design import Design
 from tonewright.operators.diffusion.exposure import ExposedScene, expose
 from tonewright.operators.diffusion.flatness import flatten_where_even
-from tonewright.operators.diffusion.sampling import Model, Sampling, generate
+from tonewright.operators.diffusion.model_file import Design, Model, open_model
+from tonewright.operators.diffusion.sampling import Sampling, generate
 from tonewright.tone.curve import Curve, fit_curve
 from tonewright.tone.field import ToneField, lift
 from tonewright.tone.reduce import Reduced
@@ -73,6 +74,14 @@ class DiffusionOperator:
     def paint(self, conditions: Conditions, *, wraps: bool) -> Floats:
         """Sample the luma of a picture that meets these conditions."""
         return generate(self.model, conditions, self.sampling, wraps=wraps)
+
+
+def load_diffusion(
+    path: Path, device: str, steps: int | None, seed: int, load_meter: Callable[[], Operator]
+) -> DiffusionOperator:
+    """Open a model file as an operator. `steps` None is the paper's 20."""
+    sampling = Sampling(Sampling.steps if steps is None else steps, seed)
+    return DiffusionOperator(open_model(path, device), load_meter, sampling)
 
 
 def scene_conditions(exposed: ExposedScene, design: Design) -> Conditions:

@@ -5,14 +5,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Protocol
 
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Floats
 from tonewright.errors import InputError, TonewrightError
 from tonewright.operators.diffusion.decomposition import Conditions
-from tonewright.operators.diffusion.design import Design
+from tonewright.operators.diffusion.model_file import Model
 from tonewright.progress import report
 from tonewright.tone.spec import SIDE_MULTIPLE
 
@@ -20,27 +19,6 @@ from tonewright.tone.spec import SIDE_MULTIPLE
 UNREFINED_SHARE = 0.5
 MAX_STEPS = 500
 Window = tuple[slice, slice]
-# The parts of a model that sampling runs, with the names of what each takes.
-PARTS = {
-    "hints": ("structure", "luma"),
-    "denoise": ("latent", "timestep", "structure_hint", "luma_hint"),
-    "refine": ("latent", "timestep", "structure", "luma", "gamma"),
-    "finish": ("latent", "structure", "luma"),
-}
-
-
-class Model(Protocol):
-    """A trained model, in ONNX Runtime or in PyTorch."""
-
-    design: Design
-    signal_shares: Floats
-    """The clean latent's share of a latent's variance, at each timestep."""
-
-    def latent_shape(self, height: int, width: int) -> tuple[int, int, int]:
-        """The channels, rows and columns of the latent of a picture of this size."""
-
-    def run(self, part: str, *inputs: Pixels) -> list[Floats]:
-        """Run one of `PARTS` on a batch of one."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +40,7 @@ def pure_noise(channels: int, rows: int, columns: int, seed: int) -> Floats:
     return np.random.default_rng(seed).standard_normal((1, channels, rows, columns), np.float32)
 
 
-def timesteps(levels: int, steps: int) -> Pixels:
+def timesteps(levels: int, steps: int) -> Floats:
     """Evenly spaced from the noisiest down, whatever spacing the checkpoint names.
 
     Only there is a latent pure noise. This is the `trailing` spacing of Lin et al. 2024.

@@ -12,10 +12,15 @@ import torch
 from onnx import GraphProto, TensorProto, helper, numpy_helper
 
 from tonewright.io.checksum import BLANK_CHECKSUM
-from tonewright.operators.diffusion.design import METADATA_KEY
-from tonewright.operators.diffusion.loading import PLANES, SELECTOR, UNUSED_INPUTS
 from tonewright.operators.diffusion.model import StructureDiffusion
-from tonewright.operators.diffusion.sampling import PARTS, pure_noise
+from tonewright.operators.diffusion.model_file import (
+    METADATA_KEY,
+    PARTS,
+    PLANES,
+    SELECTOR,
+    UNUSED_INPUTS,
+)
+from tonewright.operators.diffusion.sampling import pure_noise
 from tonewright.operators.onnx_model import FORMAT_VERSION
 from tonewright.tone.spec import SIDE_MULTIPLE
 from tonewright.training.export import ANY_SIDES, OPSET, save_graph, trace

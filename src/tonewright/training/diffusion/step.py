@@ -10,8 +10,8 @@ from accelerate.utils import send_to_device
 from torch import Tensor, nn
 
 from tonewright.operators.diffusion.bases import empty_prompt
-from tonewright.operators.diffusion.design import COMPACT
 from tonewright.operators.diffusion.model import StructureDiffusion
+from tonewright.operators.diffusion.model_file import COMPACT
 from tonewright.operators.diffusion.sampling import UNREFINED_SHARE
 from tonewright.training.diffusion.crops import Crops
 from tonewright.training.recipe import DiffusionRecipe, StagesSection

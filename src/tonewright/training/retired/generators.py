@@ -1,7 +1,7 @@
 """The generators of version 1 and 2 recipes: compressed luminance to display luma.
 
 Both read the scene's histogram, choose tables over its knots, and look each pixel up in those. A
-tone is a log exposure, as in `tone.response`, and light is log luminance over white.
+tone is a log exposure, as in `tone.field`, and light is log luminance over white.
 """
 
 from fractions import Fraction

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tonewright.arrays import smoothstep
 from tonewright.tone.spec import SIDE_MULTIPLE
 from tonewright.training.retired.detail import CELL, neighbours
 from tonewright.training.retired.tables import between, knots, plain_exposure, total
@@ -147,8 +148,8 @@ class NightDetector(nn.Module):
         maps = _night_maps(filled, span, self._view_scale)
         # A mirror image meets the strides elsewhere, so the mean moves less as the view pans.
         odds = (self._odds(maps) + self._odds(maps.flip(3))).mean(1, keepdim=True) / 2
-        odds = odds - _DOUBT * _ramp(key, *_BRIGHT_KEY)
-        return _ramp(odds, *_ODDS) * _ramp(counted[..., 0], *_COUNTED)
+        odds = odds - _DOUBT * smoothstep(key, *_BRIGHT_KEY)
+        return smoothstep(odds, *_ODDS) * smoothstep(counted[..., 0], *_COUNTED)
 
 
 class _MemberLinear(nn.Linear):
@@ -158,11 +159,6 @@ class _MemberLinear(nn.Linear):
         members = input.shape[1]
         weight = self.weight.view(members, -1, self.in_features)
         return (weight @ input.unsqueeze(3)).squeeze(3) + self.bias.view(members, -1)
-
-
-def _ramp(values: Tensor, start: float, end: float) -> Tensor:
-    part = ((values - start) / (end - start)).clamp(0.0, 1.0)
-    return part * part * (3 - 2 * part)
 
 
 def _night_maps(compressed: Tensor, span: Tensor, scale: Fraction) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tonewright.operators.layers import interpolate, zeroed
-from tonewright.tone.response import SHOULDER_POWER, TOE
+from tonewright.tone.field import SHOULDER_POWER, TOE
 from tonewright.tone.spec import DARKEST_KNOT, KNOT_STEP, KNOTS
 from tonewright.training.retired.detail import CELL, LAYERS, enlarge, halve
 
@@ -149,7 +149,7 @@ def look_up(table: Tensor, light: Tensor) -> list[Tensor]:
 
 
 def luma_of_tone(tone: Tensor) -> Tensor:
-    """`response.luma_of_tone`, in a form whose gradient is finite everywhere."""
+    """`field.luma_of_tone`, in a form whose gradient is finite everywhere."""
     level = torch.exp((1 + torch.exp(-SHOULDER_POWER * tone.clamp(min=-8))).log() / -SHOULDER_POWER)
     return (1 + TOE) * level * level / (level + TOE)
 
