@@ -1,6 +1,9 @@
 """The parts of the method, each against its definition."""
 
 import math
+import re
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +16,7 @@ from tonewright.tone import response
 from tonewright.training.adversarial import losses
 from tonewright.training.adversarial.networks import REACH, DiscriminatorEnsemble, UNetGenerator
 from tonewright.training.adversarial.step import learning_rate
-from tonewright.training.recipe import ScheduleSection, load_recipe
+from tonewright.training.recipe import ScheduleSection, load_recipe, parse_recipe
 from tonewright.training.retired import tables
 from tonewright.training.retired.detail import DetailLayers
 
@@ -136,6 +139,19 @@ def test_a_wrong_recipe_names_its_fault(tmp_path, text, cause):
     (tmp_path / "recipe.toml").write_text(text)
     with pytest.raises(FileError, match=cause):
         load_recipe(str(tmp_path / "recipe.toml"))
+
+
+def test_the_manual_gives_every_setting_at_its_default():
+    page = (Path(__file__).parents[2] / "docs/training.md").read_text("utf-8")
+    blocks = [tomllib.loads(each) for each in re.findall(r"```toml(.*?)```", page, re.DOTALL)]
+    assert len(blocks) == 3
+    for block in blocks:
+        bare = parse_recipe({key: block[key] for key in block.keys() & {"format_version", "method"}})
+        assert parse_recipe(block) == bare
+        for name, section in bare.model_dump().items():
+            if isinstance(section, dict):
+                # Only retired generators have these two.
+                assert section.keys() - block[name].keys() <= {"night_members", "meter_batch_size"}
 
 
 def test_a_recipe_saved_by_notepad_is_the_same_recipe(tmp_path):
