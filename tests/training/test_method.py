@@ -146,7 +146,8 @@ def test_the_manual_gives_every_setting_at_its_default():
     blocks = [tomllib.loads(each) for each in re.findall(r"```toml(.*?)```", page, re.DOTALL)]
     assert len(blocks) == 3
     for block in blocks:
-        bare = parse_recipe({key: block[key] for key in block.keys() & {"format_version", "method"}})
+        required = block.keys() & {"format_version", "method"}
+        bare = parse_recipe({key: block[key] for key in required})
         assert parse_recipe(block) == bare
         for name, section in bare.model_dump().items():
             if isinstance(section, dict):

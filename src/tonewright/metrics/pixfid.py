@@ -30,6 +30,7 @@ _STEM += ["Conv2d_3b_1x1", "Conv2d_4a_3x3", MAX_POOL]
 
 
 def _chain(name: str, length: int) -> list[str]:
+    """The names of a branch's layers, which are numbered from 1."""
     return [f"{name}_{number + 1}" for number in range(length)]
 
 

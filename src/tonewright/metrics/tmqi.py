@@ -111,6 +111,7 @@ def _mean(plane: Image) -> float:
 
 
 def _index(maps: Iterable[Image], picture: Image) -> Tmqi:
+    """The index, from the five scales' fidelity maps and the picture's luminance."""
     fidelity = math.prod(
         max(_mean(local), 0.0) ** weight for weight, local in zip(_SCALE_WEIGHTS, maps, strict=True)
     )

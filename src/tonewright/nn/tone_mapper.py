@@ -61,8 +61,8 @@ class ToneMapper(nn.Module):
     def forward(self, light: Tensor, match: Tensor | None = None) -> Tensor:
         """`match` holds one image, or one for each, whose curve and global quantities are used."""
         # Half precision cannot hold a scene's range, or tell one level of its picture.
-        precise = _checked(light).to(torch.promote_types(light.dtype, torch.float32))
-        if match is not None and len(_checked(match)) not in (1, len(light)):
+        precise = _checked_batch(light).to(torch.promote_types(light.dtype, torch.float32))
+        if match is not None and len(_checked_batch(match)) not in (1, len(light)):
             raise InputError(f"match must hold 1 image or {len(light)}, not {len(match)}")
         if not len(light):
             return light.clone()
@@ -95,7 +95,7 @@ class ToneMapper(nn.Module):
 
         # With white as the unit, no step of the gradient overflows.
         light = (light / white).clamp(-BRIGHTEST, BRIGHTEST).expand(3, -1, -1)
-        light = _mended(light, given, source.rgb, white)
+        light = _with_repairs(light, given, source.rgb, white)
         luminance, is_lit = _working_luminance(light, scene)
         level = 1 if held else _level(luminance, scene)
         surroundings = (light.new_tensor(scene.luminance) / white).clamp(max=BRIGHTEST)
@@ -110,7 +110,7 @@ class ToneMapper(nn.Module):
 
         rows, columns = (slice(0, side) for side in given.shape[:2])
         shader = Shader(source.rgb, None, field, scene, self.controls, columns, None)
-        light = _mended(light, source.rgb, shader.light(rows), white) / level
+        light = _with_repairs(light, source.rgb, shader.light(rows), white) / level
         arguments = (*shader.constants, None, None, *shader.maps(rows))
         planes: Any = [TensorArray(plane) for plane in light]
         planes = shade(planes, None, *(_as_argument(each, light) for each in arguments))
@@ -140,7 +140,7 @@ class _Networks:
         return functional_call(network, weights, inputs)
 
 
-def _checked(images: Tensor) -> Tensor:
+def _checked_batch(images: Tensor) -> Tensor:
     if not isinstance(images, Tensor):
         raise InputError(f"expected a tensor, not this {type(images).__name__}")
     if images.ndim != 4 or images.shape[1] not in (1, 3) or 0 in images.shape[2:]:
@@ -150,7 +150,7 @@ def _checked(images: Tensor) -> Tensor:
     return images
 
 
-def _mended(light: Tensor, before: Floats, after: Floats, white: float) -> Tensor:
+def _with_repairs(light: Tensor, before: Floats, after: Floats, white: float) -> Tensor:
     """Take over the values that the plain code replaced. They get no gradient."""
     if np.may_share_memory(before, after):
         return light

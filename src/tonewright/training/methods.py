@@ -75,6 +75,12 @@ def _natural(
 def _adversarial(recipe: AdversarialRecipe, data: Data, accelerator: Accelerator) -> Method:
     training = AdversarialTraining(recipe, accelerator)
 
+    def begin() -> None:
+        if recipe.generator.kind == "natural" and recipe.start is None:
+            cause = "this retired generator's meter no longer learns, so a new run needs a `start`"
+            raise InputError(f'{cause}; set kind = "unet", or copy the shipped natural recipe')
+        training.start_from(recipe)
+
     def network(*inputs: Floats) -> Floats:
         tensors = (torch.from_numpy(each).to(accelerator.device) for each in inputs)
         return training.average(*tensors).cpu().numpy()
@@ -82,7 +88,7 @@ def _adversarial(recipe: AdversarialRecipe, data: Data, accelerator: Accelerator
     steps = recipe.schedule.pretrain_steps + recipe.schedule.steps
     operator = NetworkOperator(network, recipe.generator.spec)
     save = partial(export.export_model, training.average, recipe)
-    return Method(data, training, steps, operator, save, partial(training.start_from, recipe))
+    return Method(data, training, steps, operator, save, begin)
 
 
 def _diffusion(

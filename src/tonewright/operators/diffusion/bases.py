@@ -181,6 +181,7 @@ def empty_prompt(name: str) -> Tensor:
 
 @contextmanager
 def _opening(name: str) -> Iterator[None]:
+    """Turn a failure to load the checkpoint into one line that names it."""
     try:
         yield
     except (OSError, ValueError) as error:

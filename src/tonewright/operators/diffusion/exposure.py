@@ -67,7 +67,7 @@ def expose(scene: Reduced, meter: Operator | None = None) -> ExposedScene:
     # A noise floor does not meter, or a dark scene's subject would burn out.
     weight = weight * (1 - floor * toe / (level + toe))
     key = None if meter is None else _metered_key(meter, original, weight)
-    luma = _bent(stretched, weight, key)
+    luma = _bent_to_key(stretched, weight, key)
     if scene.code:
         luma = np.minimum(luma, brightest_luma(scene.luminance, scene.code))
     if stated := read_stated(original):
@@ -103,7 +103,7 @@ def _measure_shadows(linear: Floats, level: Floats, counted: Floats) -> tuple[fl
     return max(float(np.quantile(roughness[shadows], 0.25)), 0), float(np.median(level[shadows]))
 
 
-def _bent(luma: Floats, weight: Floats, key: float | None) -> Floats:
+def _bent_to_key(luma: Floats, weight: Floats, key: float | None) -> Floats:
     """Bend the luma until its mean nears `key`. Black and white stay where they are."""
 
     def curve(values: Floats, log_slope: float) -> Floats:

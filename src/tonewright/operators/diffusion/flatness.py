@@ -5,7 +5,7 @@ import numpy as np
 
 from tonewright.arrays import Floats
 
-# Ties are this strong where the light is even, which smooths over some 170 px.
+# A tie is the weight of smoothing between neighbours. In even light it reaches some 170 px.
 _STIFFNESS = 3e4
 # In natural-log units. Each step of this size between two pixels weakens their tie e times.
 _LOOSENING_STEP = 0.007
@@ -45,6 +45,7 @@ def _in_even_areas(across: Floats, down: Floats) -> Floats:
 
 
 def _ties_along_rows(light: Floats) -> Floats:
+    """How strongly each pixel is smoothed with the next: fully where the light is even."""
     detail = np.abs(light - cv2.GaussianBlur(light, (0, 0), 1.5))
     step = np.minimum(np.abs(np.diff(light)), 2 * np.maximum(detail[:, 1:], detail[:, :-1]))
     return _STIFFNESS * np.exp(np.maximum(-step.astype(np.float64) / _LOOSENING_STEP, -30))

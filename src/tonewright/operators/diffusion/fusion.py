@@ -37,13 +37,13 @@ def fuse(visible: Image, infrared: Floats, operator: DiffusionOperator) -> Rows:
         )
     grey = whole(Rows((height, width), visible.dtype, lambda rows: luminance(visible[rows])))
     size = working_shape(height, width, operator.model.design.working_size)[::-1]
-    seen, unseen = (
+    small_luma, small_ir = (
         cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (grey, infrared)
     )
     del grey
-    share, sign = _choose(seen, unseen)
-    change = _painted_change(seen, unseen, share, sign, operator)
-    enlarged = _enlarged([change, share, share * sign, seen, unseen], height, width)
+    share, sign = _infrared_share(small_luma, small_ir)
+    change = _painted_change(small_luma, small_ir, share, sign, operator)
+    enlarged = _enlarged([change, share, share * sign, small_luma, small_ir], height, width)
 
     def make(rows: slice) -> Floats:
         rgb, planes = visible[rows], enlarged[rows].swapaxes(0, 1)
@@ -54,24 +54,24 @@ def fuse(visible: Image, infrared: Floats, operator: DiffusionOperator) -> Rows:
 
 def _fused(rgb: Planes, infrared: Floats, *enlarged: Floats) -> list[Floats]:
     """One pixel. Detail too fine for the working size is shared out as the structure was."""
-    change, share, signed_share, seen, unseen = enlarged
-    finest = signed_share * (infrared - unseen) - share * (luminance_of(rgb) - seen)
+    change, share, signed_share, small_luma, small_ir = enlarged
+    finest = signed_share * (infrared - small_ir) - share * (luminance_of(rgb) - small_luma)
     # One amount added to all three channels leaves the colour differences as they were.
     return [np.clip(plane + (change + finest), 0, 1) for plane in rgb]
 
 
 def _painted_change(
-    seen: Floats, unseen: Floats, share: Floats, sign: Floats, operator: DiffusionOperator
+    small_luma: Floats, small_ir: Floats, share: Floats, sign: Floats, operator: DiffusionOperator
 ) -> Floats:
     """What the model adds to the visible luma at the working size, with no change of brightness."""
     design = operator.model.design
-    own, other = (conditions_of(each, design.blur) for each in (seen, unseen))
+    own, other = (conditions_of(each, design.blur) for each in (small_luma, small_ir))
     structure = own.structure + share * (sign * other.structure - own.structure)
     painted = operator.paint(Conditions(structure, own.luma), wraps=False)
 
     # Where the infrared has nothing to add, the visible image stays as it is.
-    lights = seen / _LUMA_PER_LOG_UNIT, unseen / _LUMA_PER_LOG_UNIT
-    change = share * flatten_where_even(painted - seen, *lights)
+    lights = small_luma / _LUMA_PER_LOG_UNIT, small_ir / _LUMA_PER_LOG_UNIT
+    change = share * flatten_where_even(painted - small_luma, *lights)
     change -= (
         share * _blur(change, 2 * design.blur) / np.maximum(_blur(share, 2 * design.blur), 0.1)
     )
@@ -96,7 +96,7 @@ def _enlarged(planes: list[Floats], height: int, width: int) -> Rows:
     return Rows((height, *wide.shape[1:]), wide.dtype, make)
 
 
-def _choose(visible: Floats, infrared: Floats) -> tuple[Floats, Floats]:
+def _infrared_share(visible: Floats, infrared: Floats) -> tuple[Floats, Floats]:
     """The infrared's share of the structure, and the sign that makes it agree with the visible."""
     first, second = (each - _blur(each, _DETAIL_SIGMA) for each in (visible, infrared))
     energies = [_blur(detail**2, _AREA_SIGMA) for detail in (first, second)]

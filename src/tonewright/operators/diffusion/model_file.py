@@ -95,20 +95,14 @@ class Model(Protocol):
         """Run one of `PARTS` on a batch of one."""
 
 
+@dataclass(eq=False)
 class _OnnxModel:
     """A compact `Model` in ONNX Runtime, which needs no PyTorch."""
 
-    def __init__(self, path: Path, device: str) -> None:
-        # Saved edits read this module, and must not load the runtime.
-        from tonewright.operators.onnx_model import open_session
-
-        self._path = path
-        self._session, description = open_session(path, device, METADATA_KEY, "diffusion model")
-        try:
-            self.design = Design(**description["design"])
-            self.signal_shares: Floats = np.array(description["signal_shares"], np.float32)
-        except (KeyError, TypeError, ValueError) as error:
-            raise FileError(path, "not a Tonewright diffusion model, or damaged") from error
+    path: Path
+    session: Any
+    design: Design
+    signal_shares: Floats
 
     def latent_shape(self, height: int, width: int) -> tuple[int, int, int]:
         return self.design.latent_channels, height // COMPACT_SHRINK, width // COMPACT_SHRINK
@@ -117,9 +111,9 @@ class _OnnxModel:
         feed = UNUSED_INPUTS | dict(zip(PARTS[part], inputs, strict=True))
         feed[SELECTOR] = np.array(list(PARTS).index(part), np.int64)
         try:
-            return self._session.run(None, feed)[: 2 if part == "hints" else 1]
+            return self.session.run(None, feed)[: 2 if part == "hints" else 1]
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise FileError(self._path, f"the model failed to run: {error}") from error
+            raise FileError(self.path, f"the model failed to run: {error}") from error
 
 
 def open_model(path: Path, device: str) -> Model:
@@ -127,9 +121,17 @@ def open_model(path: Path, device: str) -> Model:
     verify_checksum(path)
     with path.open("rb") as file:
         # A safetensors file starts with 8 bytes of length, and then its JSON header.
-        if file.read(10)[8:] != b'{"':
-            return _OnnxModel(path, device)
-    with needs_extra("diffusion"):
-        from tonewright.operators.diffusion.model import load_model
+        is_safetensors = file.read(10)[8:] == b'{"'
+    # Saved edits import this module, so each runtime loads only when it is needed.
+    if is_safetensors:
+        with needs_extra("diffusion"):
+            from tonewright.operators.diffusion.model import load_model
+        return load_model(path, torch_device(device))
+    from tonewright.operators.onnx_model import open_session
 
-    return load_model(path, torch_device(device))
+    session, description = open_session(path, device, METADATA_KEY, "diffusion model")
+    try:
+        shares = np.array(description["signal_shares"], np.float32)
+        return _OnnxModel(path, session, Design(**description["design"]), shares)
+    except (KeyError, TypeError, ValueError) as error:
+        raise FileError(path, "not a Tonewright diffusion model, or damaged") from error

@@ -74,7 +74,7 @@ class AdversarialData:
     def batch(self, step: int, process: int = 0) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, step, process])
         count = self.recipe.schedule.batch_size
-        clean = [self._scene(rng) for _ in range(count)]
+        clean = [self._view_with_opening(rng) for _ in range(count)]
         noisy_share = self.recipe.data.noise_share
         scenes = [
             self._reduced(_with_noise(view, rng) if rng.random() < noisy_share else view)
@@ -111,7 +111,7 @@ class AdversarialData:
         mean = view.mean() or 1
         return mean * (view / mean) ** np.float32(rng.uniform(*self.recipe.data.range_power))
 
-    def _scene(self, rng: np.random.Generator) -> Floats:
+    def _view_with_opening(self, rng: np.random.Generator) -> Floats:
         """A view, which may have a window on another."""
         view = self._scene_view(rng)
         has_opening = rng.random() < self.recipe.data.opening_share
@@ -121,7 +121,7 @@ class AdversarialData:
         """A photograph as a scene: linearised, or else with its tone mapping undone."""
         share = self.recipe.data.undone_share
         if share and rng.random() < share:
-            return _undone(photograph, rng)
+            return _with_mapping_undone(photograph, rng)
         return srgb_to_linear(photograph.astype(np.float32))
 
     def _photograph_crop(self, rng: np.random.Generator) -> Floats:
@@ -171,7 +171,7 @@ def _with_opening(room: Floats, outside: Floats, rng: np.random.Generator) -> Fl
     top, left = rng.integers(size - height), rng.integers(size - width)
     opening = np.zeros_like(room)
     opening[top : top + height, left : left + width] = 1
-    ratio = math.exp(rng.uniform(2, 6)) * _typical(room) / _typical(outside)
+    ratio = math.exp(rng.uniform(2, 6)) * _typical_light(room) / _typical_light(outside)
     daylight = outside * opening * np.float32(ratio)
     glare = cv2.GaussianBlur(daylight, (0, 0), size / 50) * np.float32(rng.uniform(0, 0.01))
     return room * (1 - opening) + daylight + glare
@@ -183,12 +183,12 @@ def _with_noise(view: Floats, rng: np.random.Generator) -> Floats:
     return np.maximum(view + deviation * rng.standard_normal(view.shape, np.float32), 0)
 
 
-def _typical(view: Floats) -> float:
+def _typical_light(view: Floats) -> float:
     """A mean of the light that its highlights do not dominate."""
     return float(np.sqrt(view).mean() ** 2) + 1e-12
 
 
-def _undone(photograph: Floats, rng: np.random.Generator) -> Floats:
+def _with_mapping_undone(photograph: Floats, rng: np.random.Generator) -> Floats:
     """Light that a camera might have turned into this luma: brighter regions and highlights."""
     size = len(photograph)
     luma = photograph.astype(np.float32)

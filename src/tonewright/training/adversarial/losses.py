@@ -57,9 +57,9 @@ def highlight_loss(light: Tensor, rendition: Tensor) -> Tensor:
     total = light.new_zeros(())
     for cell in (_CELL // 2, 2 * _CELL):
         wanted = _AMPLE_CONTRAST * torch.tanh(
-            NATURAL_CONTRAST * _spread(light, cell) / _AMPLE_CONTRAST
+            NATURAL_CONTRAST * _deviation(light, cell) / _AMPLE_CONTRAST
         )
-        lost = F.relu(wanted - _spread(rendition, cell)) / (wanted + _UNSEEN)
+        lost = F.relu(wanted - _deviation(rendition, cell)) / (wanted + _UNSEEN)
         weights = torch.softmax(_BRIGHT_BIAS * F.avg_pool2d(light, cell).flatten(1), 1)
         total = total + (weights * lost.flatten(1)).sum(1).mean()
     return total
@@ -76,5 +76,5 @@ def _covariance(x: Tensor, y: Tensor, cell: int) -> Tensor:
     return F.avg_pool2d(x * y, cell) - F.avg_pool2d(x, cell) * F.avg_pool2d(y, cell)
 
 
-def _spread(image: Tensor, cell: int) -> Tensor:
+def _deviation(image: Tensor, cell: int) -> Tensor:
     return (F.relu(_covariance(image, image, cell)) + 1e-6).sqrt()

@@ -67,6 +67,7 @@ class UNetGenerator(nn.Module):
 
 
 def _shallow(size: int) -> nn.Module:
+    """The paper's discriminator: two convolutions, and a fully connected layer."""
     return nn.Sequential(
         nn.Conv2d(1, 16, 4, stride=2, padding=1),
         nn.LeakyReLU(0.2),

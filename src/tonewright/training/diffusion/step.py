@@ -81,8 +81,8 @@ class Objective(nn.Module):
         timesteps = (shares * levels).long().clamp(max=levels - 1).to(clean.device)
         signal, spread = model.mixture(timesteps)
         latent = signal * clean + spread * noise
-        halved = self._schedule.precision == "bfloat16"
-        with torch.autocast(latent.device.type, torch.bfloat16, enabled=halved):
+        is_reduced = self._schedule.precision == "bfloat16"
+        with torch.autocast(latent.device.type, torch.bfloat16, enabled=is_reduced):
             hints = model.hints(batch.structure, batch.luma)
             predicted = model.denoise(latent, timesteps, *hints)
         if refining:

@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +20,6 @@ _SIDE = 64
 _BANDS = 4
 # In natural-log units. Less texture than this in the thumbnail is a sky or a bare wall.
 _EVEN = 0.06
-# The histogram is read as the mean light between each two of these ranks.
 _RANKS = (0.0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 1.0)
 _LEVELS = (-6.0, -4.0, -2.0, 0.0)
 _FEATURES = len(_RANKS) - 1 + 4 * _BANDS + 2 * len(_LEVELS) + 2
@@ -52,6 +52,7 @@ class KeyMeter(nn.Module):
 
 
 def _rank_means(share: Tensor) -> Tensor:
+    """The mean light between each two of `_RANKS`."""
     ranks = torch.tensor(_RANKS, device=share.device).view(1, -1, 1)
     above = share.cumsum(2)
     inside = F.relu(
@@ -148,8 +149,9 @@ class NightDetector(nn.Module):
         maps = _night_maps(filled, span, self._view_scale)
         # A mirror image meets the strides elsewhere, so the mean moves less as the view pans.
         odds = (self._odds(maps) + self._odds(maps.flip(3))).mean(1, keepdim=True) / 2
-        odds = odds - _DOUBT * smoothstep(key, *_BRIGHT_KEY)
-        return smoothstep(odds, *_ODDS) * smoothstep(counted[..., 0], *_COUNTED)
+        step: Any = smoothstep  # It takes tensors too.
+        odds = odds - _DOUBT * step(key, *_BRIGHT_KEY)
+        return step(odds, *_ODDS) * step(counted[..., 0], *_COUNTED)
 
 
 class _MemberLinear(nn.Linear):

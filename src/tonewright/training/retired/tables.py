@@ -139,6 +139,7 @@ def texture_scale(strength: Tensor) -> Tensor:
 
 
 def between(low: float, high: float, logit: Tensor) -> Tensor:
+    """A value from `low` to `high`, which the network chooses by `logit`."""
     return low + (high - low) * torch.sigmoid(logit)
 
 
