@@ -70,7 +70,7 @@ def test_kelvin_of_a_raw_file_is_the_lights_whatever_the_camera_chose():
         from_rgb = (from_xyz @ light_of(as_shot, 0))[:, None] * mixing
         rgb = (recorded @ np.linalg.inv(from_rgb).T).astype(np.float32)
         exposure = StatedExposure("camera", sensor=Sensor(from_rgb, from_xyz))
-        kelvin = WhiteBalancer(Scene(rgb, exposure=exposure)).as_shot_kelvin
+        kelvin, _ = WhiteBalancer(Scene(rgb, exposure=exposure)).temperature(Development())
         assert kelvin == pytest.approx(as_shot, rel=0.005)
         result = balanced(rgb, 2856, exposure=exposure).rgb
         assert_allclose(result / result.mean(), patches() / patches().mean(), atol=0.01)

@@ -5,7 +5,6 @@ the channels, a copy of the picture's outward gradient, where a true change of c
 """
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -15,8 +14,8 @@ from tonewright.arrays import Floats
 from tonewright.image.kernels.loop import run
 from tonewright.image.lens import marked_corrected, profile_of
 from tonewright.image.resample import bounded, interpolated
-from tonewright.image.rows import Image, Rows, whole
-from tonewright.image.scene import SceneT
+from tonewright.image.rows import Image, Rows, same_kind
+from tonewright.image.scene import SceneT, each_image
 from tonewright.image.strips import widened
 
 # The picture is sampled in this many bands, each a row of square cells.
@@ -35,7 +34,7 @@ _LONGEST_SIDE = 32_000
 
 
 def defringed(scene: SceneT) -> SceneT:
-    """The scene of a raw file with red and blue laid over green, and any other scene as it is.
+    """Align a raw file's red and blue with its green. Any other scene is left as it is.
 
     This must precede denoising, which hides fringes, and whose grey grain a shift would colour.
     """
@@ -46,13 +45,12 @@ def defringed(scene: SceneT) -> SceneT:
     basis = sensor.from_rgb / sensor.from_rgb.sum(axis=1, keepdims=True) if sensor else np.eye(3)
     scales = measure_fringes(rgb, basis) if lens is None or lens.fringes is None else lens.fringes
     if scales is not None:
-        rows = _aligned(rgb, basis, scales)
-        aligned: Any = rows if isinstance(rgb, Rows) else whole(rows)
-        scene = replace(scene, rgb=aligned)
+        scene = each_image(scene, lambda image: _aligned(image, basis, scales), alpha=False)
     return marked_corrected(scene, "fringes")
 
 
-def _aligned(rgb: Image, basis: Floats, scales: Floats) -> Rows:
+def _aligned(rgb: Image, basis: Floats, scales: Floats) -> Image:
+    """Rescale the sensor's red and blue about the centre. `basis` takes RGB to its channels."""
     height, width = rgb.shape[:2]
     reach, radii = math.hypot(height, width) / 2, np.linspace(0, 1, 20)
     shift = max(np.abs((np.polyval(each, radii) - 1) * radii).max() for each in scales) * reach
@@ -64,12 +62,12 @@ def _aligned(rgb: Image, basis: Floats, scales: Floats) -> Rows:
         centre = (width - 1) / 2, (height - 1) / 2, rows.start
         places = np.empty((len(y), width, 2), np.float32)
         red, blue = (
-            interpolated(plane, run(_places, places, x, y, *centre, 1 / reach, *terms))
+            interpolated(plane, run(_sources, places, x, y, *centre, 1 / reach, *terms))
             for plane, terms in zip((red, blue), scales.tolist(), strict=True)
         )
         return cv2.transform(cv2.merge([red, green[inner], blue]), np.linalg.inv(basis))
 
-    return Rows(rgb.shape, np.dtype(np.float32), make)
+    return same_kind(rgb, Rows(rgb.shape, np.dtype(np.float32), make))
 
 
 def _from_centre(rgb: Image, rows: slice) -> tuple[Floats, Floats]:
@@ -78,14 +76,14 @@ def _from_centre(rgb: Image, rows: slice) -> tuple[Floats, Floats]:
     return x[None], y[rows, None]
 
 
-def _places(x: Any, y: Any, middle_x: Any, middle_y: Any, top: Any, unit: Any, *terms: Any) -> Any:
+def _sources(x: Any, y: Any, middle_x: Any, middle_y: Any, top: Any, unit: Any, *terms: Any) -> Any:
     radius = np.sqrt(x * x + y * y) * unit
     scale = (terms[0] * radius + terms[1]) * radius + terms[2]
     return [x * scale + middle_x, y * scale + middle_y - top]
 
 
 def measure_fringes(rgb: Image, basis: Floats) -> Floats | None:
-    """As in a lens's `Profile`, or None if there are none. `basis` takes RGB to the sensor's."""
+    """Measure the picture's fringes, in the form of `Profile.fringes`. None if it has none."""
     height, width = rgb.shape[:2]
     side = _CELL + 2 * _MARGIN
     if min(height, width) < 4 * side:
@@ -93,7 +91,7 @@ def measure_fringes(rgb: Image, basis: Floats) -> Floats | None:
     tops = np.linspace(0, height - side, min(_BANDS, height // _CELL)).astype(int)
     radius, *cells = np.hstack([_cells(rgb, slice(top, top + side), basis) for top in tops])
     reach = math.hypot(height, width) / 2
-    red, blue = (_fitted(radius / reach, cells[at], cells[at + 1], reach) for at in (0, 2))
+    red, blue = (_fit_shift(radius / reach, cells[at], cells[at + 1], reach) for at in (0, 2))
     if not (red.any() or blue.any()):
         return None
     return np.array([(b, 0, 1 + a) for a, b in (red, blue)])
@@ -124,7 +122,7 @@ def _cells(rgb: Image, rows: slice, basis: Floats) -> Floats:
     return np.array(found)
 
 
-def _fitted(radius: Floats, shift: Floats, error: Floats, reach: float) -> Floats:
+def _fit_shift(radius: Floats, shift: Floats, error: Floats, reach: float) -> Floats:
     """The a and b of a shift of a r + b r³ half diagonals, or zeros if the cells do not agree."""
     terms, weights = np.stack([radius, radius**3]), error**-2
     for _ in range(_REFITS):
@@ -133,8 +131,8 @@ def _fitted(radius: Floats, shift: Floats, error: Floats, reach: float) -> Float
         misses = shift - fit @ terms
         weights = (error * (1 + (misses / _OUTLIER) ** 2)) ** -2
     cells = weights.sum() ** 2 / (weights @ weights)
-    doubt = math.sqrt(np.average(misses**2, weights=weights) / cells)
+    uncertainty = math.sqrt(np.average(misses**2, weights=weights) / cells)
     largest = np.abs(fit @ terms).max()
     typical = math.sqrt(np.average((fit @ terms) ** 2, weights=weights))
-    is_sure = cells >= _FEWEST_CELLS and typical > _SIGNIFICANT * doubt
+    is_sure = cells >= _FEWEST_CELLS and typical > _SIGNIFICANT * uncertainty
     return fit / reach if is_sure and _VISIBLE < largest < _LARGEST_SHIFT * reach else np.zeros(2)

@@ -63,14 +63,14 @@ class Profile:
 
 
 def marked_corrected(scene: SceneT, *faults: Fault) -> SceneT:
-    """The scene of a raw file, with a note that keeps these from being corrected again."""
+    """Note in a raw file's scene that these are corrected, so that it is not done twice."""
     shot = scene.metadata["raw"]
     left = replace(shot, faults=shot.faults - set(faults))
     return replace(scene, metadata=scene.metadata | {"raw": left})
 
 
 def profile_of(scene: AnyScene) -> Profile | None:
-    """None unless the scene is from a raw file, whose lens Lensfun knows."""
+    """The profile of the scene's lens, if it is from a raw file and Lensfun knows the lens."""
     shot = scene.metadata.get("raw")
     if shot is None or not (shot.faults and shot.camera):
         return None
@@ -92,7 +92,7 @@ def _profile(shot: RawShot, corner_angle: float) -> Profile | None:
     crop = crop if crop > _CROP_MODE * camera.crop_factor else camera.crop_factor
 
     def modifier(reach: int, flag: int) -> Any:
-        """Its sides are odd, so that a pixel lies at the centre."""
+        """Lensfun's model of one fault, on a picture with a pixel at its very centre."""
         sides = (2 * round(reach * each(corner_angle)) + 1 for each in (math.cos, math.sin))
         made = lensfunpy.Modifier(lens, crop, *sides)
         made.initialize(focal, shot.f_number, scale=1, pixel_format=np.float32, flags=flag)
@@ -101,12 +101,12 @@ def _profile(shot: RawShot, corner_angle: float) -> Profile | None:
     flags, distortion, fringes, gain = lensfunpy.ModifyFlags, None, None, None
     # A fisheye's curves are what it was chosen for.
     if "distortion" in shot.faults and lens.type == lensfunpy.LensType.RECTILINEAR:
-        bending = modifier(_PLACES_REACH, flags.DISTORTION)
-        if scales := _scales(bending, bending.apply_geometry_distortion):
-            distortion = _filling(scales[0], math.sin(corner_angle))
+        model = modifier(_PLACES_REACH, flags.DISTORTION)
+        if scales := _scales(model, model.apply_geometry_distortion):
+            distortion = _zoomed_to_fill(scales[0], math.sin(corner_angle))
     if "fringes" in shot.faults:
-        parting = modifier(_PLACES_REACH, flags.TCA)
-        if scales := _scales(parting, parting.apply_subpixel_distortion):
+        model = modifier(_PLACES_REACH, flags.TCA)
+        if scales := _scales(model, model.apply_subpixel_distortion):
             fringes = np.polyfit(_RADII[_RADII <= 1], np.transpose(scales[::2])[_RADII <= 1], 2).T
     if "vignetting" in shot.faults and shot.f_number > 0:
         gain = _gain(modifier(_GAIN_REACH, flags.VIGNETTING))
@@ -115,14 +115,14 @@ def _profile(shot: RawShot, corner_angle: float) -> Profile | None:
 
 @cache
 def _database() -> Any:
-    """Only the bundled profiles, so that every machine gives the same picture."""
+    """Load only the bundled profiles, so that every machine gives the same picture."""
     import lensfunpy
 
     return lensfunpy.Database(load_common=False)
 
 
 def _camera(shot: RawShot) -> Any:
-    """Makers spell their own names in several ways, so only the first word counts."""
+    """Find the camera in Lensfun. Makers vary their names, so only the first word counts."""
 
     def key(maker: str, model: str) -> tuple[list[str], str]:
         return maker.casefold().split()[:1], "".join(model.casefold().split())
@@ -133,7 +133,7 @@ def _camera(shot: RawShot) -> Any:
 
 
 def _lens(shot: RawShot, camera: Any) -> Any:
-    """None unless one lens fits best, since another's profile would add faults."""
+    """Find the lens in Lensfun. None unless one fits best: another's profile would add faults."""
     # Lensfun gives a fixed lens a mount of its own, named in lower case.
     if camera.mount[:1].islower():
         # The longer names are those of the same lens with a converter on it.
@@ -147,7 +147,7 @@ def _lens(shot: RawShot, camera: Any) -> Any:
 
 
 def _scales(modifier: Any, apply: Any) -> list[Floats]:
-    """A table for each channel that `apply` moves, or none if it has no calibration."""
+    """For each channel that `apply` moves, its scale at `_RADII`. Empty if not calibrated."""
     middle, row = modifier.width // 2, modifier.height // 2
     reach = math.hypot(middle, row)
     if (places := apply(middle, row, round(reach * _RADII[-1]), 1)) is None:
@@ -159,7 +159,7 @@ def _scales(modifier: Any, apply: Any) -> list[Floats]:
     return [np.polyval(fit, _RADII) for fit in fits.T]
 
 
-def _filling(scales: Floats, nearest_edge: float) -> Floats:
+def _zoomed_to_fill(scales: Floats, nearest_edge: float) -> Floats:
     """The same distortion, zoomed to show all that it can with no empty border."""
     border = _RADII[(nearest_edge <= _RADII) & (_RADII <= 1)]
     zoom = np.min(np.interp(border, np.maximum.accumulate(_RADII * scales), _RADII) / border)
@@ -167,6 +167,7 @@ def _filling(scales: Floats, nearest_edge: float) -> Floats:
 
 
 def _gain(modifier: Any) -> Floats | None:
+    """What undoes the vignetting at `_RADII`, or None if it is not calibrated."""
     white = np.ones((modifier.height, modifier.width, 3), np.float32)
     if not modifier.apply_color_modification(white):
         return None

@@ -31,16 +31,12 @@ _LEAN_ERROR, _WAVINESS_ERROR = math.radians(0.15), 4
 _MOST_ROLL, _MOST_CONVERGENCE = math.tan(math.radians(16)), 1.05
 _PROPOSING_LINES, _REFITS = 40, 8
 _AGREEING, _ROUGHLY_AGREEING = math.radians(1), math.radians(6)
-_LEAST_AGREEING_LENGTH = 0.1
 # Of the lines that are roughly upright, this share must agree, or the second amid clutter.
 _LEAST_SHARE, _LEAST_SHARE_IN_CLUTTER = 0.5, 0.75
 # In clutter such as a forest, the agreeing lines hold less than this share of the clear edges.
 _CLUTTER = 0.09
-# Trunks can be as straight as pillars, but they stand in foliage: more than this length of
-# crosswise edges, of which less than this share is straight.
-_LEAST_FOLIAGE, _LEAST_STRAIGHT_SHARE = 1.0, 0.05
 # The lean that is expected this far to either side must be known to within this angle.
-_SIDES, _MOST_DOUBT = 0.35, math.radians(0.4)
+_SIDES, _MOST_UNCERTAINTY = 0.35, math.radians(0.4)
 # A horizon stays this near one straight line, over this share of the width.
 _HORIZON_TOLERANCE, _HORIZON_COVER = 0.0008, 0.6
 _SHORTEST_RIVAL, _MOST_RIVALS = 0.07, 0.15
@@ -68,7 +64,7 @@ class _Lines(NamedTuple):
 
 
 def find_tilt(luminance: Floats) -> Tilt | None:
-    """None if the picture has too few lines to tell."""
+    """The camera's tilt, or None if the picture has too few lines to tell."""
     lit = luminance[luminance > 0]
     if min(luminance.shape) < _SMALLEST_SIDE or lit.size == 0:
         return None
@@ -76,16 +72,11 @@ def find_tilt(luminance: Floats) -> Tilt | None:
     logs = np.log1p(np.maximum(luminance, 0, dtype=np.float64) / floor).astype(np.float32)
     cv2.GaussianBlur(logs, (0, 0), _EDGE_SIGMA, dst=logs)
     width = logs.shape[1] / math.hypot(*logs.shape)
-    crosswise = _lines(logs.T)
-    is_crooked = crosswise.length.sum() < _LEAST_STRAIGHT_SHARE * crosswise.edge_length
-    is_foliage = is_crooked and crosswise.edge_length > _LEAST_FOLIAGE
-    return (None if is_foliage else _from_verticals(_lines(logs))) or _from_horizon(
-        crosswise, width
-    )
+    return _from_verticals(_lines(logs)) or _from_horizon(_lines(logs.T), width)
 
 
 def _lines(logs: Floats) -> _Lines:
-    """Follow each edge down the rows, and halve those that are not straight until they are."""
+    """Find the upright lines: follow each edge down, and halve it until it is straight."""
     across, down = (np.abs(cv2.Sobel(logs, -1, *order, scale=1 / 8)) for order in ((1, 0), (0, 1)))
     left, own, right = across[:, :-2], across[:, 1:-1], across[:, 2:]
     is_edge = (own > left) & (own >= right) & (own > _FAINT_EDGE)
@@ -102,7 +93,7 @@ def _lines(logs: Floats) -> _Lines:
     for _ in range(_MOST_SPLITS):
         is_long = np.bincount(labels)[labels] >= max(_SHORTEST_LINE * diagonal, 8)
         x, y, labels = x[is_long], y[is_long], np.unique(labels[is_long], return_inverse=True)[1]
-        place, lean, middle, length, waviness = _fitted(x, y, labels)
+        place, lean, middle, length, waviness = _fit_lines(x, y, labels)
         error = np.hypot(_LEAN_ERROR, _WAVINESS_ERROR * waviness / length)
         is_straight = waviness * diagonal < _MOST_WAVINESS
         found.append(np.stack([place, lean, middle, length, error])[:, is_straight])
@@ -112,7 +103,7 @@ def _lines(logs: Floats) -> _Lines:
     return _Lines(place, lean, middle, length, error, float((own > _CLEAR_EDGE).sum()) / diagonal)
 
 
-def _fitted(x: Floats, y: Floats, labels: Floats) -> tuple[Floats, ...]:
+def _fit_lines(x: Floats, y: Floats, labels: Floats) -> tuple[Floats, ...]:
     """For the points of each label: a line's place, lean, middle, length and waviness."""
 
     def mean(values: Floats) -> Floats:
@@ -127,6 +118,7 @@ def _fitted(x: Floats, y: Floats, labels: Floats) -> tuple[Floats, ...]:
 
 
 def _from_verticals(lines: _Lines) -> Tilt | None:
+    """Fit the lines' lean to their place, robustly. None unless enough of them agree."""
     place, lean, error = lines.place, lines.lean, lines.error
     terms, weight = np.stack([np.ones_like(place), place]), lines.length * _LEAN_ERROR / error
 
@@ -151,15 +143,15 @@ def _from_verticals(lines: _Lines) -> Tilt | None:
     is_cluttered = agrees @ lines.length < _CLUTTER * lines.edge_length
     rivals = weight[np.abs(fit @ terms - lean) < _ROUGHLY_AGREEING].sum()
     needed = rivals * (_LEAST_SHARE_IN_CLUTTER if is_cluttered else _LEAST_SHARE)
-    doubt = max(math.sqrt((1, x) @ covariance @ (1, x)) for x in (-_SIDES, _SIDES))
-    if agrees @ weight < max(needed, _LEAST_AGREEING_LENGTH) or doubt > _MOST_DOUBT:
+    uncertainty = max(math.sqrt((1, x) @ covariance @ (1, x)) for x in (-_SIDES, _SIDES))
+    if agrees @ weight < needed or uncertainty > _MOST_UNCERTAINTY:
         return None
     roll = math.atan(fit[0])
     return Tilt(roll, float(fit[1]) * math.cos(roll))
 
 
 def _from_horizon(lines: _Lines, width: float) -> Tilt | None:
-    """`lines` are those of the transposed picture. A straight one must cross most of it."""
+    """Level a lone line across most of the picture. `lines` are those of its transpose."""
     y = lines.middle + np.outer((-0.5, 0.5), lines.length)
     x = lines.place + lines.lean * y
     for longest in np.argsort(-lines.length)[:_PROPOSING_LINES]:

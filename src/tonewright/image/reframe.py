@@ -1,10 +1,8 @@
-"""Apply a geometry to a scene."""
+"""Correct a scene's lens, turn it, set it upright and crop it, as a `Geometry` asks."""
 
 import itertools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import cv2
 import numpy as np
@@ -15,10 +13,11 @@ from tonewright.image.development import AUTO, Geometry
 from tonewright.image.kernels.loop import as_float32
 from tonewright.image.lens import Profile, marked_corrected, profile_of
 from tonewright.image.perspective import SIDE, find_tilt
-from tonewright.image.resample import Lookup, area_average, warped
+from tonewright.image.resample import Lookup, area_average, shift, warped
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.rows import Image, cropped, whole
-from tonewright.image.scene import AnyScene, SceneT
+from tonewright.image.scene import AnyScene, SceneT, each_image
+from tonewright.options import shape_within
 
 # The camera's upward tilt that a perspective of 1 undoes.
 _FULL_TILT = math.radians(35)
@@ -49,8 +48,7 @@ def reframe(scene: SceneT, geometry: Geometry) -> SceneT:
     is_framed = geometry != Geometry(lens=geometry.lens)
     if lens is None and not is_framed:
         return scene
-    shape = scene.rgb.shape[:2]
-    placed = placement(shape, geometry)
+    placed = placement(scene.rgb.shape[:2], geometry)
 
     def moved(image: Image) -> Image:
         if lens or geometry.straighten or geometry.perspective:
@@ -71,12 +69,11 @@ def levelled(scene: AnyScene, geometry: Geometry) -> Geometry:
     if geometry.perspective != AUTO:
         return geometry
     shape = len(scene.rgb), scene.rgb.shape[1]
-    height, width = (max(1, round(side * min(SIDE / max(shape), 1))) for side in shape)
 
     def brightness(strip: slice) -> Planes:
         return [cv2.transform(as_float32(scene.rgb[strip]), LUMINANCE_WEIGHTS[None] / 2)]
 
-    small = area_average(brightness, 1, shape, (height, width))[0]
+    small = area_average(brightness, 1, shape, shape_within(shape, SIDE))[0]
     if lens := _lens_for(scene, geometry):
         small = whole(_resampled(small, placement(small.shape, Geometry()), lens))
     roll, convergence = find_tilt(small) or (0, 0)
@@ -93,7 +90,7 @@ def levelled(scene: AnyScene, geometry: Geometry) -> Geometry:
 def source_point(
     scene: AnyScene, geometry: Geometry, point: tuple[float, float]
 ) -> tuple[float, float]:
-    """From shares of the frame's width and height to shares of the picture as it was read."""
+    """Where a point of the frame lies in the picture as read. Both are shares of the sides."""
     shape = scene.rgb.shape[:2]
     placed = placement(shape, levelled(scene, geometry))
     x, y = placed.locate(*np.multiply(point, placed.shape[::-1]))
@@ -118,17 +115,8 @@ def _resampled(image: Image, placed: Placement, lens: Profile | None) -> Image:
     return warped(image, placed.shape, locate)
 
 
-def each_image(scene: SceneT, move: Callable[[Any], Any]) -> SceneT:
-    """The scene with its light, its alpha and its rendition all moved alike."""
-    exposure = scene.exposure
-    if exposure is not None and exposure.rendition is not None:
-        exposure = replace(exposure, rendition=move(exposure.rendition))
-    alpha = None if scene.alpha is None else move(scene.alpha)
-    return replace(scene, rgb=move(scene.rgb), alpha=alpha, exposure=exposure)
-
-
 def placement(shape: tuple[int, ...], geometry: Geometry) -> Placement:
-    """For a source of this height and width. The geometry must be `levelled`."""
+    """Lay out the frame in a source of this height and width. `auto` must be `levelled` first."""
     height, width = shape
     upright = _upright_to_source(math.hypot(width, height), geometry)
     share, middle = _largest_frame(upright, width, height)
@@ -137,24 +125,20 @@ def placement(shape: tuple[int, ...], geometry: Geometry) -> Placement:
     edges = geometry.edges_in((size[1], size[0]))
     (left, right), (top, bottom) = map(_kept, size, (edges[::2], edges[1::2]))
     step = max(share, 1)
-    to_upright = np.array(
-        [
-            [step, 0, step * (left - size[0] / 2)],
-            [0, step, step * (top - size[1] / 2) + middle],
-            [0, 0, 1],
-        ]
-    )
-    to_corner = np.array([[1, 0, width / 2], [0, 1, height / 2], [0, 0, 1]])
-    return Placement((bottom - top, right - left), to_corner @ upright @ to_upright)
+    to_upright = shift(0, middle) @ np.diag([step, step, 1])
+    to_upright = to_upright @ shift(left - size[0] / 2, top - size[1] / 2)
+    to_source = shift(width / 2, height / 2) @ upright @ to_upright
+    return Placement((bottom - top, right - left), to_source)
 
 
 def _kept(length: int, shares: tuple[float, ...]) -> tuple[int, int]:
+    """The start and the stop of a crop, in pixels. At least one is kept."""
     start = min(round(shares[0] * length), length - 1)
     return start, max(round(shares[1] * length), start + 1)
 
 
 def _upright_to_source(diagonal: float, geometry: Geometry) -> NDArray[np.float64]:
-    """About the image's centre: the camera's tilt, and then its roll."""
+    """The homography of the camera's tilt and then its roll, about the image's centre."""
     tilt, turn = float(geometry.perspective) * _FULL_TILT, math.radians(geometry.straighten)
     cos, sin = math.cos(turn), math.sin(turn)
     foreshortening = -math.sin(tilt) / (_FOCAL_LENGTH * diagonal)

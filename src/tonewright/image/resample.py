@@ -9,11 +9,18 @@ from numpy.typing import NDArray
 
 from tonewright.arrays import FLOAT_MAX, Floats, Pixels
 from tonewright.image.kernels.loop import run
-from tonewright.image.rows import Image, Rows, TileFile, filled, held, windowed
+from tonewright.image.rows import Image, Rows, held, whole, windows_of
 from tonewright.image.strips import in_order, split, strips_of
 
 # A strip's table of shares grows with the square of its height.
 _TALLEST_STRIP = 256
+_TILE_ROWS, _TILE_COLUMNS = 64, 512
+# A warp's mapping is worked out at nodes so many pixels apart, and is linear in between.
+_STEP = 8
+_CUBIC_REACH = 3
+# A cubic's sums, a change of basis and a gain must not overflow.
+_BRIGHTEST = FLOAT_MAX / 16
+_NEIGHBOURS = np.ones((2, 2), np.uint8)
 
 
 def area_average(
@@ -22,16 +29,20 @@ def area_average(
     shape: tuple[int, int],
     smaller: tuple[int, int],
 ) -> Floats:
-    """`count` float32 planes of the `smaller` shape. `planes_of` gives a strip of each at `shape`.
+    """Average `count` float32 planes down from `shape` to `smaller`.
 
-    A plane that is the same along its rows may be one column wide.
+    `planes_of` gives a strip of each. A plane that is constant along its rows may be one column.
     """
     (height, width), (rows, columns) = shape, smaller
     totals = np.zeros((count, rows, columns), np.float32)
 
+    def narrowed(plane: Floats) -> Floats:
+        size = columns if plane.shape[1] > 1 else 1, len(plane)
+        return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
+
     def shrink(strip: slice) -> tuple[slice, list[Floats]]:
         touched, shares = area_shares(strip, height, rows)
-        return touched, [_narrowed(_mixed(plane, shares), columns) for plane in planes_of(strip)]
+        return touched, [narrowed(_mix_rows(plane, shares)) for plane in planes_of(strip)]
 
     def add(result: tuple[slice, list[Floats]]) -> None:
         for total, part in zip(totals, result[1], strict=True):
@@ -51,7 +62,7 @@ def area_shares(strip: slice, height: int, rows: int) -> tuple[slice, Floats]:
     return touched, (np.maximum(overlaps, 0) / height).astype(np.float32)
 
 
-def _mixed(plane: Floats, shares: Floats) -> Floats:
+def _mix_rows(plane: Floats, shares: Floats) -> Floats:
     """`shares @ plane`, skipping the zeros, and without a BLAS whose sums vary with its threads."""
     if plane.shape[1] == 1:
         return np.einsum("ry,yx->rx", shares, plane)
@@ -66,21 +77,6 @@ def _mixed(plane: Floats, shares: Floats) -> Floats:
     return mixed
 
 
-def _narrowed(plane: Floats, columns: int) -> Floats:
-    if plane.shape[1] == 1:
-        return plane
-    return cv2.resize(plane, (columns, len(plane)), interpolation=cv2.INTER_AREA)
-
-
-_TILE_ROWS, _TILE_COLUMNS = 64, 512
-# The mapping is worked out at every so many pixels, and is linear in between.
-_STEP = 8
-_CUBIC_REACH = 3
-# A cubic's sums, a change of basis and a gain must not overflow.
-_BRIGHTEST = FLOAT_MAX / 16
-_NEIGHBOURS = np.ones((2, 2), np.uint8)
-
-
 class Lookup(NamedTuple):
     """Where some places of the result lie in the source. Pixels' centres lie at halves."""
 
@@ -93,22 +89,29 @@ class Lookup(NamedTuple):
 def warped(
     image: Image, shape: tuple[int, int], locate: Callable[[Floats, Floats], Lookup]
 ) -> Image:
-    """An image of this `shape`, whose x and y `locate` finds in `image`. A stream stays one."""
-    source = windowed(image)
-    height, width = shape
+    """Resample the image to `shape`. `locate` finds the result's x and y in the image."""
+    window, (height, width) = windows_of(image), shape
+
+    def tile(x: Floats, y: Floats, gain: Floats | None, size: tuple[int, ...]) -> Floats:
+        """The pixels of one tile of this size, from the places and gains of its nodes."""
+        rows, columns = map(_touched, (y, x), image.shape)
+        places = np.dstack([x - (columns.start + 0.5), y - (rows.start + 0.5)])
+        pixels = interpolated(bounded(window((rows, columns))), at_pixels(places, size))
+        if gain is None:
+            return pixels
+        return run(_scaled, np.empty_like(pixels), pixels, at_pixels(gain, size))
 
     def band(rows: slice) -> Pixels:
-        lookup = locate(*np.meshgrid(_nodes(slice(0, width)), _nodes(rows)))
+        x, y, gain = locate(*np.meshgrid(nodes(slice(0, width)), nodes(rows)))
         pixels = np.empty((rows.stop - rows.start, width, *image.shape[2:]), image.dtype)
         for columns in split(width, _TILE_COLUMNS):
             part = np.s_[:, columns.start // _STEP : -(-columns.stop // _STEP) + 2]
-            places = np.dstack([lookup.x[part], lookup.y[part]])
-            gain = None if lookup.gain is None else lookup.gain[part]
-            _fill(pixels[:, columns], source, places, gain)
+            out = pixels[:, columns]
+            out[:] = tile(x[part], y[part], None if gain is None else gain[part], out.shape)
         return pixels
 
     result = Rows((height, width, *image.shape[2:]), image.dtype, band)
-    return (held if isinstance(image, Rows) else filled)(result, split(height, _TILE_ROWS))
+    return (held if isinstance(image, Rows) else whole)(result, split(height, _TILE_ROWS))
 
 
 def shift(x: float, y: float) -> NDArray[np.float64]:
@@ -116,32 +119,25 @@ def shift(x: float, y: float) -> NDArray[np.float64]:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], np.float64)
 
 
-def _nodes(pixels: slice) -> Floats:
-    """The middle of each step, with one more at each end."""
+def nodes(pixels: slice) -> Floats:
+    """The nodes for these pixels: the middle of each step, and one more at each end."""
     return np.arange(pixels.start - _STEP, pixels.stop + _STEP, _STEP) + _STEP / 2
 
 
-def _fill(tile: Pixels, image: Pixels | TileFile, places: Floats, gain: Floats | None) -> None:
-    """`places` and `gain` are those of the tile's nodes."""
+def at_pixels(values: Floats, size: tuple[int, ...]) -> Floats:
+    """Interpolate values at `nodes` to each pixel of a block of this height and width."""
+    dense = cv2.resize(values.astype(np.float32), None, fx=_STEP, fy=_STEP)
+    return dense[_STEP:, _STEP:][: size[0], : size[1]]
 
-    def at_pixels(nodes: Floats) -> Floats:
-        dense = cv2.resize(nodes.astype(np.float32), None, fx=_STEP, fy=_STEP)
-        return dense[_STEP : _STEP + len(tile), _STEP : _STEP + tile.shape[1]]
 
-    (left, right), (top, bottom) = (
-        (min(max(int(at.min()) - _CUBIC_REACH, 0), side - 1), max(int(at.max()), 0) + _CUBIC_REACH)
-        for at, side in zip(np.moveaxis(places, -1, 0), image.shape[1::-1], strict=True)
-    )
-    result = interpolated(
-        bounded(image[top:bottom, left:right]), at_pixels(places - (left + 0.5, top + 0.5))
-    )
-    if gain is not None:
-        result = run(_scaled, np.empty_like(result), result, at_pixels(gain))
-    tile[:] = result
+def _touched(places: Floats, side: int) -> slice:
+    """The pixels, along a side of this length, that a cubic at these places reads."""
+    first = min(max(int(places.min()) - _CUBIC_REACH, 0), side - 1)
+    return slice(first, max(int(places.max()), 0) + _CUBIC_REACH)
 
 
 def bounded(pixels: Pixels) -> Floats:
-    """As float32, and small enough to interpolate."""
+    """The pixels as float32, clipped so that filtering them cannot overflow."""
     return run(_bounded, np.empty(pixels.shape, np.float32), pixels)
 
 

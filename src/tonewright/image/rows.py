@@ -4,14 +4,21 @@ import math
 import mmap
 import tempfile
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import IO
 
 import numpy as np
 
 from tonewright.arrays import Pixels
 from tonewright.errors import FileError
 from tonewright.image.strips import Result, in_order, split, strips_of
+
+# A streamed image that must be held stays in memory up to this size.
+HELD_BYTES = 110e6
+# A window lies in a few runs of such tiles. Touching a page for each row doubles a turn's time.
+_TILE_ROWS, _TILE_COLUMNS = 32, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,17 +49,23 @@ class Rows:
 Image = Pixels | Rows
 
 
-def whole(image: Image) -> Pixels:
-    """The image as an array."""
+def whole(image: Image, strips: list[slice] | None = None) -> Pixels:
+    """The image as an array. Rows are made in these strips, or else in the usual ones."""
     if not isinstance(image, Rows):
         return image
     array = np.empty(image.shape, image.dtype)
-    in_order(strips_of(*image.shape[:2]), lambda strip: np.copyto(array[strip], image[strip]))
+    strips = strips or strips_of(*image.shape[:2])
+    in_order(strips, lambda rows: np.copyto(array[rows], image[rows]))
     return array
 
 
+def same_kind(original: Image, made: Rows) -> Image:
+    """`made` as it is if the original is streamed, and otherwise as an array."""
+    return made if isinstance(original, Rows) else whole(made)
+
+
 def whole_pair(colour: Image, alpha: Image | None) -> tuple[Pixels, Pixels | None]:
-    """Both as arrays, in one pass."""
+    """Colour and alpha as arrays, in one pass over their file."""
     if alpha is None or not isinstance(colour, Rows):
         return whole(colour), None if alpha is None else whole(alpha)
     arrays = np.empty(colour.shape, colour.dtype), np.empty(alpha.shape, alpha.dtype)
@@ -65,6 +78,7 @@ def whole_pair(colour: Image, alpha: Image | None) -> tuple[Pixels, Pixels | Non
 
 
 def cropped(image: Image, window: tuple[slice, slice]) -> Image:
+    """The image's pixels in these rows and columns, with no copy."""
     if not isinstance(image, Rows):
         return image[window]
     rows, columns = range(len(image))[window[0]], range(image.shape[1])[window[1]]
@@ -76,6 +90,7 @@ def cropped(image: Image, window: tuple[slice, slice]) -> Image:
 
 
 def columns_of(image: Image, wanted: Sequence[int]) -> list[Pixels]:
+    """These columns of the image."""
     if not isinstance(image, Rows):
         return [image[:, column] for column in wanted]
     if all(column in image.known_columns for column in wanted):
@@ -91,7 +106,7 @@ def sampled(images: Sequence[Image], step: int) -> list[Pixels]:
 
 
 def per_strip(image: Image, summarise: Callable[[Pixels], Result]) -> list[Result]:
-    """Something small from each strip, from the top down."""
+    """What `summarise` gives for each strip, from the top down."""
     summaries: list[Result] = []
     in_order(strips_of(*image.shape[:2]), lambda strip: summarise(image[strip]), summaries.append)
     return summaries
@@ -102,65 +117,77 @@ def anywhere(image: Image, holds: Callable[[Pixels], object]) -> bool:
     return any(holds(image[strip]) for strip in strips_of(*image.shape[:2]))
 
 
-# A smaller image stays in memory.
-HELD_BYTES = 110e6
-# A window lies in a few runs of such tiles, where it would touch a page for each of its rows.
-_TILE = (32, 64)
-
-
 def held(image: Rows, strips: list[slice] | None = None) -> Rows:
-    """The same rows, made once and now, in these strips or the usual ones."""
-    strips = strips or strips_of(*image.shape[:2])
-    is_small = image.nbytes <= HELD_BYTES
-    stored = filled(image, strips) if is_small else TileFile(image, (1, image.shape[1]), strips)
-    return Rows(image.shape, image.dtype, lambda rows: stored[rows, :])
+    """Make the rows once and now, and keep them in memory or, if large, in a temporary file."""
+    if image.nbytes <= HELD_BYTES:
+        return Rows(image.shape, image.dtype, whole(image, strips).__getitem__)
+    file = ArrayFile(image.shape, image.dtype)
+    in_order(strips or strips_of(*image.shape[:2]), image.__getitem__, file.append)
+    return Rows(image.shape, image.dtype, lambda rows: np.asarray(file)[rows])
 
 
-def windowed(image: Image) -> "Pixels | TileFile":
-    """The image in a form that gives any `[rows, columns]` quickly."""
-    if isinstance(image, Rows) and image.nbytes > HELD_BYTES:
-        return TileFile(image, _TILE, split(len(image), _TILE[0]))
-    return whole(image)
+def windows_of(image: Image) -> Callable[[tuple[slice, slice]], Pixels]:
+    """Hold the image, and return a function that quickly gives any of its rows and columns."""
+    if not isinstance(image, Rows) or image.nbytes <= HELD_BYTES:
+        return whole(image).__getitem__
+    (height, width, *channels), rows, columns = image.shape, _TILE_ROWS, _TILE_COLUMNS
+    down, across = -(-height // rows), -(-width // columns)
+    file = ArrayFile((down, across, rows, columns, *channels), image.dtype)
 
+    def tiles(strip: slice) -> Pixels:
+        band = np.zeros((rows, across * columns, *channels), image.dtype)
+        band[: strip.stop - strip.start, :width] = image[strip]
+        return band.reshape(rows, across, -1).swapaxes(0, 1).copy()
 
-def filled(image: Rows, strips: list[slice]) -> Pixels:
-    """The image as an array, made in these strips."""
-    pixels = np.empty(image.shape, image.dtype)
-    in_order(strips, lambda rows: np.copyto(pixels[rows], image[rows]))
-    return pixels
-
-
-class TileFile:
-    """An image in tiles of this height and width. Any thread may read a window of it."""
-
-    def __init__(self, image: Rows, tile: tuple[int, int], strips: list[slice]) -> None:
-        """The image is read in `strips`, each of which starts at a row of tiles."""
-        self.shape, self._dtype, self._tile = image.shape, image.dtype, tile
-        (height, width, *channels), (rows, columns) = image.shape, tile
-        self._layout = (-(-height // rows), -(-width // columns), rows, columns, *channels)
-
-        def tiled(strip: slice) -> Pixels:
-            band = image[strip]
-            if any(missing := (-len(band) % rows, -width % columns)):
-                band = np.pad(band, [(0, each) for each in (*missing, 0)[: band.ndim]])
-            tiles = band.reshape(len(band) // rows, rows, self._layout[1], -1).swapaxes(1, 2)
-            return np.ascontiguousarray(tiles)
-
-        try:
-            self._file = tempfile.TemporaryFile(prefix="tonewright-")  # noqa: SIM115 - closed below
-            weakref.finalize(self, self._file.close)
-            in_order(strips, tiled, lambda tiles: self._file.write(tiles.data))
-            self._file.flush()
-        except OSError as error:
-            cause = f"no room to work on so large an image: {error.strerror}"
-            raise FileError(tempfile.gettempdir(), cause) from error
-
-    def __getitem__(self, window: tuple[slice, slice]) -> Pixels:
-        (top, bottom, _), (left, right, _) = map(slice.indices, window, self.shape)
-        rows, columns = self._tile
+    def read(window: tuple[slice, slice]) -> Pixels:
+        (top, bottom, _), (left, right, _) = map(slice.indices, window, image.shape)
         touched = np.s_[top // rows : -(-bottom // rows), left // columns : -(-right // columns)]
-        # Mapped anew each time, so that the pages do not add up in this process.
-        with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-            block = np.ndarray(self._layout, self._dtype, mapped)[touched].swapaxes(1, 2).copy()
-        block = block.reshape(len(block) * rows, -1, *self.shape[2:])
+        block = np.asarray(file)[touched].swapaxes(1, 2)
+        block = block.reshape(len(block) * rows, -1, *channels)
         return block[top % rows :, left % columns :][: bottom - top, : right - left]
+
+    in_order(split(height, rows), tiles, file.append)
+    return read
+
+
+class ArrayFile:
+    """An array in a nameless temporary file, which `numpy.asarray` maps into memory.
+
+    Only the parts that are read take memory, and only while that array lives.
+    """
+
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        self.shape, self.dtype = shape, dtype
+        with _needing_room():
+            self._file = tempfile.TemporaryFile(prefix="tonewright-")  # noqa: SIM115 - closed below
+        weakref.finalize(self, _discard, self._file)
+
+    @classmethod
+    def of(cls, array: Pixels) -> "ArrayFile":
+        file = cls(array.shape, array.dtype)
+        file.append(array)
+        return file
+
+    def append(self, values: Pixels) -> None:
+        with _needing_room():
+            self._file.write(np.ascontiguousarray(values).data)
+            self._file.flush()
+
+    def __array__(self, dtype: None = None, copy: bool | None = None) -> Pixels:
+        mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        return np.frombuffer(mapped, self.dtype).reshape(self.shape)
+
+
+@contextmanager
+def _needing_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"no room in this temporary folder ({error.strerror}); set TMPDIR to another"
+        raise FileError(tempfile.gettempdir(), cause) from error
+
+
+def _discard(file: IO[bytes]) -> None:
+    # On a full disk, closing fails again on what could not be written.
+    with suppress(OSError):
+        file.close()

@@ -1,6 +1,7 @@
 """A decoded image, whatever file it came from."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -12,6 +13,8 @@ from tonewright.image.rows import Image, Rows
 
 @dataclass(frozen=True, eq=False)
 class Sensor:
+    """A camera's channels, for changing the white balance as the camera would have."""
+
     from_rgb: Floats
     """3x3, from the scene's RGB to the sensor's channels before any white balance."""
     from_xyz: Floats
@@ -34,7 +37,7 @@ class StatedExposure:
     rendition: Image | None = None
     """The ordinary picture of a gain-map photograph, linear and laid out like the scene's RGB."""
     sensor: Sensor | None = None
-    """The camera's channels, if the scene was developed from raw data."""
+    """Given if the scene was developed from raw data."""
     insisted: bool = False
     """The user vouches for `white`, however absurd it looks."""
     least_white: float | None = None
@@ -42,7 +45,7 @@ class StatedExposure:
 
     @property
     def is_certain(self) -> bool:
-        """Whether it holds whatever the pixels are."""
+        """Whether `white` is to be trusted without a look at the pixels."""
         return self.insisted or self.kind in ("finished", "display")
 
 
@@ -84,3 +87,12 @@ class StreamedScene:
 
 AnyScene = Scene | StreamedScene
 SceneT = TypeVar("SceneT", Scene, StreamedScene, AnyScene)
+
+
+def each_image(scene: SceneT, change: Callable[[Any], Any], *, alpha: bool = True) -> SceneT:
+    """The scene with `change` applied to its light, its rendition and, if wanted, its alpha."""
+    exposure = scene.exposure
+    if exposure is not None and exposure.rendition is not None:
+        exposure = replace(exposure, rendition=change(exposure.rendition))
+    opacity = change(scene.alpha) if alpha and scene.alpha is not None else scene.alpha
+    return replace(scene, rgb=change(scene.rgb), alpha=opacity, exposure=exposure)

@@ -21,8 +21,7 @@ KERNEL_STRIP_PIXELS = 400_000
 _MOST_THREADS = 16
 
 Result = TypeVar("Result")
-_thread_limit = _MOST_THREADS
-_network_limit = _MOST_THREADS
+_thread_limit = _network_limit = _MOST_THREADS
 _stage: ContextVar[str | None] = ContextVar("stage", default=None)
 
 
@@ -40,7 +39,7 @@ def set_threads(count: int) -> None:
 
 
 def network_thread_limit() -> int:
-    """Only `set_threads` lowers this, so that a command's bytes never depend on --jobs."""
+    """The most threads for a network. --jobs leaves it alone, since it would change pixels."""
     return _network_limit
 
 
@@ -54,7 +53,7 @@ def limit_threads(count: int) -> None:
 
 
 def thread_count() -> int:
-    """One for each core that this process may use, up to the limit."""
+    """How many threads to use: one for each core that this process has, up to the limit."""
     return min(cv2.getNumberOfCPUs(), _thread_limit)
 
 
@@ -69,13 +68,14 @@ def reporting(stage: str | None) -> Iterator[None]:
 
 
 def split(height: int, step: int) -> list[slice]:
+    """Cut `height` rows into strips of `step` rows."""
     return [slice(top, min(top + step, height)) for top in range(0, height, step)]
 
 
 def strips_of(
     height: int, width: int, pixels: int | None = None, tallest: int = 8192
 ) -> list[slice]:
-    """Each strip's rows. The split ignores the core count, so results do too."""
+    """Cut an image into strips of about so many pixels. No result depends on the core count."""
     return split(height, min(max(4, (pixels or KERNEL_STRIP_PIXELS) // width), tallest))
 
 
@@ -86,7 +86,7 @@ def widened(rows: slice, margin: int, height: int) -> tuple[slice, slice]:
 
 
 def for_each_strip(height: int, width: int, work: Callable[[slice], None]) -> None:
-    """Call `work` with each strip's rows."""
+    """Call `work` with the rows of each strip, in a size that suits plain NumPy."""
     in_order(strips_of(height, width, STRIP_PIXELS), work)
 
 
@@ -110,22 +110,14 @@ def in_order(
 
     Only a few results wait at a time, and no work outlives the call.
     """
-    stage, done = _stage.get(), iter(range(1, len(strips) + 1))
-
-    def finish(result: Result) -> None:
-        collect(result)
-        if stage is not None:
-            report(stage, next(done), len(strips))
-
-    threads = min(thread_count(), len(strips))
-    if threads <= 1:
-        for strip in strips:
-            finish(work(strip))
-        return
-    pool = ThreadPoolExecutor(threads)
+    stage, threads = _stage.get(), min(thread_count(), len(strips))
+    pool = ThreadPoolExecutor(max(threads, 1))
+    futures = ahead((pool.submit(work, strip) for strip in strips), 2 * threads)
+    results = (future.result() for future in futures) if threads > 1 else map(work, strips)
     try:
-        submitted = (pool.submit(work, strip) for strip in strips)
-        for future in ahead(submitted, 2 * threads):
-            finish(future.result())
+        for done, result in enumerate(results, 1):
+            collect(result)
+            if stage is not None:
+                report(stage, done, len(strips))
     finally:
         pool.shutdown(cancel_futures=True)

@@ -5,7 +5,7 @@ the noise is kept whole, so colour edges stay sharp.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -16,8 +16,8 @@ from tonewright.arrays import FLOAT_MAX, Floats, Planes
 from tonewright.image.development import CAMERA_DENOISE
 from tonewright.image.kernels.loop import as_float32, run
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
-from tonewright.image.rows import Image, Rows, held, whole
-from tonewright.image.scene import SceneT
+from tonewright.image.rows import Image, Rows, held, same_kind
+from tonewright.image.scene import SceneT, each_image
 from tonewright.image.strips import widened
 
 # For each level, in multiples of its noise: how much detail is removed. Coarse levels are gentler,
@@ -77,15 +77,11 @@ Measure = Callable[[list[Image]], list[Noise]]
 
 def denoised(scene: SceneT, amount: float | None, measure: Measure | None = None) -> SceneT:
     """The scene without `amount` times its measured noise. None is the default for the scene."""
-    exposure, measure = scene.exposure, measure or noise_of
     if amount is None:
-        amount = CAMERA_DENOISE if exposure is not None and exposure.kind == "camera" else 0
+        amount = CAMERA_DENOISE if scene.exposure and scene.exposure.kind == "camera" else 0
     if amount == 0:
         return scene
-    if exposure is not None and exposure.rendition is not None:
-        exposure = replace(exposure, rendition=_denoised(exposure.rendition, amount, measure))
-    rgb: Any = _denoised(scene.rgb, amount, measure)
-    return replace(scene, rgb=rgb, exposure=exposure)
+    return each_image(scene, lambda rgb: _denoised(rgb, amount, measure or noise_of), alpha=False)
 
 
 def _denoised(image: Image, amount: float, measure: Measure) -> Image:
@@ -95,13 +91,15 @@ def _denoised(image: Image, amount: float, measure: Measure) -> Image:
         pyramid.append(held(_halved(pyramid[-1])))
     if not (noises := measure(pyramid)[: len(pyramid) - 1]):
         return image
-    change: Image | None = None
+    del pyramid[len(noises) + 1 :]
+    change: Any = None
     for level in reversed(range(len(noises))):
-        fine, coarse = pyramid[level : level + 2]
-        threshold = noises[level].times(amount * _THRESHOLDS[level])
-        rows = _cleaned(fine, coarse, change, threshold, is_last=level == 0)
-        change = held(rows) if level else None
-    return rows if isinstance(image, Rows) else whole(rows)
+        # An array's last step is made only once, so the largest change need not be kept for it.
+        if change is not None and (level > 0 or isinstance(image, Rows)):
+            change = held(change)
+        coarse, threshold = pyramid.pop(), noises[level].times(amount * _THRESHOLDS[level])
+        change = _cleaned(pyramid[-1], coarse, change, threshold, is_last=level == 0)
+    return same_kind(image, change)
 
 
 def _cleaned(

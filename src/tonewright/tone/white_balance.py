@@ -1,7 +1,7 @@
 """White balance: von Kries scaling of a raw file's own channels, and otherwise of Bradford's."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -10,12 +10,13 @@ import numpy as np
 from tonewright.arrays import FLOAT_MAX, Floats, Planes
 from tonewright.errors import InputError
 from tonewright.image.development import AS_SHOT, AUTO, KELVIN_RANGE, Development
-from tonewright.image.kernels.loop import as_float32, run
+from tonewright.image.kernels.loop import run
 from tonewright.image.resample import area_average
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
-from tonewright.image.rows import Image, Rows, whole
-from tonewright.image.scene import AnyScene, SceneT, Sensor
+from tonewright.image.rows import Image, Rows, same_kind
+from tonewright.image.scene import AnyScene, SceneT, Sensor, each_image
 from tonewright.io.colorspace import primaries
+from tonewright.options import shape_within
 
 _CONES = Sensor(primaries.BRADFORD @ primaries.to_xyz(primaries.REC709), primaries.BRADFORD)
 # No channel is multiplied by more than this, relative to another.
@@ -30,7 +31,8 @@ _LARGEST = FLOAT_MAX / 1e4
 _DUV_PER_TINT = 0.05
 # Lamps glow like a black body, and daylight is a little greener.
 _LAMPS_BELOW, _DAYLIGHT_ABOVE = 4000, 5000
-_LOCUS_POINTS = 2000
+# The temperatures that a light is matched against, evenly spaced in mireds.
+_KELVINS = np.clip(1 / np.linspace(*1 / np.array(KELVIN_RANGE), 2000), *KELVIN_RANGE)
 
 # `auto` looks at the picture with this long side, in pixels.
 _ESTIMATE_SIDE = 192
@@ -49,29 +51,29 @@ _LAMP_RATIO = 3
 
 @dataclass(frozen=True, eq=False)
 class Balance:
+    """A change of white balance, ready to apply."""
+
     matrix: Floats
     """From the scene's RGB to balanced RGB. Grey keeps its luminance."""
 
     def apply(self, scene: SceneT) -> SceneT:
         """Balance the scene, a smaller copy or a part of it. Clipped highlights stay white."""
-        exposure, (guide, clip) = scene.exposure, _clipping(scene)
-        rgb: Any = self._applied(scene.rgb, guide, clip)
-        if exposure is not None and exposure.rendition is not None:
-            exposure = replace(exposure, rendition=self._applied(exposure.rendition, guide, clip))
-        if exposure is not None and (sensor := exposure.sensor) is not None:
-            from_rgb = sensor.from_rgb @ np.linalg.inv(self.matrix)
-            exposure = replace(exposure, sensor=replace(sensor, from_rgb=from_rgb))
-        return replace(scene, rgb=rgb, exposure=exposure)
+        guide, clip = _clipping(scene)
 
-    def _applied(self, image: Image, guide: Image, clip: float | None) -> Image:
-        def make(strip: slice) -> Floats:
-            pixels = image[strip]
-            levels = pixels if guide is image else guide[strip]
-            out = np.empty(pixels.shape, np.float32)
-            return run(_balanced, out, pixels, levels, clip, *self.matrix.ravel().tolist())
+        def applied(image: Image) -> Image:
+            def make(strip: slice) -> Floats:
+                pixels = image[strip]
+                levels = pixels if guide is image else guide[strip]
+                out = np.empty(pixels.shape, np.float32)
+                return run(_balanced, out, pixels, levels, clip, *self.matrix.ravel().tolist())
 
-        rows = Rows(image.shape, np.dtype(np.float32), make)
-        return rows if isinstance(image, Rows) else whole(rows)
+            return same_kind(image, Rows(image.shape, np.dtype(np.float32), make))
+
+        scene = each_image(scene, applied, alpha=False)
+        if scene.exposure is None or (sensor := scene.exposure.sensor) is None:
+            return scene
+        sensor = replace(sensor, from_rgb=sensor.from_rgb @ np.linalg.inv(self.matrix))
+        return replace(scene, exposure=replace(scene.exposure, sensor=sensor))
 
 
 def balanced(scene: SceneT, development: Development) -> SceneT:
@@ -86,11 +88,6 @@ class WhiteBalancer:
     def __init__(self, scene: AnyScene) -> None:
         self._scene = scene
         self._sensor = (scene.exposure and scene.exposure.sensor) or _CONES
-        self._white = self._sensor.from_rgb.sum(axis=1)
-
-    @property
-    def as_shot_kelvin(self) -> float:
-        return self.temperature(Development())[0]
 
     def temperature(self, development: Development) -> tuple[float, float]:
         """The kelvin and tint that make the same light white, as nearly as their ranges allow."""
@@ -116,14 +113,16 @@ class WhiteBalancer:
         if development.kelvin is not None:
             return light_of(development.kelvin, development.tint)
         if development.spot is not None:
-            light = self._to_xyz(self._sensor.from_rgb @ self._spot(*development.spot))
+            light = self._rgb_to_xyz(self._spot(*development.spot))
         elif development.white_balance == AUTO:
             light = self._estimate
         else:
-            light = self._to_xyz(self._white)
-        return _tinted(light, development.tint)
+            light = self._rgb_to_xyz(np.ones(3))
+        greenward = _locus(temperature_of(light)[0])[1]
+        return _to_xyz(_to_uv(light) + development.tint * greenward)
 
-    def _to_xyz(self, channels: Floats) -> Floats:
+    def _rgb_to_xyz(self, rgb: Floats) -> Floats:
+        channels = self._sensor.from_rgb @ rgb
         channels = np.maximum(channels, channels.max() / _LARGEST_GAIN**2)
         return np.linalg.solve(self._sensor.from_xyz, channels)
 
@@ -147,32 +146,26 @@ class WhiteBalancer:
         """The XYZ of the light that `auto` finds."""
         rgb, (guide, clip) = self._scene.rgb, _clipping(self._scene)
         shape = len(rgb), rgb.shape[1]
-        height, width = (
-            max(1, round(side * min(_ESTIMATE_SIDE / max(shape), 1))) for side in shape
-        )
 
         def planes_of(strip: slice) -> Planes:
-            planes = list(np.moveaxis(as_float32(rgb[strip]), 2, 0))
-            if clip is None:
-                return [*planes, np.zeros((len(planes[0]), 1), np.float32)]
-            return [
-                *planes,
-                run(_clipped, np.empty(planes[0].shape, np.float32), guide[strip], clip),
-            ]
+            out = np.empty((strip.stop - strip.start, shape[1], 4), np.float32)
+            pixels = rgb[strip]
+            levels = pixels if guide is rgb else guide[strip]
+            return cv2.split(run(_with_clipping, out, pixels, levels, clip))
 
-        *planes, clipped = area_average(planes_of, 4, shape, (height, width))
+        *planes, clipped = area_average(planes_of, 4, shape, shape_within(shape, _ESTIMATE_SIDE))
         picture, usable = np.dstack(planes).astype(np.float64), (1 - clipped.clip(0, 1)) ** 4
         basis = np.eye(3) if self._sensor is _CONES else self._sensor.from_rgb
         grey = _estimate_light(picture @ basis.T, usable)
         if grey is None:
-            return self._to_xyz(self._white)
-        light = self._to_xyz(self._sensor.from_rgb @ np.linalg.solve(basis, grey))
+            return self._rgb_to_xyz(np.ones(3))
+        light = self._rgb_to_xyz(np.linalg.solve(basis, grey))
         kelvin, tint = temperature_of(light)
         return light_of(kelvin, float(np.clip(tint, -_LARGEST_AUTO_TINT, _LARGEST_AUTO_TINT)))
 
 
 def _estimate_light(picture: Floats, usable: Floats) -> Floats | None:
-    """What the HxWx3 channels record of grey. `usable` weighs each pixel; None if none is lit.
+    """Estimate the light's colour, or None if nothing is lit. `usable` weighs each pixel.
 
     On a grey surface all channels have the same local contrast, whatever lights it (Yang, Gao and
     Li 2015). The most common colour of such places is the light's (Qian et al. 2018). Multiplying
@@ -182,7 +175,7 @@ def _estimate_light(picture: Floats, usable: Floats) -> Floats | None:
     if not is_lit.any(axis=(0, 1)).all():
         return None
     medians = [np.median(picture[..., each][is_lit[..., each]]) for each in range(3)]
-    logs = np.log(np.maximum(picture.astype(np.float64), _DARKEST * np.array(medians, np.float64)))
+    logs = np.log(np.maximum(picture, _DARKEST * np.array(medians)))
     level = logs.mean(axis=2)
     detail = logs - cv2.GaussianBlur(logs, (0, 0), _DETAIL_SIGMA)
     common, differing = (
@@ -206,6 +199,7 @@ def _estimate_light(picture: Floats, usable: Floats) -> Floats | None:
 
 
 def _likeness(squared_distance: Floats, width: float) -> Floats:
+    """A weight that falls from 1, and is a quarter at a distance of `width`."""
     return (1 + squared_distance / width**2) ** -2
 
 
@@ -232,76 +226,63 @@ def _clipping(scene: AnyScene) -> tuple[Image, float | None]:
 
 def _clipped(levels: Planes, clip: Any) -> Any:
     """From 0, for a pixel whose colour is known, to 1 for one that clipped to white."""
+    if clip is None:
+        return 0
     lowest = np.minimum(np.minimum(levels[0], levels[1]), levels[2])
     return np.clip((lowest / clip - _CLIPPING_FROM) / (_CLIPPED_AT - _CLIPPING_FROM), 0, 1)
+
+
+def _with_clipping(planes: Planes, levels: Planes, clip: Any) -> list[Any]:
+    return [*planes, _clipped(levels, clip)]
 
 
 def _balanced(planes: Planes, levels: Planes, clip: Any, *matrix: Any) -> list[Any]:
     held = [np.clip(each, -_LARGEST, _LARGEST) for each in planes]
     rows = (matrix[start : start + 3] for start in (0, 3, 6))
     mixed = [row[0] * held[0] + row[1] * held[1] + row[2] * held[2] for row in rows]
-    if clip is None:
-        return mixed
     share = _clipped(levels, clip)
     return [new + (old - new) * share for new, old in zip(mixed, held, strict=True)]
 
 
 def light_of(kelvin: float, tint: float) -> Floats:
     """The CIE XYZ of a light of this temperature and tint, at no particular brightness."""
-    mireds, points, normals = _locus()
-    point, normal = (_at(each, 1e6 / kelvin, mireds) for each in (points, normals))
-    return _to_xyz(point + tint * _DUV_PER_TINT * normal)
+    point, greenward = _locus(kelvin)
+    return _to_xyz(point + tint * greenward)
 
 
 def temperature_of(light: Floats) -> tuple[float, float]:
     """The kelvin and tint of a light's XYZ. Beyond the range of kelvin it gives the nearer end."""
-    mireds, points, normals = _locus()
-    offsets = _to_uv(light) - points
-    along = offsets[:, 0] * normals[:, 1] - offsets[:, 1] * normals[:, 0]
-    nearest = int(np.argmin(np.abs(along)))
-    tint = offsets[nearest] @ normals[nearest] / _DUV_PER_TINT
-    return float(np.clip(1e6 / mireds[nearest], *KELVIN_RANGE)), float(tint)
+    points, greenward = _locus(_KELVINS)
+    offsets = _to_uv(light)[:, None] - points
+    nearest = np.argmin(np.abs(offsets[0] * greenward[1] - offsets[1] * greenward[0]))
+    tint = offsets[:, nearest] @ greenward[:, nearest] / _DUV_PER_TINT**2
+    return float(_KELVINS[nearest]), float(tint)
 
 
-def _tinted(light: Floats, tint: float) -> Floats:
-    """The light, moved toward green at the same temperature."""
-    mireds, _, normals = _locus()
-    normal = _at(normals, 1e6 / temperature_of(light)[0], mireds)
-    return _to_xyz(_to_uv(light) + tint * _DUV_PER_TINT * normal)
+def _locus(kelvin: Floats | float) -> tuple[Floats, Floats]:
+    """The uv of a white light of this temperature, and the step that a tint of 1 adds to it."""
+    lamp, share = _black_body(kelvin), np.interp(kelvin, (_LAMPS_BELOW, _DAYLIGHT_ABOVE), (0, 1))
+    du, dv = _black_body(kelvin - 1) - _black_body(kelvin + 1)
+    greenward = np.array([-dv, du]) * _DUV_PER_TINT / np.hypot(du, dv)
+    return lamp + share * (_daylight(kelvin) - lamp), greenward
 
 
-@cache
-def _locus() -> tuple[Floats, Floats, Floats]:
-    """Rising mireds, their uv, and the unit vectors toward green."""
-    mireds = np.linspace(1e6 / KELVIN_RANGE[1], 1e6 / KELVIN_RANGE[0], _LOCUS_POINTS)
-    kelvin = 1e6 / mireds
-    lamps = _black_body(kelvin)
-    share = np.interp(kelvin, (_LAMPS_BELOW, _DAYLIGHT_ABOVE), (0, 1))[:, None]
-    tangents = np.gradient(lamps, axis=0)
-    normals = tangents[:, ::-1] * (-1, 1) / np.linalg.norm(tangents, axis=1, keepdims=True)
-    return mireds, lamps + share * (_daylight(kelvin) - lamps), normals
-
-
-def _black_body(kelvin: Floats) -> Floats:
+def _black_body(kelvin: Floats | float) -> Floats:
     """The CIE 1960 uv of a black body, by Krystek's fit of 1985."""
     u = np.polyval([1.28641212e-7, 1.54118254e-4, 0.860117757], kelvin)
     u /= np.polyval([7.08145163e-7, 8.42420235e-4, 1], kelvin)
     v = np.polyval([4.20481691e-8, 4.22806245e-5, 0.317398726], kelvin)
     v /= np.polyval([1.61456053e-7, -2.89741816e-5, 1], kelvin)
-    return np.stack([u, v], axis=1)
+    return np.array([u, v])
 
 
-def _daylight(kelvin: Floats) -> Floats:
+def _daylight(kelvin: Floats | float) -> Floats:
     """The CIE 1960 uv of daylight, as CIE 15 defines it."""
     inverse = 1000 / np.maximum(kelvin, _LAMPS_BELOW)
     warm = np.polyval([-4.6070, 2.9678, 0.09911, 0.244063], inverse)
     x = np.where(kelvin <= 7000, warm, np.polyval([-2.0064, 1.9018, 0.24748, 0.237040], inverse))
     y = np.polyval([-3, 2.87, -0.275], x)
-    return _to_uv(np.array([x, y, 1 - x - y])).T
-
-
-def _at(table: Floats, mired: float, mireds: Floats) -> Floats:
-    return np.array([np.interp(mired, mireds, column) for column in table.T])
+    return _to_uv(np.array([x, y, 1 - x - y]))
 
 
 def _to_uv(xyz: Floats) -> Floats:
