@@ -94,5 +94,5 @@ def each_image(scene: SceneT, change: Callable[[Any], Any], *, alpha: bool = Tru
     exposure = scene.exposure
     if exposure is not None and exposure.rendition is not None:
         exposure = replace(exposure, rendition=change(exposure.rendition))
-    opacity = change(scene.alpha) if alpha and scene.alpha is not None else scene.alpha
+    opacity: Any = change(scene.alpha) if alpha and scene.alpha is not None else scene.alpha
     return replace(scene, rgb=change(scene.rgb), alpha=opacity, exposure=exposure)

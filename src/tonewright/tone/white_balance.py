@@ -31,8 +31,8 @@ _LARGEST = FLOAT_MAX / 1e4
 _DUV_PER_TINT = 0.05
 # Lamps glow like a black body, and daylight is a little greener.
 _LAMPS_BELOW, _DAYLIGHT_ABOVE = 4000, 5000
-# The temperatures that a light is matched against, evenly spaced in mireds.
-_KELVINS = np.clip(1 / np.linspace(*1 / np.array(KELVIN_RANGE), 2000), *KELVIN_RANGE)
+# The temperatures that a light is matched against.
+_KELVINS = np.geomspace(*KELVIN_RANGE, 4000)
 
 # `auto` looks at the picture with this long side, in pixels.
 _ESTIMATE_SIDE = 192
