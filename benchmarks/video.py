@@ -1,6 +1,7 @@
 """Video beside FFmpeg's fixed curve: time, bytes, memory, and error against finished pictures.
 
     python benchmarks/video.py speed CLIP_OR_PANORAMA
+    python benchmarks/video.py sequence PANORAMA
     python benchmarks/video.py memory PANORAMA
     python benchmarks/video.py error PAIRS_FOLDER
 
@@ -8,6 +9,7 @@ FFmpeg, with zscale and x265, makes the HDR clips and is the peer. A missed targ
 """
 
 import itertools
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,17 +17,21 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 import typer
 from speed_runs import Cost, process, race
 
-from tonewright import read
+from tonewright import read, read_video, write
 from tonewright.arrays import Floats
+from tonewright.image.panorama import perspective_view
+from tonewright.image.rgb import luminance
+from tonewright.image.rows import whole
 from tonewright.io.video.formats import CLIP_SUFFIXES, CODECS
-from tonewright.io.video.reader import planes_of
+from tonewright.jobs.settings import Settings
+from tonewright.jobs.video.frames import FrameMapper, Series
 from tonewright.metrics.guards import luma
+from tonewright.operators.registry import load_operator
 
 FFMPEG = ["ffmpeg", "-v", "error", "-y"]
 TONEWRIGHT = [sys.executable, "-m", "tonewright", "map"]
@@ -33,9 +39,11 @@ HABLE = (
     "zscale=t=linear:npl=100,format=gbrpf32le,zscale=p=bt709,tonemap=hable:desat=0,"
     "zscale=t=bt709:m=bt709:r=tv"
 )
-LOSSLESS = ["-c:v", "ffv1", "-vsync", "passthrough"]
+X265 = ["-c:v", "libx265", "-preset", "ultrafast", "-x265-params", "log-level=none:crf=16"]
+JUDGED_EVERY = 17  # frames; a prime, so that every kind of coded frame is among them
 TRANSFERS = {"PQ": "smpte2084", "HLG": "arib-std-b67"}
 MOST_TIME, MOST_BYTES, MOST_MEGABYTES, MOST_GROWTH = 0.75, 1.15, 1500, 1.1
+MOST_FOR_SEQUENCE = 1.3
 
 app = typer.Typer(add_completion=False)
 
@@ -52,8 +60,7 @@ def write_hdr_clip(path: Path, frames: Iterable[Floats], size: tuple[int, int], 
         "r=tv,format=yuv420p10le"
     )
     command = [*FFMPEG, "-f", "rawvideo", "-pix_fmt", "gbrpf32le", "-s", "{}x{}".format(*size)]
-    command += ["-r", "30", "-i", "-", "-vf", convert, "-c:v", "libx265", "-preset", "ultrafast"]
-    command += ["-x265-params", "log-level=none:crf=16", str(path)]
+    command += ["-r", "30", "-i", "-", "-vf", convert, *X265, str(path)]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
         for frame in frames:
             planes = np.moveaxis(frame, 2, 0)[[1, 2, 0]] * np.float32(0.203)
@@ -86,59 +93,77 @@ def pan_clip(folder: str, panorama: Path, height: int, frames: int) -> Path:
     return clip
 
 
-def luma_planes(video: Path) -> Iterator[Floats]:
-    """Of every seventh frame, in 8-bit levels."""
-    with av.open(video) as file:
-        for frame in itertools.islice(file.decode(video=0), 0, None, 7):
-            yield planes_of(frame)[0] / np.float32(2 ** (frame.format.components[0].bits - 8))
+def phone_clip(folder: str, source: Path, frames: int) -> Path:
+    """The clip as a phone records it: 10-bit HEVC whose short side is 1080, looped if need be."""
+    clip, enlarge = (
+        Path(folder, "phone.mp4"),
+        "scale=1080:1080:force_original_aspect_ratio=increase",
+    )
+    command = [*FFMPEG, "-stream_loop", "-1", "-i", source, "-an", "-frames:v", str(frames)]
+    command += ["-vf", enlarge, "-vsync", "passthrough", *X265, clip]
+    subprocess.run(command, check=True)
+    return clip
 
 
-def coding_loss(video: Path, master: Path) -> tuple[float, float]:
+def judged_luma(video: Path, shape: tuple[int, int], filters: str = "null") -> Floats:
+    """In 8-bit levels, as 10 bits hold them: the frames that are judged, after these filters."""
+    chain = f"select=not(mod(n\\,{JUDGED_EVERY})),{filters},format=yuv420p10le,extractplanes=y"
+    command = [*FFMPEG, "-i", video, "-vf", chain, "-vsync", "passthrough", "-f", "rawvideo", "-"]
+    codes = subprocess.run(command, capture_output=True, check=True).stdout
+    return np.frombuffer(codes, np.uint16).reshape(-1, *shape) / np.float32(4)
+
+
+def mapped_luma(clip: Path) -> Floats:
+    """The same of Tonewright's pictures, with every pixel mapped and no grain."""
+    mapper = FrameMapper(load_operator(), Settings(), None)
+    frames = itertools.islice(
+        Series.of_clip(read_video(clip)).steadied(mapper), 0, None, JUDGED_EVERY
+    )
+    pictures = (whole(mapper.render(item, metering, np.float32)[0]) for item, metering in frames)
+    return np.array([16 + 219 * luminance(picture) for picture in pictures])
+
+
+def coding_loss(found: Floats, wanted: Floats) -> tuple[float, float]:
     """The RMS error of luma, and the share of the smooth areas that has turned into flat bands."""
-    squares, flat, smooth = [], 0, 0
-    for found, wanted in zip(luma_planes(video), luma_planes(master), strict=True):
-        squares.append(np.mean((found - wanted) ** 2))
-        is_smooth = cv2.blur(np.abs(wanted - cv2.GaussianBlur(wanted, (0, 0), 3)), (31, 31)) < 0.3
-        is_flat = cv2.morphologyEx(found, cv2.MORPH_GRADIENT, np.ones((8, 8))) == 0
+    flat = smooth = 0
+    for coded, exact in zip(found, wanted, strict=True):
+        is_smooth = cv2.blur(np.abs(exact - cv2.GaussianBlur(exact, (0, 0), 3)), (31, 31)) < 0.3
+        is_flat = cv2.morphologyEx(coded, cv2.MORPH_GRADIENT, np.ones((8, 8))) == 0
         flat, smooth = flat + (is_flat & is_smooth).sum(), smooth + is_smooth.sum()
-    return np.sqrt(np.mean(squares)), flat / max(smooth, 1)
+    return np.sqrt(np.mean((found - wanted) ** 2)), flat / max(smooth, 1)
 
 
 @app.command()
-def speed(source: Path, frames: int = 180, rounds: int = 2) -> None:
-    """Time, bytes and error of whole processes, on a clip or on a pan across a panorama."""
+def speed(source: Path, frames: int = 120, rounds: int = 2) -> None:
+    """Time, bytes and error of whole processes at 1080p: on a clip, or a pan across a panorama."""
     h264 = CODECS["h264"]
     alike = ["-crf", str(h264.rate_factors[1]), "-x264-params", h264.options["x264-params"]]
     with tempfile.TemporaryDirectory() as folder:
-        is_clip = source.suffix.lower() in CLIP_SUFFIXES
-        clip = source if is_clip else pan_clip(folder, source, 1080, frames)
-        video, masters = Path(folder, "out.mp4"), []
-        # Each is judged against its own picture in 10 bits, all but uncompressed.
-        for command in (
-            [*TONEWRIGHT, clip, "--codec=prores", "-o"],
-            *(
-                [*FFMPEG, "-i", clip, "-vf", f"{filters},format=yuv420p10le", *LOSSLESS]
-                for filters in (HABLE, "null")
-            ),
-        ):
-            masters.append(Path(folder, f"master{len(masters)}.mkv"))
-            process(*command, masters[-1])
+        if source.suffix.lower() in CLIP_SUFFIXES:
+            clip = phone_clip(folder, source, frames)
+        else:
+            clip = pan_clip(folder, source, 1080, frames)
+        # Each is judged against its own picture before coding.
+        ours, video = mapped_luma(clip), Path(folder, "out.mp4")
+        hable, unmapped = (judged_luma(clip, ours.shape[1:], each) for each in (HABLE, "null"))
         rows = {
-            "Tonewright": ([*TONEWRIGHT, clip, "-o", video], 0),
-            "FFmpeg, rate factor 18": (peer(clip, video, "-crf", "18"), 1),
-            "FFmpeg, x264 set as Tonewright's": (peer(clip, video, *alike), 1),
-            "FFmpeg, its default rate factor": (peer(clip, video), 1),
+            "Tonewright": ([*TONEWRIGHT, clip, "-o", video], ours),
+            "FFmpeg, rate factor 18": (peer(clip, video, "-crf", "18"), hable),
+            "FFmpeg, x264 set as Tonewright's": (peer(clip, video, *alike), hable),
+            "FFmpeg, its default rate factor": (peer(clip, video), hable),
             "Floor: no mapping, x264 as Tonewright's": (
                 peer(clip, video, *alike, filters="null"),
-                2,
+                unmapped,
             ),
         }
         files = {}
 
         def run(name: str) -> Cost:
-            cost, (_, master) = process(*rows[name][0]), rows[name]
+            command, wanted = rows[name]
+            cost = process(*command)
             if name not in files:
-                files[name] = video.stat().st_size, *coding_loss(video, masters[master])
+                found = judged_luma(video, wanted.shape[1:])
+                files[name] = video.stat().st_size, *coding_loss(found, wanted)
             video.unlink()
             return cost
 
@@ -150,10 +175,34 @@ def speed(source: Path, frames: int = 180, rounds: int = 2) -> None:
             f"| {name} | {cost.seconds:.1f} | {cost.cpu_seconds:.1f} | {cost.megabytes:.0f} "
             f"| {size / 1e6:.2f} | {loss:.2f} | {100 * banded:.0f} % |"
         )
-    ours, theirs, *_ = (size for size, *_ in files.values())
-    time_ratio = costs[0].seconds / costs[1].seconds
-    print(f"\nOver FFmpeg at 18: {time_ratio:.2f} of its time, {ours / theirs:.2f} of its bytes")
-    raise typer.Exit(time_ratio > MOST_TIME or ours > MOST_BYTES * theirs)
+    sizes = [size for size, *_ in files.values()]
+    time, size = costs[0].seconds / costs[1].seconds, sizes[0] / sizes[1]
+    print(f"\nOver FFmpeg at 18: {time:.2f} of its time, {size:.2f} of its bytes")
+    raise typer.Exit(time > MOST_TIME or size > MOST_BYTES)
+
+
+@app.command()
+def sequence(panorama: Path, frames: int = 100, side: int = 64, rounds: int = 2) -> None:
+    """What `--sequence` adds to mapping tiny frames, where the cost of each frame shows most."""
+    light = np.asarray(read(panorama))
+    with tempfile.TemporaryDirectory() as folder:
+        shot, pictures = Path(folder, "shot"), Path(folder, "pictures")
+        shot.mkdir()
+        for frame in range(frames):
+            write(shot / f"{frame}.exr", perspective_view(light, side, frame / 100, 0, 1.2))
+
+        def run(*options: str) -> Cost:
+            cost = process(*TONEWRIGHT, shot, "-o", pictures, *options)
+            shutil.rmtree(pictures)
+            return cost
+
+        plain, steadied = race([run, partial(run, "--sequence")], rounds, warm=False)
+    print("| Mapping | Seconds | CPU seconds |\n|---|--:|--:|")
+    for name, cost in (("Frame by frame", plain), ("`--sequence`", steadied)):
+        print(f"| {name} | {cost.seconds:.1f} | {cost.cpu_seconds:.1f} |")
+    ratios = steadied.seconds / plain.seconds, steadied.cpu_seconds / plain.cpu_seconds
+    print("| Ratio | {:.2f} | {:.2f} |".format(*ratios))
+    raise typer.Exit(max(ratios) > MOST_FOR_SEQUENCE)
 
 
 @app.command()

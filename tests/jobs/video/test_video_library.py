@@ -1,7 +1,7 @@
 import itertools
 import sys
 import tempfile
-from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,7 +63,7 @@ def test_the_first_frame_with_light_sets_the_white_balance_of_all():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a device that is always full")
 def test_a_full_temporary_folder_is_named(monkeypatch):
-    monkeypatch.setattr(tempfile, "TemporaryFile", partial(open, "/dev/full", "wb"))
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Path("/dev/full").open("wb"))  # noqa: SIM115
     with pytest.raises(tonewright.FileError, match="temporary folder"):
         next(tonewright.tonemap_frames(iter([LIGHT]), "curve"))
 

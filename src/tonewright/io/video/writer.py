@@ -41,7 +41,7 @@ class TimedPicture(NamedTuple):
     picture: Image | BlockPicture
     """Float32 display RGB, from 0 to 1."""
     time: int
-    duration: int
+    duration: int = 1
 
 
 @dataclass(frozen=True)

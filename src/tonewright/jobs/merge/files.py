@@ -6,8 +6,8 @@ from typing import Any
 
 from tonewright.brackets.merge import in_common_unit, merge
 from tonewright.brackets.settings import Merging
+from tonewright.image.development import Geometry
 from tonewright.image.fringes import defringed
-from tonewright.image.geometry import Geometry
 from tonewright.image.reframe import reframe
 from tonewright.image.scene import Scene
 from tonewright.io.read.reader import read

@@ -7,12 +7,11 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
-
 from tonewright.errors import FileError, InputError, within_memory
 from tonewright.io.atomic import is_read_only, remove_leftovers
 from tonewright.io.refusals import BASE_LAYER
-from tonewright.io.video.formats import CODECS, VIDEO_SUFFIXES, choose_codec
+from tonewright.io.video.formats import CODECS, VIDEO_SUFFIXES, Timing, choose_codec
+from tonewright.io.video.frame import Frame
 from tonewright.io.video.reader import Clip
 from tonewright.io.video.tags import Privacy, is_intact, read_additions, read_record
 from tonewright.io.video.writer import TimedPicture, VideoSpec, encode
@@ -73,33 +72,34 @@ def _to_video(mapper: Mapper, job: Job, options: VideoOptions, match: Lock | Non
     codec = choose_codec(job.target.suffix.lower(), options.codec)
     recorded = {"codec": codec} | (match.recorded if match else {})
     if options.fps is not None:
-        source = Series.of_files(job.frames, options.fps, settings)
+        series, timing = Series.of_files(job.frames, settings), Timing(1 / options.fps, options.fps)
         recorded["fps"] = str(options.fps)
     else:
-        source = _clip(job.source, settings)
+        clip = _clip(job.source, settings)
+        series, timing = Series.of_clip(clip), clip.timing
     record = mapper.record_for(job.source, digest(job.files), settings, Lock(recorded))
     claim = mapper.replacement.claim(job.target, record, named=job.named, inspect=inspect_video)
     if claim is None:
         return False
-    frames = FrameMapper(
-        mapper.operator_for(settings), settings, backdrop(job.target.suffix, settings)
-    )
+    frames = _frame_mapper(mapper, job, settings)
 
     def pictures() -> Iterator[TimedPicture]:
-        for (item, when), metering in source.steadied(frames, match and match.metering):
-            if CODECS[codec].pixel_format.startswith("yuv420"):
-                yield TimedPicture(frames.render_blocks(item, metering), *when)
+        is_420 = CODECS[codec].pixel_format.startswith("yuv420")
+        for number, (item, metering) in enumerate(
+            series.steadied(frames, match and match.metering)
+        ):
+            picture = frames.render_for_video(item, metering, is_420=is_420)
+            if isinstance(item.frame, Frame):
+                yield TimedPicture(picture, item.frame.time, item.frame.duration)
             else:
-                yield TimedPicture(frames.render(item, metering, np.float32)[0], *when)
+                yield TimedPicture(picture, number)
 
-    carried = None if job.frames else job.source
-    privacy = Privacy(settings.strip_metadata, settings.strip_location)
     spec = VideoSpec(
-        source.timing,
+        timing,
         codec,
         settings.quality,
-        carried,
-        privacy,
+        None if job.frames else job.source,
+        Privacy(settings.strip_metadata, settings.strip_location),
         settings.copyright,
         str(record),
         claim.additions,
@@ -124,13 +124,10 @@ def _to_frames(mapper: Mapper, job: Job, match: Lock | None) -> bool:
     """Frames that are already there are skipped, so an interrupted run goes on."""
     settings, pattern = mapper.settings, Pattern.of(job.target)
     assert pattern is not None
-    source, source_digest = _clip(job.source, settings), digest([job.source])
-    frames = FrameMapper(
-        mapper.operator_for(settings), settings, backdrop(job.target.suffix, settings)
-    )
-    steadied, written = source.steadied(frames, match and match.metering), False
+    series, source_digest = Series.of_clip(_clip(job.source, settings)), digest([job.source])
+    frames, written = _frame_mapper(mapper, job, settings), False
     refusals: list[FileError] = []
-    for number, ((item, _), metering) in enumerate(steadied, 1):
+    for number, steadied in enumerate(series.steadied(frames, match and match.metering), 1):
         lock = Lock({"frame": str(number)} | (match.recorded if match else {}))
         record = mapper.record_for(job.source, source_digest, settings, lock)
         try:
@@ -141,10 +138,10 @@ def _to_frames(mapper: Mapper, job: Job, match: Lock | None) -> bool:
             refusals.append(refusal)
             continue
         if claim is not None:
-            picture, scene = frames.render(item, metering, f"uint{settings.depth}")
+            picture, scene = frames.render(*steadied, f"uint{settings.depth}")
             written |= claim.write(picture, source=scene, **settings.write_options())
-    remove_leftovers(map(pattern.frame, range(1, source.count + 1)))
-    _clear_tail(pattern, source.count, overwrite=mapper.replacement.overwrite)
+    remove_leftovers(map(pattern.frame, range(1, series.count + 1)))
+    _clear_tail(pattern, series.count, overwrite=mapper.replacement.overwrite)
     if refusals:
         # The usual advice, to name the file with -o, does not fit one frame of a clip.
         frame, cause = refusals[0].args
@@ -176,7 +173,12 @@ def _clear_tail(pattern: Pattern, count: int, *, overwrite: bool) -> None:
         notice(f"{first}: lies beyond this clip's {count} frames{more}, and is left alone")
 
 
-def _clip(path: Path, settings: Settings) -> Series:
+def _clip(path: Path, settings: Settings) -> Clip:
     if settings.layer not in (None, BASE_LAYER):
         raise FileError(path, f"a clip has no layer {settings.layer!r}")
-    return Series.of_clip(Clip(path, settings.colorspace, settings.input_ocio))
+    return Clip(path, settings.colorspace, settings.input_ocio)
+
+
+def _frame_mapper(mapper: Mapper, job: Job, settings: Settings) -> FrameMapper:
+    behind = backdrop(job.target.suffix, settings)
+    return FrameMapper(mapper.operator_for(settings), settings, behind)

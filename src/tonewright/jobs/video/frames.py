@@ -4,7 +4,6 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -13,16 +12,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tonewright.errors import FileError
-from tonewright.image.backdrop import Colour
-from tonewright.image.geometry import Geometry
+from tonewright.image.development import Development, Geometry
 from tonewright.image.panorama import settle_panorama
+from tonewright.image.quantise import Colour
 from tonewright.image.reframe import levelled
 from tonewright.image.rows import Rows, anywhere
 from tonewright.image.scene import AnyScene, Scene, SceneT, StatedExposure
 from tonewright.io.atomic import file_version
 from tonewright.io.colorspace.gamuts import from_rec709
 from tonewright.io.read.reader import read
-from tonewright.io.video.formats import Timing
 from tonewright.io.video.frame import BlockPicture, Frame
 from tonewright.io.write.background import BLACK
 from tonewright.jobs.sequence.change import sketch_of
@@ -31,7 +29,6 @@ from tonewright.jobs.settings import Settings
 from tonewright.operators.base import Operator, lockable, untrimmed
 from tonewright.pipeline import picture_rows, prepare
 from tonewright.progress import report
-from tonewright.tone.development import Development
 from tonewright.tone.metering import Metering
 from tonewright.tone.reduce import Reduced, reduce, working_shape
 from tonewright.tone.white_balance import Balance, WhiteBalancer
@@ -54,6 +51,9 @@ class ReducedFrame(NamedTuple):
     frame: AnyFrame
     """If it is a scene, that is already prepared."""
     reduced: Reduced
+
+
+Steadied = tuple[ReducedFrame, Metering | None]
 
 
 class FrameMapper:
@@ -86,12 +86,14 @@ class FrameMapper:
             scene = self._prepared(frame.scene(self._small_shape), denoise=False)
         return ReducedFrame(frame, reduce(scene, self._spec, over_black=self._behind == BLACK))
 
-    def survey(self, item: ReducedFrame, timeline: Timeline) -> None:
-        """Add a frame to the timeline that steadies the series."""
+    def survey(self, frame: AnyFrame, timeline: Timeline) -> ReducedFrame:
+        """Reduce a frame, and add it to the timeline that steadies the series."""
+        item = self.reduce(frame)
         if item.reduced.coverage.any():
             timeline.add(sketch_of(item.reduced), partial(self._operator.meter, item.reduced))
         else:
             timeline.add_black()
+        return item
 
     def render(
         self, item: ReducedFrame, metering: Metering | None, dtype: DTypeLike
@@ -101,17 +103,15 @@ class FrameMapper:
         scene = frame if isinstance(frame, Scene) else self._prepared(frame.streamed())
         return self._picture(scene, item.reduced, metering, dtype), scene
 
-    def render_blocks(self, item: ReducedFrame, metering: Metering | None) -> Rows | BlockPicture:
-        """A float picture for a 4:2:0 video. It is made by blocks if the pixels stay in place."""
+    def render_for_video(
+        self, item: ReducedFrame, metering: Metering | None, *, is_420: bool
+    ) -> Rows | BlockPicture:
+        """A float picture. A 4:2:0 video's is made by blocks, if the pixels stay in place."""
         settings = self._settings
         is_moved = settings.size or self.geometry != Geometry()
         is_filtered = settings.development.denoise or settings.controls.sharpen
-        if (
-            is_moved
-            or is_filtered
-            or isinstance(item.frame, Scene)
-            or (found := item.frame.blocks()) is None
-        ):
+        is_plain = is_420 and not (is_moved or is_filtered)
+        if not (is_plain and isinstance(item.frame, Frame) and (found := item.frame.blocks())):
             return self.render(item, metering, np.float32)[0]
         blocks, ends = found
         return BlockPicture(
@@ -164,22 +164,14 @@ class FrameMapper:
         return scene if self._wraps is None else replace(scene, panorama=self._wraps)
 
 
-class Timestamp(NamedTuple):
-    """A frame's place in its video, in the ticks of `Timing`."""
-
-    time: int
-    duration: int
-
-
 @dataclass
 class Series:
-    """A clip, or files of frames, which can be gone through more than once."""
+    """Frames that can be gone through more than once: a clip, files or a list."""
 
-    frames: Callable[[], Iterator[tuple[AnyFrame, Timestamp]]]
+    frames: Callable[[], Iterator[AnyFrame]]
     """Starts a pass."""
     count: int
     """An estimate, until a pass has ended."""
-    timing: Timing
     one_pass_exposure: StatedExposure | None = None
     """What the frames state, if a look-ahead of them fits in memory."""
 
@@ -187,54 +179,41 @@ class Series:
     def of_clip(cls, clip: "Clip") -> "Series":
         version = file_version(clip.path)
 
-        def frames() -> Iterator[tuple[AnyFrame, Timestamp]]:
-            yield from ((frame, Timestamp(frame.time, frame.duration)) for frame in clip.frames())
+        def frames() -> Iterator[Frame]:
+            yield from clip.frames()
             if file_version(clip.path) != version:
                 raise FileError(clip.path, "the file changed while it was being read")
 
         fits = _LOOK_AHEAD * clip.frame_bytes <= _HELD_BYTES
-        return cls(frames, clip.expected_frames, clip.timing, clip.exposure if fits else None)
+        return cls(frames, clip.expected_frames, clip.exposure if fits else None)
 
     @classmethod
-    def of_files(cls, paths: Sequence[Path], fps: Fraction, settings: Settings) -> "Series":
-        def frames() -> Iterator[tuple[AnyFrame, Timestamp]]:
-            shape = None
-            for number, path in enumerate(paths):
-                scene = read(
-                    path,
-                    layer=settings.layer,
-                    colorspace=settings.colorspace,
-                    ocio=settings.input_ocio,
-                )
-                if (shape := shape or scene.rgb.shape) != scene.rgb.shape:
-                    raise FileError(
-                        path, f"is not {shape[1]}x{shape[0]}, as the frames before it are"
-                    )
-                yield scene, Timestamp(number, 1)
+    def of_files(cls, paths: Sequence[Path], settings: Settings) -> "Series":
+        layer, colorspace, ocio = settings.layer, settings.colorspace, settings.input_ocio
 
-        return cls(frames, len(paths), Timing(1 / fps, fps))
+        def frames() -> Iterator[Scene]:
+            size = None
+            for path in paths:
+                scene = read(path, layer=layer, colorspace=colorspace, ocio=ocio)
+                own = "{1}x{0}".format(*scene.rgb.shape)
+                if (size := size or own) != own:
+                    raise FileError(path, f"is not {size}, as the frames before it are")
+                yield scene
 
-    def steadied(
-        self, mapper: FrameMapper, match: Metering | None = None
-    ) -> Iterator[tuple[tuple[ReducedFrame, Timestamp], Metering | None]]:
+        return cls(frames, len(paths))
+
+    def steadied(self, mapper: FrameMapper, match: Metering | None = None) -> Iterator[Steadied]:
         """Each frame with its metering, which is `match` if that is given."""
         timeline = Timeline()
-
-        def reduced() -> Iterator[tuple[ReducedFrame, Timestamp]]:
-            return ((mapper.reduce(frame), when) for frame, when in self.frames())
-
-        def surveyed() -> Iterator[tuple[ReducedFrame, Timestamp]]:
-            for frame, when in reduced():
-                mapper.survey(frame, timeline)
-                yield frame, when
-
+        reduced = map(mapper.reduce, self.frames())
+        surveyed = (mapper.survey(frame, timeline) for frame in self.frames())
         if match is not None:
-            return self._reporting("Rendering", zip(reduced(), itertools.repeat(match)))
+            return self._reporting("Rendering", zip(reduced, itertools.repeat(match)))
         # A stated exposure leaves only the highlights to steady, which is not worth a second pass.
         if mapper.keeps_exposure(self.one_pass_exposure):
-            return self._reporting("Rendering", steadied_ahead(surveyed(), timeline, _LOOK_AHEAD))
-        deque(self._reporting("Metering", surveyed()), maxlen=0)
-        return self._reporting("Rendering", zip(reduced(), timeline.steadied(), strict=False))
+            return self._reporting("Rendering", steadied_ahead(surveyed, timeline, _LOOK_AHEAD))
+        deque(self._reporting("Metering", surveyed), maxlen=0)
+        return self._reporting("Rendering", zip(reduced, timeline.steadied(), strict=False))
 
     def _reporting(self, stage: str, items: Iterator[Item]) -> Iterator[Item]:
         done = 0

@@ -1,9 +1,7 @@
 """The public functions for clips and series of frames."""
 
 import sys
-import tempfile
-import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from os import PathLike
@@ -14,12 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tonewright.arrays import Floats, Pixels
-from tonewright.errors import FileError, InputError
+from tonewright.errors import InputError
 from tonewright.extras import needs_extra
-from tonewright.image.backdrop import Colour
-from tonewright.image.conversion import as_array, as_scene
-from tonewright.image.picture import Finish, finish_of, marked
-from tonewright.image.rows import whole
+from tonewright.image.conversion import Finish, as_array, as_scene, finish_of, marked
+from tonewright.image.quantise import Colour
+from tonewright.image.rows import ArrayFile, whole
 from tonewright.image.scene import Scene
 from tonewright.io.atomic import atomic_path
 from tonewright.io.video.formats import Timing, choose_codec, frame_rate
@@ -27,11 +24,10 @@ from tonewright.io.write.background import parse_colour
 from tonewright.io.write.pixels import as_image, as_levels, white_of
 from tonewright.jobs.sequence.timeline import Timeline, steadied_ahead
 from tonewright.jobs.settings import Settings
-from tonewright.jobs.video.frames import FrameMapper, ReducedFrame, Series
+from tonewright.jobs.video.frames import FrameMapper, Series, Steadied
 from tonewright.operators.registry import load_operator
 from tonewright.options import Size
 from tonewright.pipeline import Adjustments
-from tonewright.tone.metering import Metering
 
 if TYPE_CHECKING:
     from tonewright.io.video.reader import Clip
@@ -85,9 +81,10 @@ def tonemap_frames(
     mapper = FrameMapper(loaded, settings, None)
 
     def pictures() -> Iterator[Pixels]:
-        for item, channels, steadied in _steadied(mapper, frames, look_ahead):
-            picture = whole(mapper.render(item, steadied, dtype)[0])
-            if channels in [(), (1,)]:
+        for steadied in _steadied(mapper, frames, look_ahead):
+            rows, scene = mapper.render(*steadied, dtype)
+            picture = whole(rows)
+            if (channels := scene.metadata.get("channels")) in [(), (1,)]:
                 picture = picture[..., 1].reshape(*picture.shape[:2], *channels).copy()
             yield marked(picture, Finish(geometry=mapper.geometry, panorama=panorama))
 
@@ -116,7 +113,7 @@ def write_video(
     spec = VideoSpec(Timing(1 / rate, rate), codec, Settings(quality=quality).quality)
     behind = parse_colour(background)
     timed = (
-        TimedPicture(_display_rgb(each, behind), number, 1) for number, each in enumerate(pictures)
+        TimedPicture(_display_rgb(each, behind), number) for number, each in enumerate(pictures)
     )
     with atomic_path(path) as partial:
         encode(partial, timed, spec)
@@ -143,58 +140,31 @@ def _display_rgb(picture: Any, behind: Colour) -> Floats:
     return np.broadcast_to(levels, (*levels.shape[:2], 3))
 
 
-def _steadied(
-    mapper: FrameMapper, frames: Frames, look_ahead: int
-) -> Iterator[tuple[ReducedFrame, tuple[int, ...], Metering | None]]:
-    """Each frame, the shape that its pixels were given in, and its metering."""
-    timeline = Timeline()
+def _steadied(mapper: FrameMapper, frames: Frames, look_ahead: int) -> Iterator[Steadied]:
     # Without PyAV there are no clips.
     reader = sys.modules.get("tonewright.io.video.reader")
     if reader is not None and isinstance(frames, reader.Clip):
-        for (item, _), metering in Series.of_clip(frames).steadied(mapper):
-            yield item, (3,), metering
-    elif isinstance(frames, Sequence | np.ndarray):
-        for frame in frames:
-            mapper.survey(mapper.reduce(as_scene(frame)), timeline)
-        for frame, metering in zip(frames, timeline.steadied(), strict=True):
-            yield mapper.reduce(as_scene(frame)), _channels(frame), metering
-    else:
+        return Series.of_clip(frames).steadied(mapper)
+    if isinstance(frames, Sequence | np.ndarray):
+        return Series(lambda: map(_scene_of, frames), len(frames)).steadied(mapper)
+    timeline = Timeline()
 
-        def set_aside(frame: Any) -> _Waiting:
-            scene = as_scene(frame)
-            mapper.survey(mapper.reduce(scene), timeline)
-            return _Waiting(scene, _channels(frame))
+    def set_aside(scene: Scene) -> Callable[[], Scene]:
+        """Its pixels wait on the disk, which also leaves their maker free to reuse the array."""
+        mapper.survey(scene, timeline)
+        rgb, alpha = (
+            ArrayFile.of(scene.rgb),
+            None if scene.alpha is None else ArrayFile.of(scene.alpha),
+        )
+        rest = replace(scene, rgb=np.empty((0, 0, 3)), alpha=None)
+        return lambda: replace(rest, rgb=np.asarray(rgb), alpha=alpha and np.asarray(alpha))
 
-        for waiting, metering in steadied_ahead(map(set_aside, frames), timeline, look_ahead):
-            yield mapper.reduce(waiting.take()), waiting.channels, metering
-
-
-def _channels(frame: Any) -> tuple[int, ...]:
-    return (3,) if isinstance(frame, Scene) else as_array(frame).shape[2:]
+    waiting = steadied_ahead(map(set_aside, map(_scene_of, frames)), timeline, look_ahead)
+    return ((mapper.reduce(take()), metering) for take, metering in waiting)
 
 
-class _Waiting:
-    """A scene whose pixels are on the disk. That also leaves its maker free to reuse the array."""
-
-    def __init__(self, scene: Scene, channels: tuple[int, ...]) -> None:
-        self.channels = channels
-        self._has_alpha = scene.alpha is not None
-        try:
-            # Unbuffered, so that a full disk shows here and not when the file is closed.
-            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-            for plane in (scene.rgb, scene.alpha)[: 1 + self._has_alpha]:
-                np.save(self._file, np.asarray(plane), allow_pickle=False)
-        except OSError as error:
-            raise FileError(
-                Path(tempfile.tempdir or "TMPDIR"),
-                f"the temporary folder cannot hold the waiting frames ({error.strerror or 'full'});"
-                " lower look_ahead, or set TMPDIR to another",
-            ) from error
-        self._rest = replace(scene, rgb=np.empty((0, 0, 3)), alpha=None)
-
-    def take(self) -> Scene:
-        with self._file as file:
-            file.seek(0)
-            rgb = np.load(file)
-            return replace(self._rest, rgb=rgb, alpha=np.load(file) if self._has_alpha else None)
+def _scene_of(frame: ArrayLike | Scene) -> Scene:
+    """An array's scene notes its channels, so that a grey frame gives a grey picture."""
+    if isinstance(frame, Scene):
+        return frame
+    return replace(as_scene(frame), metadata={"channels": as_array(frame).shape[2:]})
