@@ -1,7 +1,7 @@
 """Decide, on the previews, which frames may be mixed at each pixel.
 
-Each pixel has one leading frame. Another frame is rejected where it did not see the pixel, or shows
-a thing that the leader does not.
+Each pixel has one leading frame: the reference, except on its blank borders. Another frame is
+rejected where it did not see the pixel, or shows a thing that the leader does not.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ import numpy as np
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.brackets.frame import FADE_START, View, highest_channel, levels, middle
-from tonewright.brackets.movement import Reading, choose_leaders, moved_between
+from tonewright.brackets.movement import Reading, moved_between
 from tonewright.brackets.response import Calibration
 
 _MARGIN, _FEATHER = 3, 21  # preview pixels
@@ -43,43 +43,31 @@ def find_masks(
 ) -> Masks:
     """The masks for blending. At a `strength` of 0 nothing counts as movement.
 
-    If `pinned`, the user chose the reference, and it leads wherever it saw the scene.
+    `pinned` says that the user chose the reference, which may then be a very dark frame.
     """
-
-    def reading(index: int) -> Reading:
-        return Reading.of(views[index], index, calibration)
-
-    if strength and not pinned:
-        leaders, moment = choose_leaders(reading, views, reference, strength)
-    else:
-        leaders, moment = np.full(views[0].covered.shape, reference), reading(reference)
-
-    for index, where in _leaders_of_borders(views, reference):
-        leaders[where] = index
-        moment.take(reading(index), where)
-
-    comparison = _Comparison(views, reference, calibration, strength, leaders, moment)
+    comparison = _Comparison(views, reference, calibration, strength)
     rejected, should_clip = comparison.reject_in_longer_frames(pinned=pinned)
     in_shorter, highlights = comparison.reject_in_shorter_frames()
     rejected |= in_shorter
     hidden = highlights.burnt & _grown(rejected[0], _MARGIN)
-    return Masks(
-        _roles(leaders, rejected, should_clip),
-        _fill_in(highlights.radiance, moment.burnt, hidden),
-    )
+    fill = _fill_in(highlights.radiance, comparison.moment.burnt, hidden)
+    return Masks(_roles(comparison.leaders, rejected, should_clip), fill)
 
 
-@dataclass(frozen=True, eq=False)
 class _Comparison:
     """Compares each frame with a guide: the leaders, improved by the frames accepted so far."""
 
-    views: Sequence[View]
-    reference: int
-    calibration: Calibration
-    strength: float
-    leaders: Pixels
-    moment: Reading
-    """What the leaders show."""
+    def __init__(
+        self, views: Sequence[View], reference: int, calibration: Calibration, strength: float
+    ) -> None:
+        self.views, self.reference = views, reference
+        self.calibration, self.strength = calibration, strength
+        self.leaders = np.full(views[0].covered.shape, reference, np.uint8)
+        self.moment = self._reading(reference)
+        """What the leaders show."""
+        for index, where in _leaders_of_borders(views, reference):
+            self.leaders[where] = index
+            self.moment.take(self._reading(index), where)
 
     def reject_in_longer_frames(
         self, *, pinned: bool
