@@ -1,19 +1,17 @@
 """One exposure, held compactly as 16-bit sRGB codes, and the levels of its black and white."""
 
 import math
-import mmap
-import tempfile
-import weakref
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from tonewright.arrays import Floats, Pixels, Planes, smoothstep
-from tonewright.errors import FileError, InputError
+from tonewright.errors import InputError
 from tonewright.image.kernels.loop import run
 from tonewright.image.rgb import srgb_to_linear
-from tonewright.image.rows import Image
+from tonewright.image.rows import ArrayFile, Image
+from tonewright.image.scene import Scene
 from tonewright.image.strips import in_order, strips_of
 
 # An 8-bit level is exactly 64 codes. The rest of the range holds wide-gamut colours and headroom.
@@ -23,6 +21,8 @@ LEVELS = (np.arange(65536) - ZERO_CODE) / CODES_PER_UNIT
 """The sRGB level of each code: 0 is black and 1 is white."""
 LIGHT = (np.sign(LEVELS) * srgb_to_linear(np.abs(LEVELS))).astype(np.float32)
 """The linear value of each code."""
+
+NO_DETAILS = Scene(np.empty((0, 0, 3), np.float32))
 
 _PREVIEW_SIDE = 1500
 # OpenCV's warps index pixels with signed 16-bit integers.
@@ -38,30 +38,10 @@ _LOWEST_BLACK, _HIGHEST_BLACK = 3 / 255, 0.2
 _LEAST_GAIN = 1.3
 
 
-class CodeFile:
-    """An array of uint16 in a nameless temporary file, so that more frames need no more memory."""
-
-    def __init__(self, codes: Pixels) -> None:
-        self.shape = codes.shape
-        try:
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-            self._file.write(np.ascontiguousarray(codes).data)
-            self._file.flush()
-        except OSError as error:
-            cause = f"cannot hold the frames ({error.strerror}); set TMPDIR to another folder"
-            raise FileError(tempfile.gettempdir(), cause) from error
-
-    def __array__(self, dtype: None = None, copy: bool | None = None) -> Pixels:
-        """Only the parts that are read take memory, and only while the array lives."""
-        mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
-        return np.frombuffer(mapped, np.uint16).reshape(self.shape)
-
-
 @dataclass(frozen=True, eq=False)
 class Frame:
     name: str
-    codes: Pixels | CodeFile
+    codes: Pixels | ArrayFile
     """HxWx3 uint16, to be looked up in `LEVELS`, `LIGHT` or a table like them."""
     preview: Pixels
     """The same, small enough for measuring."""
@@ -73,6 +53,8 @@ class Frame:
     """What the camera recorded: proportional to the values that a given light produces."""
     linear: bool = False
     """No tone curve was applied, as in a RAW file."""
+    details: Scene = NO_DETAILS
+    """What its reader gave, less the RGB, which would take twice the memory of the codes."""
 
     @classmethod
     def of(
@@ -112,8 +94,10 @@ class Frame:
             np.ascontiguousarray(np.rot90(np.asarray(each), quarters))
             for each in (self.codes, self.preview, self.opaque)
         )
-        kept = CodeFile(codes) if isinstance(self.codes, CodeFile) else codes
-        return replace(self, codes=kept, preview=preview, opaque=opaque)
+        kept = ArrayFile.of(codes) if isinstance(self.codes, ArrayFile) else codes
+        alpha = None if self.details.alpha is None else np.rot90(self.details.alpha, quarters)
+        details = replace(self.details, alpha=alpha)
+        return replace(self, codes=kept, preview=preview, opaque=opaque, details=details)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,13 @@
 """Compare frames whatever their exposures: do they show one view, and which way up?"""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.brackets.frame import LEVELS, Frame, View
+from tonewright.brackets.grouping import Shot
 from tonewright.errors import FileError
 
 _QUANTILES = np.linspace(0, 1, 513)
@@ -94,32 +94,29 @@ def _block_correlations(greys: list[Pixels], seen: Pixels) -> Floats:
     return np.minimum(*correlations)[textured]
 
 
-def quarter_turns(tags: Mapping[Frame, float | None], reference: Frame | None) -> dict[Frame, int]:
-    """How often to turn each frame left, so that it lies like `reference`, or else like most.
+def turned_one_way(frames: Sequence[Frame], reference: int | None) -> list[Frame]:
+    """The frames, darkest first, each turned to lie like the `reference`, or else like most.
 
-    A camera that points up or down may tag each frame differently. `tags` gives their EXIF
-    orientations, darkest first.
+    A camera that points up or down may give each frame another EXIF orientation.
     """
-    frames = list(tags)
-    layouts = {frame: (frame.codes.shape, tags[frame]) for frame in frames}
-    votes = Counter(layouts.values())
-    from_middle = sorted(frames, key=lambda frame: abs(frames.index(frame) - len(frames) // 2))
-    anchor = reference or max(from_middle, key=lambda frame: votes[layouts[frame]])
-    turns = {frame: 0 for frame in frames if layouts[frame] == layouts[anchor]}
-    for frame in (each for each in from_middle if each not in turns):
-        nearest = min(turns, key=lambda other: abs(frames.index(other) - frames.index(frame)))
-        wanted = np.ascontiguousarray(np.rot90(_shrunk(nearest.preview), turns[nearest]))
-        small, scores = _shrunk(frame.preview), {}
+    tags = (Shot.of(frame.details.metadata.get("exif", b"")).orientation for frame in frames)
+    layouts = [(frame.codes.shape, tag) for frame, tag in zip(frames, tags, strict=True)]
+    from_middle = sorted(range(len(frames)), key=lambda index: abs(index - len(frames) // 2))
+    if reference is None:
+        reference = max(from_middle, key=lambda index: layouts.count(layouts[index]))
+    anchor = frames[reference]
+    turned = {at: frame for at, frame in enumerate(frames) if layouts[at] == layouts[reference]}
+    for index in (each for each in from_middle if each not in turned):
+        frame, nearest = frames[index], turned[min(turned, key=lambda other: abs(other - index))]
+        wanted, small, scores = _shrunk(nearest.preview), _shrunk(frame.preview), {}
         for count in range(4):
             if frame.codes.shape[:2][:: -1 if count % 2 else 1] == anchor.codes.shape[:2]:
                 greys = equalised(wanted, np.ascontiguousarray(np.rot90(small, count)), 1)
                 # So coarse that the frames need not be aligned.
-                coarse = (
-                    cv2.resize(grey, (32, 32), interpolation=cv2.INTER_AREA) for grey in greys
-                )
+                coarse = (cv2.resize(each, (32, 32), None, 0, 0, cv2.INTER_AREA) for each in greys)
                 scores[count] = agreement(*map(detail, coarse))
         if not scores:
             size, expected = ("{1}x{0}".format(*each.codes.shape) for each in (frame, anchor))
             raise FileError(frame.name, f"is {size}, but {anchor.name} is {expected}")
-        turns[frame] = max(scores, key=scores.__getitem__)
-    return turns
+        turned[index] = frame.turned(max(scores, key=scores.__getitem__))
+    return [turned[index] for index in range(len(frames))]

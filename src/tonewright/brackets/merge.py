@@ -6,20 +6,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonewright.brackets.frame import CodeFile, Frame
+from tonewright.brackets.frame import NO_DETAILS, Frame
 from tonewright.brackets.grouping import Shot
-from tonewright.brackets.likeness import quarter_turns
+from tonewright.brackets.likeness import turned_one_way
 from tonewright.brackets.settings import MOST_FRAMES, Merging
 from tonewright.brackets.stack import Merged, darkest_first, merge_frames
-from tonewright.errors import FileError, InputError
+from tonewright.errors import InputError, within_memory
 from tonewright.image.conversion import as_array, as_scene
 from tonewright.image.rgb import srgb_to_linear
-from tonewright.image.rows import whole
+from tonewright.image.rows import ArrayFile, whole
 from tonewright.image.scene import AnyScene, Scene, Sensor, StatedExposure
 from tonewright.io.metadata.light_level import nits_at, stated_nits
 from tonewright.io.read.linearise import is_opaque
@@ -36,13 +36,6 @@ _STREAM_ABOVE_BYTES = 100_000_000
 # A bracket with more codes than this waits on disk, which is slower.
 _HELD_BYTES = 450_000_000
 _MIXED = "RAW and developed frames cannot be mixed; name only one kind"
-
-
-class _Loaded(NamedTuple):
-    source: Source
-    frame: Frame
-    details: Scene
-    """All but the pixels, which would take twice the frame's memory."""
 
 
 def merge(
@@ -71,34 +64,30 @@ def merge(
     """
     checked = Merging(align, deghost, deghost_strength, reference_frame, stops)
     sources = _checked_sources(frames)
-    wanted = None if reference is None else _find_source(reference, sources)
-    try:
+    wanted = None if reference is None else _index_of(reference, sources)
+    with within_memory(_name(sources[0], 1)):
         loaded = []
         for done, source in enumerate(sources):
             report("Merging", done, len(sources) + 1)
             with _opened(source, layer, colorspace, ocio) as scene:
-                loaded.append(_load(source, done + 1, scene, _HELD_BYTES // len(sources)))
+                loaded.append(_frame(scene, _name(source, done + 1), _HELD_BYTES // len(sources)))
             del scene
         report("Merging", len(sources), len(sources) + 1)
-        if len({each.frame.linear for each in loaded}) > 1:
+        if len({frame.linear for frame in loaded}) > 1:
             raise InputError(_MIXED)
-        loaded = _darkest_first(loaded)
         chosen = None if reference_frame is None else min(reference_frame, len(loaded)) - 1
-        chosen = next((at for at, each in enumerate(loaded) if each.source is wanted), chosen)
-        loaded = _turned_one_way(loaded, chosen)
-        details = {each.frame: each.details for each in loaded}
+        if wanted is not None:
+            chosen = darkest_first(loaded).index(loaded[wanted])
+        loaded = turned_one_way(darkest_first(loaded), chosen)
         merged = merge_frames(
-            list(details),
+            loaded,
             # A turn of the camera bends a 360 degree panorama in a way that no flat warp undoes.
-            align=align and not any(each.panorama for each in details.values()),
+            align=align and not any(frame.details.panorama for frame in loaded),
             deghost=checked.deghost_strength if deghost else 0,
-            reference=None if chosen is None else loaded[chosen].frame,
+            reference=None if chosen is None else loaded[chosen],
             stops=checked.stops,
         )
-    except MemoryError as error:
-        cause = "the bracket is too large for this machine's memory"
-        raise FileError(_name(sources[0], 1), cause) from error
-    return _scene(merged, details[merged.reference])
+    return _scene(merged)
 
 
 def in_common_unit(photograph: Scene) -> Scene:
@@ -110,7 +99,9 @@ def in_common_unit(photograph: Scene) -> Scene:
     is_raw = stated.kind == "camera"
     gain = (stated.nits or nits_at(exposure, raw=is_raw)) / UNIT_NITS
     nits = None if stated_nits(exif, raw=is_raw) is None else UNIT_NITS
-    scaled = StatedExposure("camera", stated.white * gain, nits, sensor=_scaled(stated, gain))
+    scaled = StatedExposure(
+        "camera", stated.white * gain, nits, sensor=_scaled_sensor(stated, gain)
+    )
     light = np.asarray(photograph) * np.float32(gain)
     return replace(photograph, rgb=light, exposure=scaled, code_step=photograph.code_step * gain)
 
@@ -158,12 +149,13 @@ def _check_count(frames: int) -> None:
         )
 
 
-def _find_source(wanted: Source, sources: Sequence[Source]) -> Source:
+def _index_of(wanted: Source, sources: Sequence[Source]) -> int:
     if isinstance(wanted, str | PathLike):
-        return find_frame(Path(wanted), [each for each in sources if isinstance(each, Path)])
-    if not any(each is wanted for each in sources):
-        raise InputError("the reference must be one of the frames; reference_frame takes a number")
-    return wanted
+        wanted = find_frame(Path(wanted), [each for each in sources if isinstance(each, Path)])
+    for index, source in enumerate(sources):
+        if source is wanted:
+            return index
+    raise InputError("the reference must be one of the frames; reference_frame takes a number")
 
 
 def _name(source: Source, number: int) -> str:
@@ -196,7 +188,8 @@ def _array_scene(image: ArrayLike) -> Scene:
     return as_scene(array)
 
 
-def _load(source: Source, number: int, scene: AnyScene, held_bytes: int) -> _Loaded:
+def _frame(scene: AnyScene, name: str, held_bytes: int) -> Frame:
+    """The scene as a frame, whose codes wait on the disk if they are over `held_bytes`."""
     rgb, stated = scene.rgb, scene.exposure
     if stated is not None and stated.rendition is not None:
         # A gain map differs from frame to frame, and is no part of the exposure.
@@ -205,35 +198,18 @@ def _load(source: Source, number: int, scene: AnyScene, held_bytes: int) -> _Loa
     alpha = None if alpha is None or is_opaque(alpha) else alpha.astype(np.float16)
     exposure = Shot.of(scene.metadata.get("exif", b"")).exposure
     is_raw = stated is not None and stated.kind == "camera"
-    frame = Frame.of(rgb, _name(source, number), exposure, alpha=alpha, linear=is_raw)
+    frame = Frame.of(rgb, name, exposure, alpha=alpha, linear=is_raw)
     codes = np.asarray(frame.codes)
     if codes.nbytes > held_bytes and codes is not frame.preview:
-        frame = replace(frame, codes=CodeFile(codes))
-    no_pixels = np.empty((0, 0, 3), np.float32)
-    return _Loaded(source, frame, Scene(no_pixels, alpha, scene.metadata, scene.panorama, stated))
+        frame = replace(frame, codes=ArrayFile.of(codes))
+    details = Scene(NO_DETAILS.rgb, alpha, scene.metadata, scene.panorama, stated)
+    return replace(frame, details=details)
 
 
-def _darkest_first(loaded: Sequence[_Loaded]) -> list[_Loaded]:
-    by_frame = {each.frame: each for each in loaded}
-    return [by_frame[frame] for frame in darkest_first(list(by_frame))]
-
-
-def _turned_one_way(loaded: Sequence[_Loaded], reference: int | None) -> list[_Loaded]:
-    tags = {
-        each.frame: Shot.of(each.details.metadata.get("exif", b"")).orientation for each in loaded
-    }
-    turns = quarter_turns(tags, None if reference is None else loaded[reference].frame)
-
-    def turn(source: Source, frame: Frame, details: Scene) -> _Loaded:
-        alpha = None if details.alpha is None else np.rot90(details.alpha, turns[frame])
-        return _Loaded(source, frame.turned(turns[frame]), replace(details, alpha=alpha))
-
-    return [turn(*each) for each in loaded]
-
-
-def _scene(merged: Merged, details: Scene) -> Scene:
-    """The radiance in its final unit, with the reference frame's `details`."""
+def _scene(merged: Merged) -> Scene:
+    """The radiance in its final unit, with the reference frame's alpha and metadata."""
     radiance, reference, calibration, metered = merged
+    details = reference.details
     stated = details.exposure if reference.linear else None
     white = stated.white if stated else float(calibration.light_at(1))
     gain, nits = 1.0, None
@@ -245,7 +221,7 @@ def _scene(merged: Merged, details: Scene) -> Scene:
         nits = None if known is None else UNIT_NITS
         radiance *= np.float32(gain)
     scales = (gain / calibration.exposures[:, 1]).tolist()
-    sensor = _scaled(stated, scales[0]) if stated else None
+    sensor = _scaled_sensor(stated, scales[0]) if stated else None
     alpha = None if details.alpha is None else np.ascontiguousarray(details.alpha, np.float32)
     if alpha is not None:
         radiance[alpha == 0] = 0
@@ -263,9 +239,8 @@ def _scene(merged: Merged, details: Scene) -> Scene:
     return replace(details, rgb=radiance, alpha=alpha, metadata=metadata, exposure=exposure)
 
 
-def _scaled(stated: StatedExposure, gain: float) -> Sensor | None:
+def _scaled_sensor(stated: StatedExposure, gain: float) -> Sensor | None:
     """The sensor, as it is for light that was multiplied by `gain`."""
-    sensor = stated.sensor
-    return (
-        replace(sensor, clip=sensor.clip * gain) if sensor and sensor.clip is not None else sensor
-    )
+    if stated.sensor is None or stated.sensor.clip is None:
+        return stated.sensor
+    return replace(stated.sensor, clip=stated.sensor.clip * gain)

@@ -290,5 +290,5 @@ def test_memory_does_not_grow_by_whole_frames(tmp_path, monkeypatch):
 @pytest.mark.usefixtures("small_frames_count_as_large")
 def test_an_unusable_temporary_folder_is_named(frames, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
-    with pytest.raises(TonewrightError, match="gone: cannot hold the frames"):
+    with pytest.raises(TonewrightError, match="gone: no room in this temporary folder"):
         merge(frames)
