@@ -1,4 +1,4 @@
-"""One exposure, held compactly as 16-bit sRGB codes, and the levels of its black and white."""
+"""One exposure as 16-bit sRGB codes, and where its picture ends: at black, white or a border."""
 
 import math
 from dataclasses import dataclass, replace
@@ -35,7 +35,18 @@ _SENSOR_WHITE = 0.88
 _SHADOWS, _ALL_TONES = np.array([0.08, 0.12, 0.16]), 1 - np.geomspace(0.9, 0.001, 64)
 # The black levels that are removed. A lower one is left to the response curve.
 _LOWEST_BLACK, _HIGHEST_BLACK = 3 / 255, 0.2
+# The least gain in level between two frames from which a black level can be told.
 _LEAST_GAIN = 1.3
+
+# Padding from an earlier alignment: its greatest width and least length, as shares of a side.
+_WIDEST_PADDING, _SHORTEST_PADDING = 0.06, 0.1
+# Resizing and JPEG smear it over this many more lines.
+_SMEAR = 2
+# Levels. A marker is a red, green or blue with one channel this far above the other two.
+_MARKER = 0.2
+_BLACK, _NOT_BLACK = 0.008, 0.06
+_MOST = 0.8  # of the padding's columns
+_STRIDE, _FEWEST_COLUMNS = 4, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,3 +204,46 @@ def without_black(codes: Pixels, black: Floats) -> Pixels:
 def sampling_step(image: Pixels, across: int) -> int:
     """The step that leaves about the pixels of a square with this side."""
     return 1 + int((image.shape[0] * image.shape[1]) ** 0.5) // across
+
+
+def without_padding(frame: Frame) -> Pixels:
+    """`frame.opaque`, less the borders that an earlier alignment filled with black or a marker.
+
+    A shift leaves a band along a side, and a turn leaves a wedge that starts in a corner.
+    """
+    opaque = frame.opaque.copy()
+    for turns in range(4):
+        turned = np.rot90(frame.preview, turns)
+        band = np.rot90(opaque, turns)[: int(_WIDEST_PADDING * len(turned)) + 1]
+        depths = _padding_depths(LEVELS[turned[: len(band), ::_STRIDE]])
+        lines = np.maximum(_straight_border(depths), _straight_border(depths[::-1])[::-1])
+        band[np.arange(len(band))[:, None] < lines.repeat(_STRIDE)[: band.shape[1]]] = 0
+    return opaque
+
+
+def _padding_depths(edge: Floats) -> Pixels:
+    """How many rows of each column look like padding, at the top of `edge`'s RGB levels."""
+    _, second, top = np.moveaxis(np.sort(edge, axis=2), 2, 0)
+    is_marker = (top - second > _MARKER) & (edge.argmax(axis=2) == edge[0].argmax(axis=1))
+    is_black = top[0] < _BLACK
+    depths = np.where(is_black, top < _BLACK, is_marker).argmin(axis=0)
+    # Unlike a blue sky, a marker is pure wherever it is more than a smear.
+    is_pure = is_black | (second[0] < _MARKER * top[0]) | (depths <= _SMEAR)
+    # Shadows and vivid walls do not end abruptly.
+    beyond = edge[np.minimum(depths + _SMEAR, len(edge) - 1), np.arange(len(depths))]
+    ends = np.abs(beyond - edge[0]).max(axis=1) > np.where(is_black, _NOT_BLACK, _MARKER)
+    return depths * (is_pure & ends & (depths + _SMEAR < len(edge)))
+
+
+def _straight_border(depths: Pixels) -> Floats:
+    """The rows to leave out in each column, for a straight border that starts in the first."""
+    columns, found = np.arange(len(depths)), depths > 0
+    ends = np.flatnonzero(found & (found.cumsum() > _MOST * (columns + 1)))
+    length = ends[-1] + 1 if ends.size else 0
+    if length < max(_SHORTEST_PADDING * len(depths), _FEWEST_COLUMNS):
+        return np.zeros(len(depths))
+    found &= columns < length
+    line = np.polyval(np.polyfit(columns[found], depths[found], 1), columns)
+    is_straight = np.mean(np.abs(line - depths)[found] <= 1) > _MOST
+    # A wedge runs on, too thin to be found, but still tinting the first row.
+    return (line + _SMEAR).round() * (is_straight & (columns < 2 * length))

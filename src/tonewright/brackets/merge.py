@@ -11,9 +11,9 @@ from typing import BinaryIO, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tonewright.brackets.alignment import turned_one_way
 from tonewright.brackets.frame import NO_DETAILS, Frame
 from tonewright.brackets.grouping import Shot
-from tonewright.brackets.likeness import turned_one_way
 from tonewright.brackets.settings import MOST_FRAMES, Merging
 from tonewright.brackets.stack import Merged, darkest_first, merge_frames
 from tonewright.errors import InputError, within_memory

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tonewright.arrays import Floats
-from tonewright.brackets.alignment import STILL, find_warps, view_of
+from tonewright.brackets.alignment import STILL, find_warps, show_one_view, view_of
 from tonewright.brackets.blend import blend
 from tonewright.brackets.calibration import calibrate
 from tonewright.brackets.deghosting import find_masks
@@ -21,10 +21,8 @@ from tonewright.brackets.frame import (
     levels,
     without_black,
 )
-from tonewright.brackets.likeness import show_one_view
 from tonewright.brackets.movement import other_shows_movers_better
 from tonewright.brackets.response import Calibration, fit_hue_held, match_white_balance
-from tonewright.brackets.tones import match_tones
 from tonewright.errors import InputError
 
 
@@ -61,8 +59,7 @@ def merge_frames(
                 f"{darker.name} and {brighter.name} do not show the same view; "
                 "--no-align merges frames as they lie"
             )
-    tones = [match_tones(*pair, white) for pair in pairwise(views)]
-    calibration = calibrate(frames, tones, leader, white, stops)
+    calibration = calibrate(frames, views, leader, white, stops)
     if calibration.linear:
         calibration = match_white_balance(calibration, views, leader)
     else:

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 import tonewright
 from tonewright import InputError
 from tonewright.io.colorspace.encoding import LINEAR
-from tonewright.io.video.bt709 import store_bt709
 from tonewright.io.video.colour import BT709, Coding
 from tonewright.io.video.formats import frame_rate
 from tonewright.io.video.frame import BlockPicture, Blocks
+from tonewright.io.video.writer import store_bt709
 
 PICTURE = np.float32(signal_of(smooth_light(brightest=0.9), "sdr"))
 

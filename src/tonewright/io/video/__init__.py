@@ -1,1 +1,1 @@
-"""Video files, through PyAV. `formats`, `colour`, `frame` and `bt709` load without it."""
+"""Video files, through PyAV. `formats`, `colour` and `frame` load without it."""

@@ -40,7 +40,7 @@ from tonewright.io.video.container import (
 )
 from tonewright.io.video.formats import Timing
 from tonewright.io.video.frame import SITINGS, Frame, Siting
-from tonewright.io.video.quicktime import read_log_curve
+from tonewright.io.video.tags import read_log_curve
 
 _PLANAR = re.compile(r"(yuv[aj]?4[0-4]{2}p|gbra?p|gray)(\d+le)?")
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}

@@ -12,8 +12,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tonewright.arrays import Floats
-from tonewright.jobs.sequence.change import Change, change_between
-from tonewright.jobs.sequence.dissolves import CALM_FRAMES, Trace, Tracker, find_dissolves
+from tonewright.jobs.sequence.change import (
+    CALM_FRAMES,
+    Change,
+    Trace,
+    Tracker,
+    change_between,
+    find_dissolves,
+)
 from tonewright.tone.metering import Metering, blend
 
 # In frames. It grows with each natural-log unit that a shot's range moves by, which keeps the
