@@ -117,6 +117,7 @@ def _motion(fixed: Pixels, moved: Pixels) -> Floats:
 
 
 def _rough_motion(fixed: Pixels, moved: Pixels) -> Floats:
+    """Shift, turn and scale from matching ORB features, however far the camera moved."""
     orb = cv2.ORB.create(2000, nlevels=3, fastThreshold=7)
     (starts, first), (ends, second) = (orb.detectAndCompute(each, None) for each in (fixed, moved))
     if min(len(starts), len(ends)) < _FEWEST_POINTS:
@@ -190,6 +191,7 @@ def _project(warp: Floats, points: Floats) -> Floats:
 
 
 def _misses(warp: Floats, starts: Floats, ends: Floats) -> Floats:
+    """How far the warp takes each start from its end."""
     return np.linalg.norm(_project(warp, starts) - ends, axis=1)
 
 

@@ -69,9 +69,9 @@ def _weigh(
     white: Floats,
     exposure: Floats,
 ) -> tuple[Planes, Floats, Floats, Floats]:
-    """A frame's light, its weight, its highest level, and the last of the running sums.
+    """A frame's light, its weight, its highest level, and the share of the pixel still missing.
 
-    That is the share of a pixel that its leading frame clipped and no shorter one has yet shown.
+    That share is what the leading frame clipped and no shorter one has yet shown.
     """
     missing = sums[2]
     leads, trusted, stands_in, is_last = (role * (1 / 255) for role in roles)
@@ -92,6 +92,7 @@ def _weigh(
 
 
 def _add_brightness(sums: Planes, linear: bool, *sample: Any) -> Planes:
+    """Add a frame to the sums: of weighted brightness, of weights, and the share still missing."""
     light, weight, peak, missing = _weigh(sums, *sample)
     if not linear:
         weight = weight * np.exp(smoothstep(peak, *_SHOULDER) * np.log(_SHOULDER_SHARE))
@@ -99,6 +100,7 @@ def _add_brightness(sums: Planes, linear: bool, *sample: Any) -> Planes:
 
 
 def _add_colour(colour: Planes, sums: Planes, linear: bool, *sample: Any) -> Planes:
+    """Add a frame to the sums of weighted RGB, and of its weights."""
     light, weight, peak, _ = _weigh(sums, *sample)
     if not linear:
         shoulder = np.exp(smoothstep(peak, *_COLOUR_SHOULDER) * np.log(_COLOUR_SHOULDER_SHARE))
@@ -112,6 +114,7 @@ def _brightness(light: Planes) -> Floats:
 
 
 def _mean(colour: Planes, sums: Planes, linear: bool) -> Planes:
+    """The mean colour, at the mean brightness."""
     if linear:
         return [plane / np.maximum(colour[3], _TINY) for plane in colour[:3]]
     gain = sums[0] / np.maximum(sums[1], _TINY) / np.maximum(_brightness(colour), _TINY)

@@ -32,6 +32,7 @@ from tonewright.errors import InputError
 from tonewright.image.rgb import srgb_to_linear
 from tonewright.io.colorspace import transfer
 
+# The correction has so many knots between these levels, and is 0 at mid grey.
 _KNOTS = 32
 _LOWEST, _HIGHEST = 0.02, 0.98
 _MID_GREY = 0.46
@@ -83,7 +84,7 @@ _SAMPLES_ACROSS = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Tones:
+class _Matches:
     """Matching levels of two frames, as fractions of white. Empty if they share none."""
 
     darker: Floats
@@ -102,7 +103,7 @@ class Tones:
         return np.log(to_light(self.brighter * white) / to_light(self.darker * white))
 
     def mean(self, values: Floats) -> float:
-        """Of a value for each match."""
+        """The weighted mean of a value for each match."""
         return float(np.average(values, weights=self.weights**2))
 
 
@@ -113,24 +114,27 @@ def calibrate(
     white: float,
     stops: float | None = None,
 ) -> Calibration:
-    """`frames` and their `views` are darkest first, and `stops` overrules EXIF."""
-    tones = [_match_tones(*pair, white) for pair in pairwise(views)]
+    """Fit the response and the exposures.
+
+    `frames` and their `views` are darkest first, and `stops` overrules EXIF.
+    """
+    matches = [_match_levels(*pair, white) for pair in pairwise(views)]
     linear, guessed = all(frame.linear for frame in frames), False
-    stated, has_unit = _stated_exposures(frames, tones, reference, white, stops)
+    stated, has_unit = _stated_exposures(frames, matches, reference, white, stops)
     if stated is None:
-        for pair, darker, brighter in zip(tones, frames, frames[1:], strict=False):
+        for pair, darker, brighter in zip(matches, frames, frames[1:], strict=False):
             if pair.samples.size == 0:
                 raise InputError(
                     f"cannot tell how much brighter {brighter.name} is than {darker.name}: EXIF "
                     "does not say, and nothing is well exposed in both; --stops gives the spacing"
                 )
-    correction, logs = _solve(tones, stated, white, linear=linear)
+    correction, logs = _solve(matches, stated, white, linear=linear)
     if stated is None and not linear:
-        steps = _steps_under_a_standard_curve(tones, white)
+        steps = _steps_under_a_standard_curve(matches, white)
         guessed = steps is None
         steps = _nearest_camera_steps(np.diff(logs)) if steps is None else steps
-        correction, logs = _solve(tones, np.cumsum([0, *steps]), white, linear=False)
-    gain = np.exp(np.interp(_position(np.abs(LEVELS) / white), np.arange(_KNOTS), correction))
+        correction, logs = _solve(matches, np.cumsum([0, *steps]), white, linear=False)
+    gain = np.exp(np.interp(_knot_position(np.abs(LEVELS) / white), np.arange(_KNOTS), correction))
     light = LIGHT * gain
     light[LEVELS >= 0] = np.maximum.accumulate(light[LEVELS >= 0])
     exposures = np.exp(logs - logs[reference])[:, None].repeat(3, axis=1)
@@ -142,7 +146,7 @@ def calibrate(
 
 def _stated_exposures(
     frames: Sequence[Frame],
-    tones: Sequence[Tones],
+    matches: Sequence[_Matches],
     reference: int,
     white: float,
     stops: float | None,
@@ -151,18 +155,18 @@ def _stated_exposures(
     if stops is not None:
         anchor = frames[reference].exposure
         logs = np.log(anchor or 1) + (np.arange(len(frames)) - reference) * stops * np.log(2)
-        if not _is_plausible(logs, tones, white):
+        if not _is_plausible(logs, matches, white):
             raise InputError(f"these frames cannot each be {stops:g} stops from the next")
         return logs, anchor is not None
     exposures = [frame.exposure for frame in frames if frame.exposure is not None]
-    if len(exposures) == len(frames) and _is_plausible(np.log(exposures), tones, white):
+    if len(exposures) == len(frames) and _is_plausible(np.log(exposures), matches, white):
         return np.log(exposures), True
     return None, False
 
 
-def _is_plausible(logs: Floats, tones: Sequence[Tones], white: float) -> bool:
+def _is_plausible(logs: Floats, matches: Sequence[_Matches], white: float) -> bool:
     """Whether some camera's tone curve could turn these log exposures into these frames."""
-    for step, pair in zip(np.diff(logs), tones, strict=True):
+    for step, pair in zip(np.diff(logs), matches, strict=True):
         if pair.samples.size:
             seen = pair.mean(pair.steps(srgb_to_linear, white))
             if not seen / 3 - 0.05 < step < seen * 2.5 + 0.1:
@@ -171,14 +175,14 @@ def _is_plausible(logs: Floats, tones: Sequence[Tones], white: float) -> bool:
 
 
 def _solve(
-    tones: Sequence[Tones], recorded: Floats | None, white: float, *, linear: bool
+    matches: Sequence[_Matches], recorded: Floats | None, white: float, *, linear: bool
 ) -> tuple[Floats, Floats]:
     """The correction at each knot, and each frame's log exposure."""
-    unknowns = np.eye(_KNOTS + len(tones) + 1)
+    unknowns = np.eye(_KNOTS + len(matches) + 1)
     knots, exposures = unknowns[:_KNOTS], unknowns[_KNOTS:]
 
     def curve(level: Floats) -> Floats:
-        return np.maximum(1 - np.abs(_position(level)[:, None] - np.arange(_KNOTS)), 0) @ knots
+        return np.maximum(1 - np.abs(_knot_position(level)[:, None] - np.arange(_KNOTS)), 0) @ knots
 
     def expect(rows: Floats, values: Floats | float, weight: Floats | float) -> Floats:
         equations = np.column_stack([rows, np.broadcast_to(values, len(rows))])
@@ -201,7 +205,7 @@ def _solve(
             pair.steps(srgb_to_linear, white),
             pair.weights,
         )
-        for index, pair in enumerate(tones)
+        for index, pair in enumerate(matches)
     ])  # fmt: skip
 
     belief = np.ones(len(measured))
@@ -212,7 +216,7 @@ def _solve(
     return solution[:_KNOTS], solution[_KNOTS:]
 
 
-def _position(level: Floats) -> Floats:
+def _knot_position(level: Floats) -> Floats:
     """Where a level lies among the knots, which crowd toward the toe and the shoulder."""
 
     def spread(each: Floats | float) -> Floats:
@@ -224,15 +228,15 @@ def _position(level: Floats) -> Floats:
     return share * (_KNOTS - 1)
 
 
-def _steps_under_a_standard_curve(tones: Sequence[Tones], white: float) -> Floats | None:
+def _steps_under_a_standard_curve(matches: Sequence[_Matches], white: float) -> Floats | None:
     """The log ratio of each pair of exposures, or None unless a well-known curve fits them all."""
-    if np.ptp(np.concatenate([[pair.darker, pair.brighter] for pair in tones], 1)) < _LEAST_RANGE:
+    if np.ptp(np.concatenate([[pair.darker, pair.brighter] for pair in matches], 1)) < _LEAST_RANGE:
         return None
     fits = []
     curves = [transfer.srgb, transfer.power(2.2), transfer.rec709]
     for curve in (*curves, *map(_with_contrast, np.linspace(0.05, 1, 20))):
-        steps, misses = np.zeros((2, len(tones)))
-        for index, pair in enumerate(tones):
+        steps, misses = np.zeros((2, len(matches)))
+        for index, pair in enumerate(matches):
             each = pair.steps(curve, white)
             steps[index] = pair.mean(each)
             misses[index] = pair.mean(np.abs(each - steps[index]))
@@ -261,7 +265,7 @@ def _with_contrast(amount: float) -> Callable[[Floats], Floats]:
     return lambda level: transfer.srgb(np.interp(level, steeper, plain))
 
 
-def _match_tones(darker: View, brighter: View, white: float) -> Tones:
+def _match_levels(darker: View, brighter: View, white: float) -> _Matches:
     """The levels that match, among smooth pixels that neither frame clipped and that kept still."""
     step = 1 + darker.covered.size // _MOST_PIXELS
     grid = np.s_[::step, ::step]
@@ -278,7 +282,7 @@ def _match_tones(darker: View, brighter: View, white: float) -> Tones:
     strong = judged.reshape(-1, 3)[places]
     first, second = (each.reshape(-1, 3)[places][strong] for each in (first, second))
     if first.size < _FEWEST_SAMPLES:
-        return Tones(np.empty(0), np.empty(0), np.empty(0))
+        return _Matches(np.empty(0), np.empty(0), np.empty(0))
 
     steady = _is_steady(first, second)
     first, second = np.sort(first[steady]), np.sort(second[steady])
@@ -286,11 +290,11 @@ def _match_tones(darker: View, brighter: View, white: float) -> Tones:
     samples = np.bincount(bins)
     low, high = (np.bincount(bins, each) / np.maximum(samples, 1) for each in (first, second))
     known = (samples > 0) & (np.minimum(low, high) > _BLACK)
-    return Tones(low[known], high[known], samples[known])
+    return _Matches(low[known], high[known], samples[known])
 
 
 def _is_smooth(first: Floats, second: Floats) -> Floats:
-    """The flatter half of each tone's pixels. At an edge, a pixel is a mix of unlike tones."""
+    """The flatter half of each tone's pixels. At an edge, a pixel is a mix of unlike matches."""
     grey = cv2.transform(first + second, np.full((1, 3), 1 / 3))
     roughness = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     bins = (grey * 16).astype(int).clip(0)
@@ -337,6 +341,7 @@ def _still_pixels(darker: Floats, brighter: Floats, judged: Pixels) -> Pixels:
 
 
 def _is_off_the_curve(darker: Floats, brighter: Floats) -> Pixels:
+    """Which pairs of levels miss the curve that most pairs lie on."""
     ratio = np.log((darker + _TOE) / (brighter + _TOE))
     curve = _best_curve(brighter, ratio)
     allowed = _RATIO_ERROR + _LEVEL_ERROR * np.abs(np.gradient(curve, _PATH_LEVELS))

@@ -82,7 +82,7 @@ class Frame:
         if max(height, width) > _LONGEST_SIDE:
             raise InputError(f"{name}: a frame's sides are limited to {_LONGEST_SIDE} pixels")
         codes = np.empty((height, width, 3), np.uint16)
-        in_order(strips_of(height, width), lambda rows: run(_encode, codes[rows], rgb[rows]))
+        in_order(strips_of(height, width), lambda rows: run(_to_codes, codes[rows], rgb[rows]))
         if codes.max() == len(LEVELS) - 1:
             raise InputError(f"{name}: holds HDR radiance already, not one exposure")
         factor = math.ceil(max(height, width) / _PREVIEW_SIDE)
@@ -122,7 +122,7 @@ class View:
     """True where it did not, and the codes are padding or transparent, not its repeated edge."""
 
 
-def _encode(light: Planes) -> Planes:
+def _to_codes(light: Planes) -> Planes:
     def code(plane: Floats) -> Floats:
         size = np.abs(plane)
         power = 1.055 * np.exp(np.log(np.maximum(size, 1e-3)) * (1 / 2.4)) - 0.055
@@ -151,6 +151,7 @@ def middle(planes: Planes) -> Floats:
 
 
 def levels(codes: Pixels) -> Floats:
+    """As `LEVELS[codes]`, in float32."""
     return (codes.astype(np.float32) - ZERO_CODE) / CODES_PER_UNIT
 
 

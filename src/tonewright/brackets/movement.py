@@ -40,7 +40,7 @@ _SMALLEST_THING, _LEAST_LOSS, _SURROUNDINGS = 60, 0.1, np.ones((21, 21), np.uint
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class FrameLight:
     """A frame's radiance at preview size, with each pixel's noise floor and clipping ceiling."""
 
     radiance: Floats
@@ -48,7 +48,7 @@ class Reading:
     ceiling: Floats
 
     @classmethod
-    def of(cls, view: View, index: int, calibration: Calibration) -> "Reading":
+    def of(cls, view: View, index: int, calibration: Calibration) -> "FrameLight":
         limits = calibration.light_at(np.array([_NOISE, _CLIPPING]))
         limits /= calibration.exposures[index].max()
         planes = (np.full(view.covered.shape, limit, np.float32) for limit in limits)
@@ -68,34 +68,38 @@ class Reading:
         return self.peak < _DIM * self.floor
 
     @property
-    def burnt(self) -> Pixels:
+    def burnt_out(self) -> Pixels:
         """Clipped, or nearly, in every channel."""
         return self.clipped & (lowest(cv2.split(self.radiance)) > _NEAR_WHITE[0] * self.ceiling)
 
-    def copy(self) -> "Reading":
-        return Reading(*(plane.copy() for plane in vars(self).values()))
+    def copy(self) -> "FrameLight":
+        return FrameLight(*(plane.copy() for plane in vars(self).values()))
 
-    def take(self, other: "Reading", where: Pixels) -> None:
+    def take(self, other: "FrameLight", where: Pixels) -> None:
         """Replace the masked pixels by those of `other`."""
         for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             cv2.copyTo(theirs, where.view(np.uint8), mine)
 
 
-def moved_between(first: Reading, second: Reading, strength: float) -> Pixels:
+def moved_between(first: FrameLight, second: FrameLight, strength: float) -> Pixels:
     """A mask of the things that moved. At a `strength` of 2, differences half as large count."""
     ceiling, floor = (
         np.minimum(first.ceiling, second.ceiling),
         np.maximum(first.floor, second.floor),
     )
     one, other = (
-        cv2.GaussianBlur(run(_clamp, _planes(floor, 4), each.radiance, floor, ceiling), (5, 5), 1)
+        cv2.GaussianBlur(
+            run(_clamp, _empty_planes(floor, 4), each.radiance, floor, ceiling), (5, 5), 1
+        )
         for each in (first, second)
     )
     edges = _shared_edges(one, other, 3)
     # Cloud also ends sharply at a roof, but there both frames have the edge.
     width = 3 + 2 * int(max(floor.shape) * _OUTLINE_WIDTH / 2)
     new_edges = _edge_steps(one - other, width) - _EDGE_ERROR * _shared_edges(one, other, width)
-    measured = run(_difference, _planes(floor, 4), one, other, edges, new_edges, floor, ceiling)
+    measured = run(
+        _difference, _empty_planes(floor, 4), one, other, edges, new_edges, floor, ceiling
+    )
     difference, excess, outline, stops = cv2.split(measured)
     usual = _usual_difference(difference, stops, unclipped=one[..., 3] < 0.9 * ceiling)
     clear = (_TIMES_USUAL * usual).clip(*_CLEAR) / strength
@@ -118,7 +122,7 @@ def _outlined_patches(mask: Pixels, outlined: Pixels, certain: Pixels) -> Pixels
     return is_thing.take(np.asarray(patches, np.int32))
 
 
-def _planes(like: Floats, count: int) -> Floats:
+def _empty_planes(like: Floats, count: int) -> Floats:
     return np.empty((*like.shape, count), np.float32)
 
 
@@ -129,6 +133,7 @@ def _clamp(radiance: Planes, floor: Floats, ceiling: Floats) -> Planes:
 
 
 def _shared_edges(one: Floats, other: Floats, width: int) -> Floats:
+    """The step of the edges that both images have."""
     return np.minimum(_edge_steps(one, width), _edge_steps(other, width))
 
 
@@ -178,12 +183,12 @@ def other_shows_movers_better(
     views: Sequence[View], reference: int, calibration: Calibration, strength: float
 ) -> bool:
     """Whether, of two frames, the one that is not the reference better exposes what moved."""
-    shorter, longer = (Reading.of(view, index, calibration) for index, view in enumerate(views))
+    shorter, longer = (FrameLight.of(view, index, calibration) for index, view in enumerate(views))
     seen = views[0].covered & views[1].covered
     moved = moved_between(shorter, longer, strength) & seen
     around = cv2.dilate(moved.view(np.uint8), _SURROUNDINGS).view(bool) & seen & ~moved
     if min(moved.sum(), around.sum()) < _SMALLEST_THING:
         return False
     # A frame that lost only the background has lost it around what moved as well.
-    losses = [lost[moved].mean() - lost[around].mean() for lost in (shorter.dim, longer.burnt)]
+    losses = [lost[moved].mean() - lost[around].mean() for lost in (shorter.dim, longer.burnt_out)]
     return bool(losses[reference] > max(losses[1 - reference], _LEAST_LOSS))

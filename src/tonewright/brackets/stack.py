@@ -49,7 +49,7 @@ def merge_frames(
     black = black_level(originals[0], originals[len(originals) // 2])
     frames = [replace(each, preview=without_black(each.preview, black)) for each in originals]
     white = clipping_level(frames[-1])
-    metered = _metered(frames, white)
+    metered = _metered_index(frames, white)
     leader = metered if reference is None else originals.index(reference)
     warps = find_warps(frames, leader, white) if align else [STILL] * len(frames)
     views = [view_of(frame, warp) for frame, warp in zip(frames, warps, strict=True)]
@@ -95,7 +95,7 @@ def _brightness(frame: Frame) -> float:
     return float(np.mean(grey_levels(inner) ** 2) ** 0.5)
 
 
-def _metered(frames: Sequence[Frame], white: float) -> int:
+def _metered_index(frames: Sequence[Frame], white: float) -> int:
     """The frame nearest the middle that shows a fair part of the scene well."""
     peaks = (levels(highest_channel(frame.preview[::2, ::2])) / white for frame in frames)
     shown = [((peak > 0.1) & (peak < 0.9)).mean() for peak in peaks]

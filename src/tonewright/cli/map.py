@@ -72,15 +72,23 @@ def command(
     from tonewright.jobs.convert import check_output
     from tonewright.jobs.plan import Job, gather, output_suffix, plan, report_leftovers
     from tonewright.jobs.replacement import Replacement
-    from tonewright.jobs.video.plan import VideoOptions, plan_videos
+    from tonewright.jobs.video.plan import plan_videos
 
     with checking_usage():
         if sequence and match is not None:
             raise InputError("--match fixes what --sequence would steady; give one of them")
         if at_once is not None and scheduler is not None:
             raise InputError("--jobs is for this machine; on a cluster, the workers decide")
-        options = VideoOptions.of(videos, fps, codec)
-        clips = plan_videos(inputs, output, extension, options, settings, recursive=recursive)
+        clips = plan_videos(
+            inputs,
+            output,
+            extension,
+            settings,
+            videos=videos,
+            fps=fps,
+            codec=codec,
+            recursive=recursive,
+        )
         suffix = output_suffix(clips.output, clips.extension, settings.depth, lut=True)
         check_output(suffix, settings)
         sources, unread = gather(clips.pictures, recursive=recursive, output=clips.output)

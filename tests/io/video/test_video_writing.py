@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import tonewright
 from tonewright import InputError
-from tonewright.io.colorspace.encoding import LINEAR
+from tonewright.io.colorspace import LINEAR
 from tonewright.io.video.colour import BT709, Coding
 from tonewright.io.video.formats import frame_rate
 from tonewright.io.video.frame import BlockPicture, Blocks

@@ -90,3 +90,12 @@ def test_a_preset_applies_as_to_a_still():
 def test_bad_settings_are_refused_before_any_frame_is_taken(options):
     with pytest.raises(InputError):
         tonewright.tonemap_frames(iter(()), **options)
+
+
+def test_a_generator_keeps_its_frames_alpha():
+    rgba = np.dstack([LIGHT, np.linspace(0, 1, LIGHT.shape[1])[None].repeat(len(LIGHT), axis=0)])
+    listed, generated = (
+        next(tonewright.tonemap_frames(each, "curve")) for each in ([rgba], iter([rgba]))
+    )
+    assert np.array_equal(listed, generated)
+    assert np.abs(generated[:, 48:, 3] - 255 * rgba[:, 48:, 3]).max() <= 1

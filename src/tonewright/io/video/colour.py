@@ -14,17 +14,14 @@ from tonewright.image.kernels.loop import run
 from tonewright.image.rgb import luminance_of
 from tonewright.image.rows import Rows
 from tonewright.image.scene import StatedExposure
-from tonewright.io.colorspace import transfer
-from tonewright.io.colorspace.encoding import CICP_HDR_TRANSFERS, Encoding, from_cicp
-from tonewright.io.colorspace.names import from_name
+from tonewright.io.colorspace import Encoding, transfer
+from tonewright.io.colorspace.names import CICP_HDR_TRANSFERS, from_cicp, from_name
 from tonewright.io.colorspace.primaries import D65, to_rec709
 from tonewright.io.refusals import Unreadable, Unsupported
 
 if TYPE_CHECKING:
     from av.video import VideoFrame
     from av.video.codeccontext import VideoCodecContext
-
-    from tonewright.io.video.container import DolbyVision
 
 Weights = tuple[float, float]
 """The shares of red and of blue in luma."""
@@ -45,6 +42,7 @@ _APPLE_WIDE_GAMUT = (0.725, 0.301, 0.221, 0.814, 0.068, -0.076, *D65)
 
 
 def to_ycbcr(weights: Weights) -> Floats:
+    """The matrix from RGB to Y, Cb and Cr."""
     red, blue = weights
     luma = np.array([red, 1 - red - blue, blue])
     return np.array([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)])
@@ -111,6 +109,7 @@ class Coding:
 
     @cached_property
     def _table(self) -> Floats | None:
+        """The light of each signal level. None unless one curve serves all three channels."""
         if self.encoding.mixes_channels:
             return None
         values = self.encoding.transfer(np.linspace(0, self._peak_signal, _TABLE_SIZE)[:, None])
@@ -118,7 +117,7 @@ class Coding:
 
     @cached_property
     def _formula(self) -> Callable[..., list[Floats]]:
-        """It gives light if it has a table, and otherwise the signal."""
+        """The kernel from codes to light; or only to the RGB signal, if there is no `_table`."""
         black, spans = code_levels(self.bits, self.full_range)
         if self.weights is None:
             black, to_rgb = black[[0, 0, 0]], np.eye(3)[[2, 0, 1]] / spans[0]
@@ -170,17 +169,15 @@ class Tags(NamedTuple):
         codes = source.color_primaries, source.color_trc, source.colorspace
         return cls(*codes, source.color_range == _FULL_RANGE)
 
-    def over(self, other: "Tags") -> "Tags":
+    def completed_by(self, other: "Tags") -> "Tags":
         """With the other's tags where these are missing."""
-        primaries, curve, matrix = (
-            theirs if own == _UNSPECIFIED else own
-            for own, theirs in zip(self[:3], other[:3], strict=True)
-        )
+        pairs = zip(self[:3], other[:3], strict=True)
+        primaries, curve, matrix = (theirs if own == _UNSPECIFIED else own for own, theirs in pairs)
         return Tags(primaries, curve, matrix, self.full_range or other.full_range)
 
 
-def with_dolby_vision(tags: Tags, first: "VideoFrame", record: "DolbyVision | None") -> Tags:
-    """The container's tags, completed by its Dolby Vision record. Refuses what only Dolby can show.
+def with_dolby_vision(tags: Tags, first: "VideoFrame", base_layer: int | None) -> Tags:
+    """The tags, completed by a Dolby Vision record's `base_layer`. Refuses profile 5.
 
     Tools that copy or convert a clip lose the record, or keep a stale one, so the stream decides.
     """
@@ -192,14 +189,14 @@ def with_dolby_vision(tags: Tags, first: "VideoFrame", record: "DolbyVision | No
         has_base_layer = header[_RPU_PROFILE_OFFSET] != 0
     else:
         names_its_matrix = Tags.of(first).matrix in _WEIGHTS
-        has_base_layer = record is None or record.base_layer != 0 or names_its_matrix
+        has_base_layer = base_layer != 0 or names_its_matrix
     if not has_base_layer:
         raise Unreadable(
             "Dolby Vision profile 5 has no HDR10 or HLG base layer, and only Dolby's decoder can "
             "show its colours; export it as HDR10, HLG or profile 8"
         )
-    curve = _BASE_LAYER_TRANSFERS.get(record.base_layer if record else 0, _UNSPECIFIED)
-    return tags.over(Tags(_UNSPECIFIED, curve, _UNSPECIFIED, False))
+    curve = _BASE_LAYER_TRANSFERS.get(base_layer or 0, _UNSPECIFIED)
+    return tags.completed_by(Tags(_UNSPECIFIED, curve, _UNSPECIFIED, False))
 
 
 def is_always_full_range(colorspace: str) -> bool:

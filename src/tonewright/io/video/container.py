@@ -29,6 +29,7 @@ _CUT_SHORT = "the file ends before the video does"
 BLANK_PART = "part of the file is blank, as after an interrupted copy"
 # Fewer zeros may be a recorder's padding to the end of a disk block.
 _BLANK_BLOCK = bytes(4096)
+_LAYOUTS = {"360°": "equirectangular|cubemap|fisheye", "3D": "side by side|top and bottom"}
 _LOGGING = threading.Lock()
 # PyAV 18 refuses tags that are not UTF-8 unless told otherwise. Later releases lack the option.
 _LENIENT_TAGS: dict[str, Any] = (
@@ -36,25 +37,20 @@ _LENIENT_TAGS: dict[str, Any] = (
 )
 
 
-class DolbyVision(NamedTuple):
-    profile: int
-    base_layer: int
-    """0 if nothing but Dolby Vision can show it; 1 and 6 for HDR10, 2 for SDR and 4 for HLG."""
-
-
 class SideData(NamedTuple):
     """What the container says of a video track, beside its codec."""
 
-    dolby_vision: DolbyVision | None
+    dolby_base_layer: int | None
+    """From a Dolby Vision record: 0 for none; 1 and 6 for HDR10, 2 for SDR and 4 for HLG."""
     margins: tuple[int, ...]
     """The pixels that players hide at the left, right, top and bottom."""
-    is_spherical: bool
-    is_stereoscopic: bool
+    layouts: list[str]
+    """Those of "360°" and "3D" that it is tagged as."""
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """`naming`, with FFmpeg's errors too."""
+    """Turn what goes wrong in the block, in FFmpeg too, into a FileError that names this file."""
     with naming(path):
         try:
             yield
@@ -76,12 +72,11 @@ def opened(path: Path) -> Iterator[InputContainer]:
 
 def _demuxer(file: BinaryIO) -> str:
     start = file.read(1024)
-    name = next((name for name, mark in _DEMUXERS.items() if re.match(mark, start, re.S)), None)
-    if name is None:
-        raise Unreadable(
-            "not an MP4, MOV, MKV, WebM or MPEG-TS video" if start else "the file is empty"
-        )
-    return name
+    for name, mark in _DEMUXERS.items():
+        if re.match(mark, start, re.S):
+            return name
+    cause = "not an MP4, MOV, MKV, WebM or MPEG-TS video" if start else "the file is empty"
+    raise Unreadable(cause)
 
 
 def check_whole(path: Path) -> None:
@@ -150,10 +145,8 @@ def _mp4_end(file: BinaryIO) -> int:
 def main_video(container: InputContainer) -> VideoStream:
     """The first video track that is no cover picture or thumbnail."""
     pictures = Disposition.attached_pic | Disposition.timed_thumbnails
-    stream = next(
-        (each for each in container.streams.video if not each.disposition & pictures), None
-    )
-    if stream is None:
+    videos = (each for each in container.streams.video if not each.disposition & pictures)
+    if (stream := next(videos, None)) is None:
         raise Unreadable("it holds no video")
     if stream.codec_context is None:
         raise Unsupported("a video codec that PyAV cannot decode")
@@ -164,19 +157,18 @@ def main_video(container: InputContainer) -> VideoStream:
 
 
 def side_data(container: InputContainer, stream: VideoStream) -> SideData:
-    """PyAV gives this only in FFmpeg's printed summary of the file."""
+    """Read what the container says of the track. PyAV gives it only in FFmpeg's summary."""
     with _logging():
         summary = container.dumps_format()  # type: ignore[attr-defined]
     track = re.split(r"(?m)^ {2,4}Stream #0:(?=\d)", summary)
     own = next((each for each in track[1:] if re.match(rf"{stream.index}\D", each)), "")
     text = own.partition("\n    Side data:\n")[2]
-    dolby = re.search(r"DOVI configuration .* profile: (\d+),.* compatibility id: (\d+)", text)
+    dolby = re.search(r"DOVI configuration .* compatibility id: (\d+)", text)
     margins = re.search(r"Frame Cropping: (\d+)/(\d+)/(\d+)/(\d+)", text)
     return SideData(
-        DolbyVision(int(dolby[1]), int(dolby[2])) if dolby else None,
+        int(dolby[1]) if dolby else None,
         tuple(map(int, margins.groups())) if margins else (0, 0, 0, 0),
-        bool(re.search("equirectangular|cubemap|fisheye", text)),
-        bool(re.search("side by side|top and bottom", text)),
+        [name for name, words in _LAYOUTS.items() if re.search(words, text)],
     )
 
 

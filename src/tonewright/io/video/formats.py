@@ -80,6 +80,11 @@ class Container:
     copies: frozenset[str] | None
     """The audio and subtitle codecs that players expect in it. None is all that it can hold."""
 
+    @property
+    def is_mpeg(self) -> bool:
+        """Whether it is made of boxes, as MP4 and MOV are. The others are Matroska."""
+        return self.muxer in ("mp4", "mov")
+
 
 _MPEG_TRACKS = frozenset({"aac", "mp3", "ac3", "eac3", "alac", "mov_text"})
 _PCM = frozenset(
@@ -110,10 +115,8 @@ def codec_named(typed: object) -> str:
 
 
 def default_suffix(codec: str | None) -> str:
-    return next(
-        (suffix for suffix, each in CONTAINERS.items() if codec in each.codecs),
-        next(iter(CONTAINERS)),
-    )
+    """That of the first container which can hold the codec."""
+    return next((suffix for suffix, each in CONTAINERS.items() if codec in each.codecs), ".mp4")
 
 
 def choose_codec(suffix: str, codec: str | None) -> str:

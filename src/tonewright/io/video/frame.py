@@ -87,10 +87,8 @@ class Frame:
     def blocks(self) -> tuple[Blocks, StreamedScene] | None:
         """Its 2x2 blocks and the light of their darkest and brightest, if it is opaque 4:2:0."""
         luma, *chroma = (upright(plane, self.orientation).shape for plane in self.planes)
-        if (
-            luma != self.shape
-            or [(2 * rows, 2 * columns) for rows, columns in chroma] != [luma] * 2
-        ):
+        is_420 = [(2 * rows, 2 * columns) for rows, columns in chroma] == [luma] * 2
+        if luma != self.shape or not is_420:
             return None
         # The chroma passes through in place, so it must lie where the written video has it.
         left = upright(np.arange(9).reshape(3, 3), self.orientation)[1, 0]

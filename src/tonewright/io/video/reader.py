@@ -77,7 +77,7 @@ class Clip:
             stream.codec_context.thread_count = 1
             if (first := next(_decoded(container, stream), None)) is None:
                 raise Unreadable("its video has no frames")
-            self._tags = with_dolby_vision(tags, first, stated.dolby_vision)
+            self._tags = with_dolby_vision(tags, first, stated.dolby_base_layer)
             if colorspace is not None and is_always_full_range(colorspace):
                 self._tags = self._tags._replace(full_range=True)
             if colorspace is None and (curve := read_log_curve(path)):
@@ -96,17 +96,14 @@ class Clip:
             height, width = planes[0].shape
             sides = height, _square_width(width, stream.sample_aspect_ratio)
             self.shape = sides[::-1] if self._orientation > 4 else sides
-        self.exposure = coding.exposure
+        self.fps, self.exposure = rate, coding.exposure
         self.frame_bytes = sum(plane.nbytes for plane in planes)
-
-    @property
-    def fps(self) -> Fraction:
-        return self.timing.rate
 
     def __iter__(self) -> Iterator[Scene]:
         return (frame.scene() for frame in self.frames())
 
     def frames(self) -> Iterator[Frame]:
+        """Decode the clip, with timestamps that always rise."""
         tick, rate, start = self.timing
         with opened(self.path) as container, reading(self.path):
             stream = main_video(container)
@@ -127,7 +124,7 @@ class Clip:
 
     def _unpacked(self, frame: VideoFrame) -> tuple[list[Pixels], Coding, Siting]:
         """The part that players show, as three or four planes, and how to read them."""
-        tags, layout = Tags.of(frame).over(self._tags), frame.format
+        tags, layout = Tags.of(frame).completed_by(self._tags), frame.format
         if not _PLANAR.fullmatch(layout.name):
             kind = "gbr{}p16le" if layout.is_rgb or layout.has_palette else "yuv{}444p16le"
             has_alpha = any(each.is_alpha for each in layout.components)
@@ -142,18 +139,13 @@ class Clip:
         left, right, top, bottom = self._margins
         if left + right >= frame.width or top + bottom >= frame.height:
             return planes, coding, self._siting
-        planes = [
-            plane[
-                _inside(top, bottom, frame.height, len(plane)),
-                _inside(left, right, frame.width, plane.shape[1]),
-            ]
-            for plane in planes
-        ]
+        planes = [each[_inside(top, bottom, frame.height, len(each))] for each in planes]
+        planes = [each[:, _inside(left, right, frame.width, each.shape[1])] for each in planes]
         return planes, coding, (self._siting[0] - left % 2, self._siting[1] - top % 2)
 
 
 def codec_threads(shape: tuple[int, ...]) -> int:
-    """One more than the cores, since threads wait for each other's frames."""
+    """The threads for a codec: one more than the cores, since they wait for each other's frames."""
     return max(1, min(thread_count() + 1, _THREAD_PIXELS // (shape[0] * shape[1])))
 
 
@@ -196,9 +188,8 @@ def _decoder(stream: VideoStream) -> VideoCodecContext:
 def _deinterlaced(frames: Iterator[VideoFrame], stream: VideoStream) -> Iterator[VideoFrame]:
     graph = av.filter.Graph()
     source, sink = graph.add_buffer(template=stream), graph.add("buffersink")
-    graph.link_nodes(
-        source, graph.add("bwdif", "mode=send_frame:deint=interlaced"), sink
-    ).configure()
+    bwdif = graph.add("bwdif", "mode=send_frame:deint=interlaced")
+    graph.link_nodes(source, bwdif, sink).configure()
     for frame in itertools.chain(frames, [None]):
         graph.vpush(frame)
         with suppress(BlockingIOError, EOFError):
@@ -211,13 +202,14 @@ def _deinterlaced(frames: Iterator[VideoFrame], stream: VideoStream) -> Iterator
 
 
 def _square_width(width: int, pixel_aspect: Fraction | None) -> int:
-    """Pictures, and some pairs of codec and container, have no way to state another pixel shape."""
+    """The width in square pixels, which are all that pictures and some videos can state."""
     if not pixel_aspect or pixel_aspect == 1 or not 1 / 4 <= pixel_aspect <= 4:
         return width
     return 2 * max(1, round(width * pixel_aspect / 2))
 
 
 def _orientation(frame: VideoFrame) -> int:
+    """As EXIF numbers it."""
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return 1
     turn = np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]] / 1.0

@@ -47,7 +47,7 @@ class Tracks:
         output = video.container
         assert isinstance(output, OutputContainer)
         self._path, self._output, self._start = path, output, start
-        self._hides_cuts = kind.muxer in ("mp4", "mov")
+        self._hides_cuts = kind.is_mpeg
         self._conversions: dict[int, Conversion] = {}
         self.left_out: list[str] = []
         """What could not be carried over, and why, in words for the user."""
@@ -63,8 +63,8 @@ class Tracks:
                 self.left_out.append(f"{name}, whose captions hold a position")
             elif (added := _added(stream, output, kind)) is not None:
                 track, self._conversions[stream.index] = added
-                track.metadata.update(privacy.allowed(_only(stream, "title", "handler_name")))
-                track.metadata.update(_only(stream, "language"))
+                track.metadata.update(privacy.allowed(_tags_named(stream, "title", "handler_name")))
+                track.metadata.update(_tags_named(stream, "language"))
                 track.disposition = stream.disposition
             elif stream.type in ("audio", "subtitle"):
                 self.left_out.append(f"{name}, which this kind of file cannot take")
@@ -84,11 +84,9 @@ class Tracks:
         self._output.set_chapters(chapters)
         original = main_video(source)
         for stream in (*source.streams.data, original):
-            video.metadata.update(privacy.allowed(_only(stream, "timecode")))
-        stated = side_data(source, original)
-        for layout, is_stated in (("360°", stated.is_spherical), ("3D", stated.is_stereoscopic)):
-            if is_stated:
-                self.left_out.append(f"its {layout} tags, so players will show the video flat")
+            video.metadata.update(privacy.allowed(_tags_named(stream, "timecode")))
+        for layout in side_data(source, original).layouts:
+            self.left_out.append(f"its {layout} tags, so players will show the video flat")
 
     def carry(self, until: Fraction | float = math.inf) -> None:
         """Write what plays before so many seconds, which keeps the tracks interleaved."""
@@ -114,8 +112,8 @@ class Tracks:
         return packet.is_discard and not is_hidden
 
 
-def _only(stream: Stream, *names: str) -> dict[str, str]:
-    """Those of a track's tags. Matroska spells some in capitals."""
+def _tags_named(stream: Stream, *names: str) -> dict[str, str]:
+    """The track's tags that have these names. Matroska spells some in capitals."""
     return {name.lower(): text for name, text in stream.metadata.items() if name.lower() in names}
 
 
@@ -131,6 +129,7 @@ def _captions_have_position(path: Path, stream: Stream) -> bool:
 def _added(
     stream: Stream, output: OutputContainer, kind: Container
 ) -> tuple[Stream, Conversion] | None:
+    """A track in the output for this one: a copy, or else encoded anew. None if neither can be."""
     if not isinstance(stream, AudioStream | SubtitleStream) or stream.codec_context is None:
         return None
     # A broadcast may announce a track that it never sends.
@@ -175,11 +174,8 @@ def _encoded_sound(
             for each in stream.decode(packet)
             for mixed in resampler(each.format.name, each.layout.name, each.rate).resample(each)
         ]
-        return [
-            each
-            for frame in (*frames, *([] if packet.size else [None]))
-            for each in track.encode(frame)
-        ]
+        flush = [] if packet.size else [None]
+        return [each for frame in (*frames, *flush) for each in track.encode(frame)]
 
     return track, convert
 

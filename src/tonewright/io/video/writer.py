@@ -2,14 +2,14 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 import cv2
@@ -45,12 +45,14 @@ _BT709, _LIMITED_RANGE = 1, 1
 _LONGEST_SIDE, _LARGE_PIXELS = 8192, 2048 * 1152
 _SMALL_PIXELS, _FINER_WHEN_SMALL = 1024 * 576, 3
 _MPEG_OPTIONS = {"movflags": "faststart+use_metadata_tags+write_colr"}
-_MUXER_OPTIONS = {"mp4": _MPEG_OPTIONS, "mov": _MPEG_OPTIONS}
 # A checksum would not follow the seal, and sound that starts early must not delay the frames.
 _MATROSKA_OPTIONS = {"write_crc32": "0", "avoid_negative_ts": "disabled"}
 _SVT_LOG = "SVT_LOG"
 
-_GRAIN_LEVELS, _GRAIN_ROWS = 0.85, 256
+# In 8-bit levels. Luma counts from black, and chroma from grey.
+_BLACK, _GREY, _WHITE = 16, 128, 219
+_TO_LEVELS = to_ycbcr(BT709) * code_levels(8, full_range=False)[1][:, None]
+_GRAIN_CODES, _GRAIN_ROWS = 0.85, 256
 
 
 class TimedPicture(NamedTuple):
@@ -87,20 +89,20 @@ def encode(path: Path, pictures: Iterable[TimedPicture], spec: VideoSpec) -> lis
         raise InputError("a video needs at least one frame")
     shape, pictures = first.picture.shape, itertools.chain([first], pictures)
     del first
+    tags = {} if spec.source is None else spec.privacy.allowed(read_tags(spec.source))
+    tags = carried_tags(tags, spec.record, spec.copyright, spec.additions)
+    # FFmpeg would write it both in the headers and as a key, and it would read back twice.
+    if date := header_date(tags) if kind.is_mpeg else None:
+        del tags[DATE]
     with ExitStack() as files:
-        source = None if spec.source is None else files.enter_context(opened(spec.source))
-        options = _MUXER_OPTIONS.get(kind.muxer, _MATROSKA_OPTIONS)
+        options = _MPEG_OPTIONS if kind.is_mpeg else _MATROSKA_OPTIONS
         output = av.open(f"file:{path}", "w", kind.muxer, container_options=options)
         try:
-            video = _add_video(output, codec, shape, spec, tagged=kind.muxer in _MUXER_OPTIONS)
-            tags = {} if spec.source is None else spec.privacy.allowed(read_tags(spec.source))
-            tags = carried_tags(tags, spec.record, spec.copyright, spec.additions)
-            # FFmpeg would write it both in the headers and as a key, and it would read back twice.
-            if date := header_date(tags) if kind.muxer in _MUXER_OPTIONS else None:
-                del tags[DATE]
+            video = _add_video(output, codec, shape, spec, tagged=kind.is_mpeg)
             output.metadata.update(tags)
             tracks = None
-            if source is not None and spec.source is not None:
+            if spec.source is not None:
+                source = files.enter_context(opened(spec.source))
                 start = spec.timing.start * spec.timing.tick
                 tracks = Tracks(spec.source, source, video, kind, spec.privacy, start)
             _write_frames(output, video, pictures, shape, tracks)
@@ -124,10 +126,8 @@ def _add_video(
     height, width = (side + side % 2 for side in shape[:2])
     if max(height, width) > _LONGEST_SIDE:
         raise OSError(f"{width}x{height} is over a video's limit of {_LONGEST_SIDE} pixels a side")
-    if min(height, width) < codec.shortest_side:
-        raise OSError(
-            f"{width}x{height} is under this codec's limit of {codec.shortest_side} a side"
-        )
+    if min(height, width) < (shortest := codec.shortest_side):
+        raise OSError(f"{width}x{height} is under this codec's limit of {shortest} a side")
     options = codec.options | (codec.when_large if height * width > _LARGE_PIXELS else {})
     if codec.rate_factors is not None:
         # Players enlarge a small frame, and its faults with it.
@@ -210,16 +210,17 @@ def store_bt709(picture: Image | BlockPicture, planes: Sequence[Pixels], bits: i
     """
     luma, *chroma = planes
     height, width = luma.shape
-    down, formulas = height // len(chroma[0]), _formulas(bits)
+    down, codes_per_level = height // len(chroma[0]), 2.0 ** (bits - 8)
 
     def store_pixels(strip: slice, image: Image) -> Floats:
+        """Write the strip's luma, and return its Cb and Cr at the chroma planes' size."""
         rgb = image[strip]
         missing = [(0, strip.stop - strip.start - len(rgb)), (0, width - rgb.shape[1]), (0, 0)]
         if np.any(missing):
             rgb = np.pad(rgb, missing, "edge")
-        run(formulas.luma, luma[strip], rgb, _grain(width, 2, strip))
+        run(_pixel_luma, luma[strip], rgb, _grain(width, 2, strip), codes_per_level)
         colour = np.empty((len(rgb) // down, 1 + width, 2), np.float32)
-        run(formulas.colour, colour[:, 1:], rgb[::down], rgb[down - 1 :: down])
+        run(_mean_colour, colour[:, 1:], rgb[::down], rgb[down - 1 :: down])
         colour[:, 0] = colour[:, 1]
         halved = np.empty((len(colour), width // 2, 2), np.float32)
         return run(_left_sited, halved, colour[:, :-1:2], colour[:, 1::2], colour[:, 2::2])
@@ -227,15 +228,12 @@ def store_bt709(picture: Image | BlockPicture, planes: Sequence[Pixels], bits: i
     def store_blocks(strip: slice, picture: BlockPicture) -> Floats:
         rgb, codes = picture.ends[strip], picture.blocks.ends[strip]
         lines = np.empty((len(rgb) // 2, width // 2, 4), np.float32)
-        run(formulas.line, lines, rgb[::2], rgb[1::2], codes[::2], codes[1::2])
-        shape = len(rgb), width // 2, 2
-        run(
-            formulas.on_line,
-            luma[strip].reshape(shape),
-            picture.blocks.luma[strip].reshape(shape),
-            Picked(lines[..., 2:], np.arange(len(rgb)) // 2),
-            _grain(width, 2, strip, every=2),
+        run(_block_line, lines, rgb[::2], rgb[1::2], codes[::2], codes[1::2])
+        target, source = (
+            each[strip].reshape(len(rgb), -1, 2) for each in (luma, picture.blocks.luma)
         )
+        line = Picked(lines[..., 2:], np.arange(len(rgb)) // 2)
+        run(_block_luma, target, source, line, _grain(width, 2, strip, every=2), codes_per_level)
         return lines
 
     @repeating()
@@ -245,12 +243,44 @@ def store_bt709(picture: Image | BlockPicture, planes: Sequence[Pixels], bits: i
         else:
             colour = store_pixels(strip, picture)
         part = slice(strip.start // down, strip.stop // down)
+        grain = _grain(width // 2, 1, part)
         for index, plane in enumerate(chroma):
-            run(formulas.chroma, plane[part], colour[..., index], _grain(width // 2, 1, part))
+            run(_chroma_code, plane[part], colour[..., index], grain, codes_per_level)
 
     mapped_width = width // 2 if isinstance(picture, BlockPicture) else width
     count = -(-height * mapped_width // KERNEL_STRIP_PIXELS)
     in_order(split(height, 2 * -(-height // (2 * count))), store)
+
+
+def _pixel_luma(rgb: Planes, grain: Floats, codes_per_level: Floats) -> Floats:
+    return _luma_code(mixed(_TO_LEVELS[:1], rgb)[0], grain, codes_per_level)
+
+
+def _block_line(dark: Planes, bright: Planes, lowest: Floats, highest: Floats) -> list[Floats]:
+    """A block's Cb and Cr, and the slope and offset of its luma over the source's code."""
+    low, high = (mixed(_TO_LEVELS[:1], each)[0] for each in (dark, bright))
+    slope = (high - low) / np.maximum(highest - lowest, 1)
+    return [*_mean_colour(dark, bright), slope, low - slope * lowest]
+
+
+def _block_luma(codes: Planes, line: Planes, grain: Floats, codes_per_level: Floats) -> Planes:
+    return [_luma_code(code * line[0] + line[1], grain, codes_per_level) for code in codes]
+
+
+def _mean_colour(first: Planes, second: Planes) -> list[Floats]:
+    return mixed(_TO_LEVELS[1:] / 2, [a + b for a, b in zip(first, second, strict=True)])
+
+
+def _luma_code(level: Floats, grain: Floats, codes_per_level: Floats) -> Floats:
+    """The grain fades out at black and white, which stay exact."""
+    room = np.minimum(level, _WHITE - level) * codes_per_level
+    return (level + _BLACK) * codes_per_level + grain * np.minimum(room * 0.5, 1) + 0.5
+
+
+def _chroma_code(level: Floats, grain: Floats, codes_per_level: Floats) -> Floats:
+    """The grain fades out at grey."""
+    room = np.abs(level) * codes_per_level
+    return (level + _GREY) * codes_per_level + grain * np.minimum(room * 0.5, 1) + 0.5
 
 
 def _left_sited(before: Planes, own: Planes, after: Planes) -> list[Floats]:
@@ -266,51 +296,12 @@ def _grain(width: int, cell: int, rows: slice, every: int = 1) -> Picked:
 
 @lru_cache(4)
 def _grain_rows(width: int, cell: int) -> Floats:
-    """Noise without low frequencies, in levels.
+    """Noise without low frequencies, in code values.
 
     An encoder smooths a picture's finest dither away, and the bands come back. This is just coarse
     enough to be kept, and it stays put from frame to frame, so that it is stored only once.
     """
     shape = (_GRAIN_ROWS // cell, width // cell)
-    noise = np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32) * _GRAIN_LEVELS
+    noise = np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32) * _GRAIN_CODES
     noise -= cv2.GaussianBlur(noise, (0, 0), 1.5)
     return noise.repeat(cell, axis=0).repeat(cell, axis=1)
-
-
-class _Formulas(NamedTuple):
-    luma: Callable[..., Any]
-    colour: Callable[..., Any]
-    line: Callable[..., Any]
-    on_line: Callable[..., Any]
-    chroma: Callable[..., Any]
-
-
-@cache
-def _formulas(bits: int) -> _Formulas:
-    """Levels count from black and from grey. The grain fades out there and at white."""
-    black, spans = code_levels(bits, full_range=False)
-    to_levels = to_ycbcr(BT709) * spans[:, None]
-
-    def luma_code(level: Floats, grain: Floats) -> Floats:
-        room = np.minimum(level, float(spans[0]) - level)
-        return level + grain * np.minimum(room * 0.5, 1) + float(black[0] + 0.5)
-
-    def luma(rgb: Planes, grain: Floats) -> Floats:
-        return luma_code(mixed(to_levels[:1], rgb)[0], grain)
-
-    def colour(upper: Planes, lower: Planes) -> list[Floats]:
-        return mixed(to_levels[1:] / 2, [a + b for a, b in zip(upper, lower, strict=True)])
-
-    def line(dark: Planes, bright: Planes, lowest: Floats, highest: Floats) -> list[Floats]:
-        """A block's colour, and the slope and offset of its level over the source's code."""
-        low, high = (mixed(to_levels[:1], each)[0] for each in (dark, bright))
-        slope = (high - low) / np.maximum(highest - lowest, 1)
-        return [*colour(dark, bright), slope, low - slope * lowest]
-
-    def on_line(codes: Planes, line: Planes, grain: Floats) -> list[Floats]:
-        return [luma_code(code * line[0] + line[1], grain) for code in codes]
-
-    def chroma(level: Floats, grain: Floats) -> Floats:
-        return level + grain * np.minimum(np.abs(level) * 0.5, 1) + float(black[1] + 0.5)
-
-    return _Formulas(luma, colour, line, on_line, chroma)

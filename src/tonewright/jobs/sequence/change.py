@@ -18,19 +18,20 @@ _BLOCK = 16
 _SIDE = 6 * _BLOCK
 # In sketch pixels: how far the whole view may move, and how far a block may move on its own.
 _PAN, _DRIFT = 24, 3
-# In natural-log units.
-_FAINTEST_TEXTURE = 0.01
-_SAME_LIGHT = 0.05
+# In natural-log units: the faintest detail that is texture, and a change that counts as none.
+_FAINTEST_TEXTURE, _SAME_LIGHT = 0.01, 0.05
+# A block whose structure correlates by less than this with the frame before is new.
 _SAME_STRUCTURE = 0.5
-_MOSTLY_STILL = 0.65
-_SIZEABLE = 0.15
+# Shares of the frame that, if unchanged, show the scene, and the light on it, to be the same.
+_MOSTLY_STILL, _SIZEABLE = 0.65, 0.15
+
 
 CALM_FRAMES = 4
 """A dissolve has at least this much of a shot on each side."""
 # In frames: how often old structure is looked for, and at what ages.
 _INTERVAL, _AGES = 4, (4, 8, 16, 32, 64, 128)
-_LONGEST = 240
-# Correlations of structure.
+_LONGEST = 240  # frames of a dissolve
+# Correlations of structure: under the first it is gone, and over the second it lasts.
 _GONE, _PERSISTENT = 0.4, 0.6
 # Shares of the frame, and of the energy of structure that has texture everywhere.
 _LEAST_OVERLAP, _LEAST_TEXTURE = 0.2, 0.02
@@ -57,66 +58,69 @@ def sketch_of(scene: Reduced) -> Floats:
 
 
 def change_between(before: Floats, after: Floats) -> Change:
+    """Compare the sketches of two frames in a row."""
     if np.array_equal(before, after):
         return Change(0.0, 0.0)
-    old, new = structure_of(before), structure_of(after)
+    old, new = _structure(before), _structure(after)
     scores = cv2.matchTemplate(new, old[_PAN:-_PAN, _PAN:-_PAN], cv2.TM_CCORR)
     right, down = (place - _PAN for place in cv2.minMaxLoc(scores)[3])
     # What moved may be the view, or only a subject in front of it.
     return min(
         (
-            _compare(*(_overlap(*pair, *shift) for pair in ((before, after), (old, new))))
+            _aligned_change(*(_overlap(*pair, *shift) for pair in ((before, after), (old, new))))
             for shift in ((0, 0), (down, right))
         ),
         key=lambda spread_and_change: spread_and_change[0],
     )[1]
 
 
-def _compare(light: list[Floats], structure: list[Floats]) -> tuple[float, Change]:
-    """How unevenly the light changed, and the change."""
+def _aligned_change(light: list[Floats], structure: list[Floats]) -> tuple[float, Change]:
+    """For two aligned sketches and their structures: how uneven the change is, and the change."""
     gains = light[1] - light[0]
-    gain = median(gains)
+    gain = _median(gains)
     # Grain is new in every frame, so only larger forms can tell that the scene has changed.
-    forms = _forms(gains)
-    tolerance = _SAME_LIGHT + 0.5 * median(np.abs(gains - forms))
+    forms = _without_grain(gains)
+    tolerance = _SAME_LIGHT + 0.5 * _median(np.abs(gains - forms))
     still = np.mean(np.abs(forms - gain) < tolerance) > _MOSTLY_STILL
     novelty = 0.0 if still else _novelty(*structure)
     bright, dark = light if gain < 0 else light[::-1]
-    if novelty and _drowns(bright, dark, novelty):
+    if novelty and _is_lost_in_grain(bright, dark, novelty):
         novelty = 0.0
-    spread = median(np.abs(gains - gain))
+    spread = _median(np.abs(gains - gain))
     # A lamp's spill can cover most of the frame. Noise alone never leaves this much unchanged.
     if np.mean(np.abs(gains) < abs(gain) / 4) > _SIZEABLE:
         gain = 0.0
     return spread, Change(gain, novelty)
 
 
-def median(plane: Floats) -> float:
+def _median(plane: Floats) -> float:
     """The upper of two middle values. NumPy's own takes several times as long."""
     return float(np.partition(plane, plane.size // 2, axis=None)[plane.size // 2])
 
 
-def _forms(plane: Floats) -> Floats:
+def _without_grain(plane: Floats) -> Floats:
     return cv2.medianBlur(cv2.medianBlur(plane, 5), 5)
 
 
-def _drowns(bright: Floats, dark: Floats, novelty: float) -> bool:
+def _is_lost_in_grain(bright: Floats, dark: Floats, novelty: float) -> bool:
     """Whether `dark` is mostly grain, or is `bright` with more grain, as at the end of a fade."""
-    bright_forms, dark_forms = _forms(bright), _forms(dark)
-    grain = median(np.abs(dark - dark_forms))
-    if median(np.abs(dark_forms - median(dark_forms))) < 0.6 * grain:
+    bright_forms, dark_forms = _without_grain(bright), _without_grain(dark)
+    grain = _median(np.abs(dark - dark_forms))
+    if _median(np.abs(dark_forms - _median(dark_forms))) < 0.6 * grain:
         return True
     alike = cv2.matchTemplate(bright_forms, dark_forms, cv2.TM_CCOEFF_NORMED).item() > 0.85
-    return bool(alike and novelty < 0.8 and grain > 1.2 * median(np.abs(bright - bright_forms)))
+    return bool(alike and novelty < 0.8 and grain > 1.2 * _median(np.abs(bright - bright_forms)))
 
 
-def structure_of(sketch: Floats) -> Floats:
-    """Detail of even strength, whatever the light."""
+def _structure(sketch: Floats) -> Floats:
+    """The sketch's fine detail over its local strength, which is the same under any light."""
     detail = sketch - cv2.GaussianBlur(sketch, (0, 0), 2)
     return detail / (np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), 2)) + _FAINTEST_TEXTURE)
 
 
 def _overlap(before: Floats, after: Floats, down: int, right: int) -> list[Floats]:
+    """The parts of two sketches that show the same things, after the view moved so far."""
+
     def kept(shift: int) -> slice:
         return slice(max(shift, 0), _SIDE + min(shift, 0))
 
@@ -124,6 +128,7 @@ def _overlap(before: Floats, after: Floats, down: int, right: int) -> list[Float
 
 
 def _novelty(old: Floats, new: Floats) -> float:
+    """The share of the textured blocks of `old` that `new` does not show nearby."""
     padded = np.pad(new, _DRIFT)
     changed = []
     for top in range(0, len(old) - _BLOCK + 1, _BLOCK):
@@ -152,7 +157,7 @@ class Trace(NamedTuple):
 
 
 class Tracker:
-    """Takes the sketches of a sequence in order."""
+    """Follows structure by optical flow. Call it with each sketch of a sequence, in order."""
 
     def __init__(self) -> None:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
@@ -171,18 +176,18 @@ class Tracker:
         self._repeats = self._repeats + 1 if is_repeat else 0
         if self._repeats > _INTERVAL:
             return Trace(float(sketch.mean()), 0.0, 1.0, 0.0, 0)
-        structure = structure_of(smooth)
+        structure = _structure(smooth)
         guide = cv2.convertScaleAbs(structure + 2.5, alpha=50)
         grid = np.dstack([*np.indices(sketch.shape, np.float32)[::-1]])
         drift, likeness, speed, renewed_within = 0.0, 1.0, 0.0, 0
         if self._before is not None:
             old_smooth, old_structure, old_guide = self._before
             flow = self._flow.calc(guide, old_guide, None)  # type: ignore[call-overload]
-            places, speed = grid + flow, median(np.abs(flow[::8, ::8]).sum(axis=2))
-            moved = _followed(old_smooth, places, cv2.BORDER_REPLICATE)
-            drift = median(np.abs(cv2.blur(smooth - moved, (7, 7))))
+            places, speed = grid + flow, _median(np.abs(flow[::8, ::8]).sum(axis=2))
+            moved = _sampled(old_smooth, places, cv2.BORDER_REPLICATE)
+            drift = _median(np.abs(cv2.blur(smooth - moved, (7, 7))))
             likeness = _likeness(structure, old_structure, places) or 0.0
-            self._in_newest = _followed(self._in_newest, places)
+            self._in_newest = _sampled(self._in_newest, places)
         if self._count % _INTERVAL == 0:
             renewed_within = self._look_back(structure)
             self._earlier.appendleft((structure, grid))
@@ -191,8 +196,9 @@ class Tracker:
         return Trace(float(sketch.mean()), drift, likeness, speed, renewed_within)
 
     def _look_back(self, structure: Floats) -> int:
+        """Carry the earlier structures to this frame, and find `Trace.renewed_within`."""
         for index, (old, places) in enumerate(list(self._earlier)):
-            self._earlier[index] = (old, _followed(places, self._in_newest))
+            self._earlier[index] = (old, _sampled(places, self._in_newest))
         oldest = len(self._earlier) * _INTERVAL
         for age in sorted({min(age, oldest) for age in _AGES} - {0}):
             likeness = _likeness(structure, *self._earlier[age // _INTERVAL - 1])
@@ -201,15 +207,15 @@ class Tracker:
         return 0
 
 
-def _followed(plane: Floats, places: Floats, border: int = cv2.BORDER_CONSTANT) -> Floats:
+def _sampled(plane: Floats, places: Floats, border: int = cv2.BORDER_CONSTANT) -> Floats:
     """The plane's values at those places; by default, a large negative number outside it."""
     outside = (_OUTSIDE, _OUTSIDE)
     return cv2.remap(plane, places, None, cv2.INTER_LINEAR, None, border, outside)
 
 
 def _likeness(structure: Floats, old: Floats, places: Floats) -> float | None:
-    """None if too little of both is in view to tell."""
-    old = _followed(old, places)
+    """The correlation with an old structure at those places. None if too little is in view."""
+    old = _sampled(old, places)
     shared = old > -10
     if shared.mean() < _LEAST_OVERLAP:
         return None
@@ -234,7 +240,7 @@ def find_dissolves(traces: Floats, cuts: list[int]) -> list[slice]:
         window = slice(max(frame - age + 1, 1), frame + 1)
         if frame < 1 or taken[window].any() or (age > 1 and is_cut[window].any()):
             continue
-        if (run := _restless_run(drift, window)) is None:
+        if (run := _run_of_high_drift(drift, window)) is None:
             continue
         # Drift is that of the step into a frame, so the run's last frame is the new shot's first.
         before, after = run.start - 1, run.stop - 1
@@ -255,7 +261,7 @@ def find_dissolves(traces: Floats, cuts: list[int]) -> list[slice]:
     return sorted(found, key=lambda frames: frames.start)
 
 
-def _restless_run(drift: Floats, window: slice) -> slice | None:
+def _run_of_high_drift(drift: Floats, window: slice) -> slice | None:
     """The frames around the window's largest drift, for as long as it stands out."""
     peak = window.start + int(drift[window].argmax())
     ends = []

@@ -38,7 +38,7 @@ _BLACK_LEVEL = -100.0
 _FEWEST_METERINGS = 16
 # The frames that an endless series remembers: several times the longest smoothing that is usual.
 _MEMORY = 1024
-_FACTS = len(Change._fields) + len(Trace._fields)
+_COLUMNS = len(Change._fields) + len(Trace._fields)
 
 
 Frame = TypeVar("Frame")
@@ -86,7 +86,7 @@ class Timeline:
         self._sketch: Floats | None = None
         self._lit = bytearray()
         # These two have an entry for each frame with light: a `Change` and a `Trace`; a metering.
-        self._facts = array("d")
+        self._changes = array("d")
         self._meterings: list[Metering | None] = []
 
     def __len__(self) -> int:
@@ -105,7 +105,7 @@ class Timeline:
             self._meterings.append(metering() if is_due else None)
         else:
             self._meterings.append(metering)
-        self._facts.extend((*change, *trace))
+        self._changes.extend((*change, *trace))
         self._lit.append(True)
         self._sketch = sketch
 
@@ -115,12 +115,12 @@ class Timeline:
     def forget(self, frames: int) -> None:
         """Drop so many of the oldest frames. The rest are then numbered from 0."""
         lit = sum(self._lit[:frames])
-        del self._lit[:frames], self._meterings[:lit], self._facts[: lit * _FACTS]
+        del self._lit[:frames], self._meterings[:lit], self._changes[: lit * _COLUMNS]
 
     def steadied(self, start: int = 0) -> Iterator[Metering | None]:
         """The metering of each frame from `start` on, given the frames added so far."""
-        facts = np.array(self._facts).reshape(-1, _FACTS)
-        steadied = _steadied(self._meterings[:], facts, sum(self._lit[:start]))
+        changes = np.array(self._changes).reshape(-1, _COLUMNS)
+        steadied = _steadied(self._meterings[:], changes, sum(self._lit[:start]))
         return (next(steadied) if has_light else None for has_light in self._lit[start:])
 
 
@@ -152,14 +152,15 @@ def steadied_ahead(
         foreseen = plan[block:]
 
 
-def _steadied(meterings: list[Metering | None], facts: Floats, start: int) -> Iterator[Metering]:
-    (gains, novelty), traces = facts[:, :2].T, facts[:, 2:]
+def _steadied(meterings: list[Metering | None], changes: Floats, start: int) -> Iterator[Metering]:
+    """Divide the frames into shots, and give each frame's metering from `start` on."""
+    (gains, novelty), traces = changes[:, :2].T, changes[:, 2:]
     cuts = _cuts(novelty)
     dissolves = find_dissolves(traces, cuts)
     # A cut is a dissolve of no frames.
     plain = [cut for cut in cuts if not any(each.start <= cut <= each.stop for each in dissolves)]
     gaps = sorted([(cut, cut) for cut in plain] + [(each.start, each.stop) for each in dissolves])
-    ends = [0, *(end for gap in gaps for end in gap), len(facts)]
+    ends = [0, *(end for gap in gaps for end in gap), len(changes)]
     shots = [range(*ends[index : index + 2]) for index in range(0, len(ends), 2)]
 
     @lru_cache(2)
@@ -176,7 +177,7 @@ def _steadied(meterings: list[Metering | None], facts: Floats, start: int) -> It
 
 
 def _cuts(novelty: Floats) -> list[int]:
-    """In a time-lapse, clouds renew much of every frame, so a cut must also stand out."""
+    """The frames after a cut. Each must stand out, since a time-lapse's clouds renew every one."""
 
     def usual(frame: int) -> float:
         nearby = [*novelty[max(frame - _NEARBY, 1) : frame], *novelty[frame + 1 :][:_NEARBY]]
@@ -189,7 +190,7 @@ def _cuts(novelty: Floats) -> list[int]:
 def _dissolved(
     meterings: list[Metering | None], levels: Floats, drifts: Floats
 ) -> Iterator[Metering]:
-    """For all but the first and last, which are the two shots': a short average that meets both."""
+    """The meterings of a dissolve: a short average that meets the first and last, the shots'."""
     metered = [frame for frame, each in enumerate(meterings) if each is not None]
     known = [each for each in meterings if each is not None]
     # Not by the clock, since a far brighter shot takes over in the first few frames.
@@ -204,7 +205,10 @@ def _dissolved(
 def _steady_shot(
     meterings: list[Metering | None], shot: range, light: Floats
 ) -> Callable[[int], Metering]:
-    """Meterings are averaged as if under one light, and then set for the light adapted to."""
+    """A function from a frame of the shot to its metering, given each frame's log `light`.
+
+    The meterings around it are averaged as if under one light, and then set for `_adapted_light`.
+    """
     metered = {frame - shot.start: each for frame in shot if (each := meterings[frame]) is not None}
     places, known = np.array(list(metered)), list(metered.values())
     ends = np.log([(each.curve.white, each.curve.white / each.curve.lam) for each in known])
@@ -222,7 +226,7 @@ def _steady_shot(
 
 
 def _adapted_light(light: Floats) -> Floats:
-    """The log light where it is lastingly brightest. Where it is less, the picture is darker.
+    """The log light that each frame is exposed for: the shot's brightest, less part of any fall.
 
     It moves only while the light does, so the picture never brightens as the light falls.
     """

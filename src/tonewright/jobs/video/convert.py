@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from tonewright.jobs.record import Output, Record, inspect_image
 from tonewright.jobs.replacement import Outdated
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.video.frames import FrameMapper, Series
-from tonewright.jobs.video.plan import Pattern, VideoOptions, VideoPlan, video_settings
+from tonewright.jobs.video.plan import Pattern, VideoPlan, video_settings
 
 
 def map_videos(
@@ -46,39 +47,43 @@ def map_videos(
                     yield job, problems[0]
                     continue
                 job = replace(job, settings=edited[0].settings)
-            yield job, next(workers(_map_video, [(job, plan.options, match)]))
+            yield job, next(workers(_map_video, [(job, plan.fps, plan.codec, match)]))
 
 
-def _map_video(mapper: Mapper, job: Job, options: VideoOptions, match: Lock | None) -> bool:
+def _map_video(
+    mapper: Mapper, job: Job, fps: Fraction | None, codec: str | None, match: Lock | None
+) -> bool:
     """Write the job's target. False if that was already done."""
     try:
         with within_memory(job.source):
             if job.target.suffix.lower() in VIDEO_SUFFIXES:
-                return _to_video(mapper, job, options, match)
+                return _to_video(mapper, job, fps, codec, match)
             return _to_frames(mapper, job, match)
     except InputError as error:
         raise FileError(job.source, error) from error
 
 
-def inspect_video(path: Path) -> Output | None:
-    """None for a file with no record."""
+def _inspect_video(path: Path) -> Output | None:
+    """Read a video's record, and check its tracks and tags. None if it has no record."""
     if (record := Record.parse(read_record(path))) is None:
         return None
     return Output(record, "intact" if is_intact(path) else "changed", read_additions(path))
 
 
-def _to_video(mapper: Mapper, job: Job, options: VideoOptions, match: Lock | None) -> bool:
+def _to_video(
+    mapper: Mapper, job: Job, fps: Fraction | None, codec: str | None, match: Lock | None
+) -> bool:
     settings = video_settings(job.settings or mapper.settings)
-    codec = choose_codec(job.target.suffix.lower(), options.codec)
+    codec = choose_codec(job.target.suffix.lower(), codec)
     recorded = {"codec": codec} | (match.recorded if match else {})
-    if options.fps is not None:
-        series, timing = Series.of_files(job.frames, settings), Timing(1 / options.fps, options.fps)
-        recorded["fps"] = str(options.fps)
+    if fps is not None:
+        series, timing = Series.of_files(job.frames, settings), Timing(1 / fps, fps)
+        recorded["fps"] = str(fps)
     else:
         clip = _clip(job.source, settings)
         series, timing = Series.of_clip(clip), clip.timing
     record = mapper.record_for(job.source, digest(job.files), settings, Lock(recorded))
-    claim = mapper.replacement.claim(job.target, record, named=job.named, inspect=inspect_video)
+    claim = mapper.replacement.claim(job.target, record, named=job.named, inspect=_inspect_video)
     if claim is None:
         return False
     frames = _frame_mapper(mapper, job, settings)

@@ -19,7 +19,7 @@ from tonewright.image.reframe import levelled
 from tonewright.image.rows import Rows, anywhere
 from tonewright.image.scene import AnyScene, Scene, SceneT, StatedExposure
 from tonewright.io.atomic import file_version
-from tonewright.io.colorspace.gamuts import from_rec709
+from tonewright.io.colorspace.primaries import from_rec709
 from tonewright.io.read.reader import read
 from tonewright.io.video.frame import BlockPicture, Frame
 from tonewright.io.write.background import BLACK

@@ -152,12 +152,12 @@ def _steadied(mapper: FrameMapper, frames: Frames, look_ahead: int) -> Iterator[
     def set_aside(scene: Scene) -> Callable[[], Scene]:
         """Its pixels wait on the disk, which also leaves their maker free to reuse the array."""
         mapper.survey(scene, timeline)
-        rgb, alpha = (
-            ArrayFile.of(scene.rgb),
-            None if scene.alpha is None else ArrayFile.of(scene.alpha),
-        )
+        rgb = ArrayFile.of(scene.rgb)
+        alpha = None if scene.alpha is None else ArrayFile.of(scene.alpha)
         rest = replace(scene, rgb=np.empty((0, 0, 3)), alpha=None)
-        return lambda: replace(rest, rgb=np.asarray(rgb), alpha=alpha and np.asarray(alpha))
+        return lambda: replace(
+            rest, rgb=np.asarray(rgb), alpha=np.asarray(alpha) if alpha else None
+        )
 
     waiting = steadied_ahead(map(set_aside, map(_scene_of, frames)), timeline, look_ahead)
     return ((mapper.reduce(take()), metering) for take, metering in waiting)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -25,6 +26,7 @@ from tonewright.jobs.plan import Job, gather, names_a_file, output_suffix, plan
 from tonewright.jobs.record import Record
 from tonewright.jobs.settings import Settings
 
+_FOR_PICTURES_ONLY = {"depth", "gain_map", "gamut", "max_bytes"}
 _LAST_PLACEHOLDER = re.compile(r"(.*)(?:(?<!#)(#+)|%(0\d{1,2})?d)(.*)", re.DOTALL)
 
 
@@ -63,28 +65,20 @@ class Pattern:
         return dict(sorted(frames.items()))
 
 
-@dataclass(frozen=True)
-class VideoOptions:
-    videos: bool = False
-    """Take the clips in folders too."""
-    fps: Fraction | None = None
-    codec: str | None = None
-
-    @classmethod
-    def of(cls, videos: bool, fps: str | None, codec: str | None) -> "VideoOptions":
-        return cls(videos, None if fps is None else frame_rate(fps), codec and codec_named(codec))
-
-
 @dataclass
 class VideoPlan:
-    options: VideoOptions
-    pictures: list[Path]
-    """The inputs that are left to be mapped as pictures, with `output` and `extension`."""
+    """The videos and frames that a command makes, and the inputs that it leaves to pictures."""
+
+    fps: Fraction | None
+    codec: str | None
     output: str | None
+    """With `extension`, what the command's options mean for `pictures`."""
     extension: str | None
+    pictures: list[Path] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     """A target that is no video is a pattern of frames. A source with no frames is a clip."""
     left_out: list[Path] = field(default_factory=list)
+    """The clips in folders that were not asked for."""
     problems: list[FileError] = field(default_factory=list)
 
     @property
@@ -96,89 +90,81 @@ def plan_videos(
     inputs: Sequence[Path],
     output: str | None,
     extension: str | None,
-    options: VideoOptions,
     settings: Settings,
     *,
+    videos: bool,
+    fps: str | None,
+    codec: str | None,
     recursive: bool,
 ) -> VideoPlan:
+    """Plan the part of `map` that concerns videos. With `videos`, the clips in folders count."""
+    rate, codec = None if fps is None else frame_rate(fps), codec and codec_named(codec)
     named = Path(output).suffix.lower() if output is not None and names_a_file(output) else None
     asked = None if extension is None else "." + extension.lower().lstrip(".")
     if named and asked and named != asked and {named, asked} & VIDEO_SUFFIXES:
         raise InputError(f"--format {extension} does not match the output's name, {output}")
     wanted = named or asked
     wants_video = wanted in VIDEO_SUFFIXES
-    suffix = wanted if wanted and wants_video else default_suffix(options.codec)
-    choose_codec(suffix, options.codec)
-    result = VideoPlan(
-        options, [], None if named and wants_video else output, None if wants_video else extension
-    )
+    suffix = wanted if wanted and wants_video else default_suffix(codec)
+    choose_codec(suffix, codec)
+    result = VideoPlan(rate, codec, output, extension)
+    if wants_video:
+        result.output, result.extension = None if named else output, None
 
-    if options.fps is not None:
+    roots = inputs if recursive else ()
+    if rate is not None:
         if wanted and not wants_video:
             raise InputError(f"--fps makes a video, not {wanted} files")
-        _plan_frames(result, inputs, output, suffix, settings.name, recursive=recursive)
+        shots = _find_shots(inputs, suffix, recursive, result.problems)
+        if named and shots:
+            shots = {next(iter(shots)): [frame for frames in shots.values() for frame in frames]}
+        jobs = plan(list(shots), output, suffix, roots=roots, name=settings.name)
+        result.jobs = [_with_frames(job, shots[job.source]) for job in jobs]
     else:
-        clips = _sort_inputs(result, inputs, options, wants_video=wants_video, recursive=recursive)
-        if wants_video and result.pictures and (named or not options.videos):
+        clips = _sort_inputs(result, inputs, videos, wants_video, recursive)
+        if wants_video and result.pictures and (named or not videos):
             raise InputError("to make a video from frames, give its rate, such as --fps 24")
         if named and clips and len(clips) + len(result.pictures) > 1:
             raise InputError(f"there are several inputs, so -o must be a folder, not {output}")
-        roots = inputs if recursive else ()
-        if clips and wanted and not wants_video and (named or not options.videos):
-            result.jobs = _to_frames(
-                clips, output, output_suffix(output, extension, settings.depth), settings.name
-            )
+        if clips and wanted and not wants_video and (named or not videos):
+            suffix = output_suffix(output, extension, settings.depth)
+            result.jobs = _to_frames(clips, output, suffix, settings.name)
         else:
             result.jobs = plan(clips, output, suffix, roots=roots, name=settings.name)
 
     makes_video = any(job.target.suffix.lower() in VIDEO_SUFFIXES for job in result.jobs)
-    if options.codec is not None and not (makes_video or options.videos or result.problems):
+    if codec is not None and not (makes_video or videos or result.problems):
         raise InputError("--codec is for videos")
-    if makes_video and not result.pictures and (other := _for_pictures_only(settings)):
-        raise InputError(f"--{other[0].replace('_', '-')} is for pictures, not videos")
+    unused = _FOR_PICTURES_ONLY & settings.changed().keys()
+    if makes_video and unused and not result.pictures:
+        raise InputError(f"--{min(unused).replace('_', '-')} is for pictures, not videos")
     return result
 
 
 def video_settings(settings: Settings) -> Settings:
-    """Without those that only pictures take."""
-    defaults = Settings()
-    return replace(
-        settings, **{name: getattr(defaults, name) for name in _for_pictures_only(settings)}
-    )
-
-
-def _for_pictures_only(settings: Settings) -> list[str]:
-    return [
-        name for name in ("depth", "gain_map", "gamut", "max_bytes") if name in settings.changed()
-    ]
+    """The settings, with those that only pictures take at their defaults."""
+    return replace(settings, **{name: getattr(Settings(), name) for name in _FOR_PICTURES_ONLY})
 
 
 def _sort_inputs(
-    result: VideoPlan,
-    inputs: Sequence[Path],
-    options: VideoOptions,
-    *,
-    wants_video: bool,
-    recursive: bool,
+    result: VideoPlan, inputs: Sequence[Path], videos: bool, wants_video: bool, recursive: bool
 ) -> list[Path]:
     """The clips to map. The rest goes to `result`."""
     clips: list[Path] = []
     for path in inputs:
+        suffix = path.suffix.lower()
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
             found = _listed(path, CLIP_SUFFIXES, recursive)
             if not found or _listed(path, INPUT_SUFFIXES, recursive):
                 result.pictures.append(path)
-            elif not options.videos:
-                result.problems.append(
-                    FileError(path, "the folder holds only videos; add --videos")
-                )
-            if options.videos and found:
+            elif not videos:
+                cause = "the folder holds only videos; add --videos"
+                result.problems.append(FileError(path, cause))
+            if videos and found:
                 clips += _without_outputs(found)
             else:
                 result.left_out += found
-        elif (suffix := path.suffix.lower()) in CLIP_SUFFIXES or (
-            wants_video and suffix not in INPUT_SUFFIXES
-        ):
+        elif suffix in CLIP_SUFFIXES or (wants_video and suffix not in INPUT_SUFFIXES):
             clips.append(path)
         else:
             result.pictures += _expanded(path, result.problems)
@@ -192,7 +178,7 @@ def _sort_inputs(
 
 
 def _listed(folder: Path, suffixes: frozenset[str], recursive: bool) -> list[Path]:
-    """Whoever gathers the pictures names a folder that cannot be listed."""
+    """The folder's files of these kinds. If it cannot be listed, `gather` reports that."""
     return find_images(folder, recursive=recursive, on_error=lambda _: None, suffixes=suffixes)
 
 
@@ -217,59 +203,47 @@ def _expanded(path: Path, problems: list[FileError]) -> list[Path]:
 
 
 def _to_frames(clips: list[Path], output: str | None, suffix: str, name: str | None) -> list[Job]:
+    """A job for each clip, whose target is a pattern of frames."""
     if output is not None and names_a_file(output):
         if Pattern.of(Path(output)) is None:
             example = Path(output).with_suffix(f".####{suffix}")
             raise InputError(f"a clip has many frames; number them, as in -o '{example}'")
         return [Job(clips[0], Path(output))]
-    jobs = plan(clips, output, suffix, name=name)
-    # Thousands of frames do not belong beside the clip.
-    folders = [
-        job.target.parent / job.target.stem if output is None else job.target.parent for job in jobs
-    ]
-    return [
-        Job(job.source, folder / f"{job.target.stem}.####{suffix}")
-        for job, folder in zip(jobs, folders, strict=True)
-    ]
+    jobs = []
+    for job in plan(clips, output, suffix, name=name):
+        # Thousands of frames do not belong beside the clip.
+        folder = job.target.with_suffix("") if output is None else job.target.parent
+        jobs.append(Job(job.source, folder / f"{job.target.stem}.####{suffix}"))
+    return jobs
 
 
-def _plan_frames(
-    result: VideoPlan,
-    inputs: Sequence[Path],
-    output: str | None,
-    suffix: str,
-    name: str | None,
-    *,
-    recursive: bool,
-) -> None:
-    """A video for each folder and each series of names; or the one that `output` names."""
-    shots: dict[Path, list[Path]] = {}
-    is_named = output is not None and names_a_file(output)
+def _find_shots(
+    inputs: Sequence[Path], suffix: str, recursive: bool, problems: list[FileError]
+) -> dict[Path, list[Path]]:
+    """The frames of each folder and of each series of names, under a name for their video."""
+    shots = defaultdict(list)
     for path in inputs:
         if os.path.isdir(path):  # noqa: PTH112
-            found, problems = gather([path], recursive=recursive)
+            found, unread = gather([path], recursive=recursive)
             # Tonewright's own pictures are frames too, if the folder holds no others.
-            if not found and (found := _listed(path, INPUT_SUFFIXES, recursive)):
-                problems = []
-            result.problems += problems
+            if found or not (found := _listed(path, INPUT_SUFFIXES, recursive)):
+                problems += unread
             for frame in found:
-                folder = (
-                    frame.parent if frame.parent.name not in ("", "..") else frame.parent.resolve()
-                )
-                shots.setdefault(Path(f"{folder}{suffix}"), []).append(frame)
+                folder = frame.parent.resolve() if frame.parent.name in ("", "..") else frame.parent
+                shots[Path(f"{folder}{suffix}")].append(frame)
         elif path.suffix.lower() in CLIP_SUFFIXES:
             raise InputError(f"--fps is for frames; a clip such as {path} keeps its own timestamps")
         else:
-            for frame in _expanded(path, result.problems):
+            for frame in _expanded(path, problems):
                 stem = frame.stem.rstrip("0123456789").rstrip("._- ") or "frames"
-                shots.setdefault(frame.with_name(stem + suffix), []).append(frame)
-    if is_named and shots:
-        shots = {next(iter(shots)): [frame for frames in shots.values() for frame in frames]}
-    for job in plan(list(shots), output, suffix, roots=inputs if recursive else (), name=name):
-        frames = sorted(set(shots[job.source]), key=frame_order)
-        if len(kinds := sorted({frame.suffix.lower() for frame in frames})) > 1:
-            raise InputError(
-                f"the frames are {' and '.join(kinds)} files; "
-                f"name one kind, as in shot.####{kinds[0]}"
-            )
-        result.jobs.append(replace(job, source=frames[0], frames=tuple(frames)))
+                shots[frame.with_name(stem + suffix)].append(frame)
+    return shots
+
+
+def _with_frames(job: Job, frames: Sequence[Path]) -> Job:
+    """The job with these frames, each once and in order."""
+    frames = sorted(set(frames), key=frame_order)
+    if len(kinds := sorted({frame.suffix.lower() for frame in frames})) > 1:
+        advice = f"name one kind, as in shot.####{kinds[0]}"
+        raise InputError(f"the frames are {' and '.join(kinds)} files; {advice}")
+    return replace(job, source=frames[0], frames=tuple(frames))
