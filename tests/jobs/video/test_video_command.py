@@ -9,6 +9,7 @@ import pytest
 from clip_files import decoded, pictures_in, signal_of, smooth_light, with_box, write_clip
 
 import tonewright
+from tonewright.io.video.container import side_data
 from tonewright.io.video.tags import read_additions
 from tonewright.progress import listening
 from tonewright.tone.look import Look
@@ -255,13 +256,55 @@ def test_timecode_carries_over(run, tmp_path, output):
     assert "already done" in run("a.mov", "-o", output).stderr
 
 
-def test_360_degree_tags_are_named(run, tmp_path):
-    def box(kind, content):
-        return (8 + len(content)).to_bytes(4) + kind + content
+def box(kind, *content):
+    return (8 + sum(map(len, content))).to_bytes(4) + kind + b"".join(content)
 
-    projection = box(b"proj", box(b"prhd", bytes(16)) + box(b"equi", bytes(20)))
-    with_box(write_clip(tmp_path / "a.mp4", [LIGHT]), b"sv3d", box(b"svhd", bytes(5)) + projection)
-    assert "left out its 360° tags" in run("a.mp4").stderr
+
+def with_moved_index(path, change):
+    """Change what the index holds. It moves to the end, so that the frames keep their offsets."""
+    data = bytearray(path.read_bytes())
+    start = data.index(b"moov")
+    index = data[start + 4 : start - 4 + int.from_bytes(data[start - 4 : start])]
+    data[start : start + 4] = b"free"
+    path.write_bytes(data + box(b"moov", change(index)))
+
+
+def as_sphere(path):
+    projection = box(b"proj", box(b"prhd", bytes(16)), box(b"equi", bytes(20)))
+    with_box(path, b"sv3d", box(b"svhd", bytes(5)) + projection)
+
+
+def as_sphere_of_version_1(path):
+    facts = {"Spherical": "true", "Stitched": "true", "StitchingSoftware": "none"}
+    facts |= {"ProjectionType": "equirectangular", "StereoMode": "top-bottom"}
+    xml = "".join(f"<GSpherical:{name}>{text}</GSpherical:{name}>" for name, text in facts.items())
+    sphere = box(b"uuid", bytes.fromhex("ffcc8263f8554a938814587a02521fdd"), xml.encode())
+
+    def in_first_track(index):
+        start = index.index(b"trak") - 4
+        end = start + int.from_bytes(index[start : start + 4])
+        return index[:start] + box(b"trak", index[start + 8 : end], sphere) + index[end:]
+
+    with_moved_index(path, in_first_track)
+
+
+@pytest.mark.parametrize("output", ["b.mp4", "b.mov"])
+@pytest.mark.parametrize(
+    ("tag", "layouts"), [(as_sphere, ["360°"]), (as_sphere_of_version_1, ["360°", "3D"])]
+)
+def test_360_degree_and_3d_tags_carry_over(run, tmp_path, tag, layouts, output):
+    tag(write_clip(tmp_path / "a.mp4", [LIGHT] * 2))
+    assert "left out" not in run("a.mp4", "-o", output).stderr
+    with av.open(tmp_path / output) as file:
+        assert side_data(file, file.streams.video[0]).layouts == layouts
+    assert len(list(tonewright.read_video(tmp_path / output))) == 2
+    assert "already done" in run("a.mp4", "-o", output).stderr
+
+
+@pytest.mark.parametrize("option", ["--format=mkv", "--crop=0,0,0.5,1", "--strip-metadata"])
+def test_360_degree_tags_that_are_left_out_are_named(run, tmp_path, option):
+    as_sphere(write_clip(tmp_path / "a.mp4", [LIGHT]))
+    assert "left out its 360° tags" in run("a.mp4", option).stderr
 
 
 def test_a_tag_stored_twice_or_not_in_utf8_carries_over_once(run, tmp_path):
@@ -379,20 +422,12 @@ def test_a_videos_xmp_passes_to_its_replacement_and_a_turned_one_stays(run, clip
 
 
 def test_quicktime_keys_added_to_a_video_pass_to_its_replacement(run, clip, tmp_path):
-    def box(kind, *content):
-        return (8 + sum(map(len, content))).to_bytes(4) + kind + b"".join(content)
-
     run("clip.mov")
     target, name, one = tmp_path / "clip_toned.mp4", "com.apple.quicktime.keywords", (1).to_bytes(4)
     keys = box(b"keys", bytes(4), one, box(b"mdta", name.encode()))
     items = box(b"ilst", box(one, box(b"data", one, bytes(4), b"cat")))
     meta = box(b"meta", box(b"hdlr", bytes(8), b"mdta", bytes(13)), keys, items)
-    data = bytearray(target.read_bytes())
-    # The index moves to the end, so that the frames keep their offsets.
-    start = data.index(b"moov")
-    index = data[start + 4 : start - 4 + int.from_bytes(data[start - 4 : start])]
-    data[start : start + 4] = b"free"
-    target.write_bytes(data + box(b"moov", index, meta))
+    with_moved_index(target, lambda index: index + meta)
     run("clip.mov", "--overwrite", "--exposure=1")
     assert tags_in(target)[name] == "cat"
 

@@ -44,6 +44,9 @@ _UPRIGHT, _MATRIX_FROM_END = struct.pack(">5i", 1 << 16, 0, 0, 0, 1 << 16), 44
 _WINDOWS_TAGS = b"Xtra"
 _SECONDS_FROM_1904_TO_1970 = 2_082_844_800
 _VIDEO_DESCRIPTION_BYTES = 78
+_TO_DESCRIPTIONS = b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd"
+# The boxes of Google's Spherical Video: those of version 2, and the one of version 1.
+_LAYOUTS, _SPHERE_UUID = (b"st3d", b"sv3d"), bytes.fromhex("ffcc8263f8554a938814587a02521fdd")
 _TEXT = (1).to_bytes(4)
 
 
@@ -201,18 +204,46 @@ def _read_xmp(path: Path) -> bytes:
 def read_log_curve(path: Path) -> str:
     """Apple's name for a video track's log curve. Empty if it has none."""
     with _boxes(path) as file:
-        for table in _within(file, b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd"):
-            table.position += 8
-            for description in table.children():
-                description.position += _VIDEO_DESCRIPTION_BYTES
-                if (curve := description.find(b"logs")) is not None:
-                    return curve.rest().rstrip(b"\0").decode(errors="replace")
+        for description in _video_descriptions(file):
+            if (curve := description.find(b"logs")) is not None:
+                return curve.rest().rstrip(b"\0").decode(errors="replace")
     return ""
 
 
 def append_xmp(path: Path, packet: bytes) -> None:
     with path.open("ab") as file:
-        file.write(struct.pack(">I4s", 24 + len(packet), b"uuid") + _XMP_UUID + packet)
+        file.write(_packed(b"uuid", _XMP_UUID + packet))
+
+
+def copy_layout(source: Path, target: Path) -> bool:
+    """Give a finished video its source's 360° and 3D boxes, which PyAV cannot write.
+
+    False if the source has none. The target's index moves to its end, so no frame has to move.
+    """
+    with _boxes(source) as file:
+        found = (box for each in _video_descriptions(file) for box in each.children())
+        current = {box.kind: _packed(box.kind, box.rest()) for box in found if box.kind in _LAYOUTS}
+        found = _within(file, b"moov", b"trak", b"uuid")
+        older = [_packed(b"uuid", box.rest()) for box in found if box.rest()[:16] == _SPHERE_UUID]
+    if not (current or older):
+        return False
+    with _boxes(target) as file:
+        # From the movie down to the description of its first track, which is the video.
+        chain = [next(_within(file, *_TO_DESCRIPTIONS[: depth + 1])) for depth in range(6)]
+        chain.append(next(replace(chain[-1], position=chain[-1].position + 8).children()))
+        start = chain[0].position - 8
+        index = bytearray(file.data[start : chain[0].end])
+    blank = _packed(b"free", bytes(len(index) - 8))
+    for boxes, added in ((chain[:2], b"".join(older[:1])), (chain, b"".join(current.values()))):
+        index[boxes[-1].end - start : boxes[-1].end - start] = added
+        for size in (slice(box.position - 8 - start, box.position - 4 - start) for box in boxes):
+            index[size] = (int.from_bytes(index[size]) + len(added)).to_bytes(4)
+    with target.open("rb+") as output:
+        output.seek(start)
+        output.write(blank)
+        output.seek(0, 2)
+        output.write(index)
+    return True
 
 
 def write_date(path: Path, date: datetime) -> None:
@@ -261,3 +292,16 @@ def _within(box: Box, kind: bytes, *deeper: bytes) -> Iterator[Box]:
     for child in box.children():
         if child.kind == kind:
             yield from _within(child, *deeper) if deeper else [child]
+
+
+def _video_descriptions(file: Box) -> Iterator[Box]:
+    """Each track's description, at the boxes that a video's has after its fixed fields."""
+    for table in _within(file, *_TO_DESCRIPTIONS):
+        table.position += 8
+        for description in table.children():
+            description.position += _VIDEO_DESCRIPTION_BYTES
+            yield description
+
+
+def _packed(kind: bytes, content: bytes) -> bytes:
+    return (8 + len(content)).to_bytes(4) + kind + content

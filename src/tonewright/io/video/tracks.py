@@ -15,7 +15,7 @@ from av.subtitles.stream import SubtitleStream
 from av.video import VideoStream
 
 from tonewright.io.metadata.carry_over import has_position
-from tonewright.io.video.container import main_video, opened, reading, side_data
+from tonewright.io.video.container import main_video, opened, reading
 from tonewright.io.video.formats import Container
 from tonewright.io.video.tags import Privacy
 
@@ -75,18 +75,15 @@ class Tracks:
         self._reached: Fraction | float = -math.inf
 
     def _carry_labels(self, source: InputContainer, video: VideoStream, privacy: Privacy) -> None:
-        """Copy the chapters and the timecode, and name the layouts that PyAV cannot write."""
+        """Copy the chapters and the timecode."""
         chapters = source.chapters()
         for number, chapter in enumerate(chapters, 1):
             # An MP4 leaves out a chapter that has no title.
             untitled = {"title": f"Chapter {number}"}
             chapter["metadata"] = untitled | privacy.allowed(chapter["metadata"])
         self._output.set_chapters(chapters)
-        original = main_video(source)
-        for stream in (*source.streams.data, original):
+        for stream in (*source.streams.data, main_video(source)):
             video.metadata.update(privacy.allowed(_tags_named(stream, "timecode")))
-        for layout in side_data(source, original).layouts:
-            self.left_out.append(f"its {layout} tags, so players will show the video flat")
 
     def carry(self, until: Fraction | float = math.inf) -> None:
         """Write what plays before so many seconds, which keeps the tracks interleaved."""

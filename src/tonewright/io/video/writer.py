@@ -25,7 +25,7 @@ from tonewright.image.rows import Image
 from tonewright.image.strips import KERNEL_STRIP_PIXELS, in_order, split
 from tonewright.io.metadata.additions import Additions
 from tonewright.io.video.colour import BT709, code_levels, mixed, to_ycbcr
-from tonewright.io.video.container import opened
+from tonewright.io.video.container import main_video, opened, side_data
 from tonewright.io.video.formats import CODECS, CONTAINERS, Codec, Timing, choose_codec
 from tonewright.io.video.frame import BlockPicture
 from tonewright.io.video.reader import codec_threads, planes_of
@@ -34,6 +34,7 @@ from tonewright.io.video.tags import (
     Privacy,
     append_xmp,
     carried_tags,
+    copy_layout,
     header_date,
     read_tags,
     seal,
@@ -75,6 +76,8 @@ class VideoSpec:
     """What the video was made from, as `read_record` gives it back."""
     additions: Additions | None = None
     """From the video that this one replaces."""
+    is_reframed: bool = False
+    """The pictures are cropped or turned, so the source's 360° and 3D tags no longer fit."""
 
 
 def encode(path: Path, pictures: Iterable[TimedPicture], spec: VideoSpec) -> list[str]:
@@ -100,11 +103,12 @@ def encode(path: Path, pictures: Iterable[TimedPicture], spec: VideoSpec) -> lis
         try:
             video = _add_video(output, codec, shape, spec, tagged=kind.is_mpeg)
             output.metadata.update(tags)
-            tracks = None
+            tracks, layouts = None, []
             if spec.source is not None:
                 source = files.enter_context(opened(spec.source))
                 start = spec.timing.start * spec.timing.tick
                 tracks = Tracks(spec.source, source, video, kind, spec.privacy, start)
+                layouts = side_data(source, main_video(source)).layouts
             _write_frames(output, video, pictures, shape, tracks)
             output.close()
         except av.FFmpegError as error:
@@ -115,9 +119,13 @@ def encode(path: Path, pictures: Iterable[TimedPicture], spec: VideoSpec) -> lis
     seal(path)
     if date:
         write_date(path, date)
+    may_copy = layouts and kind.is_mpeg and not (spec.is_reframed or spec.privacy.strip_metadata)
+    if may_copy and spec.source is not None and copy_layout(spec.source, path):
+        layouts = []
     if spec.additions and spec.additions.blocks:
         append_xmp(path, spec.additions.blocks[0])
-    return [] if tracks is None else tracks.left_out
+    flat = [f"its {layout} tags, so players will show the video flat" for layout in layouts]
+    return [*(tracks.left_out if tracks else []), *flat]
 
 
 def _add_video(

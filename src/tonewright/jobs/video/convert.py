@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from tonewright.errors import FileError, InputError, within_memory
+from tonewright.image.development import Geometry
 from tonewright.io.atomic import is_read_only, remove_leftovers
 from tonewright.io.refusals import BASE_LAYER
 from tonewright.io.video.formats import CODECS, VIDEO_SUFFIXES, Timing, choose_codec
@@ -108,6 +109,7 @@ def _to_video(
         settings.copyright,
         str(record),
         claim.additions,
+        is_reframed=replace(settings.geometry, lens=True) != Geometry(),
     )
     with claim.part_file() as partial:
         for part in encode(partial, pictures(), spec):
