@@ -14,7 +14,7 @@ from tonewright import InputError
 from tonewright.io.colorspace import LINEAR
 from tonewright.io.video.colour import BT709, Coding
 from tonewright.io.video.formats import frame_rate
-from tonewright.io.video.frame import BlockPicture, Blocks
+from tonewright.io.video.frame import BlockPicture, block_ends
 from tonewright.io.video.writer import store_bt709
 
 PICTURE = np.float32(signal_of(smooth_light(brightest=0.9), "sdr"))
@@ -124,12 +124,12 @@ def test_frame_rates_are_exact():
 
 def test_blocks_give_what_pixels_give_where_the_mapping_is_a_line():
     luma = np.random.default_rng(0).integers(100, 900, (32, 64), np.uint16)
-    blocks, results = Blocks.of(luma), []
+    ends, results = block_ends(luma), []
 
     def mapped(codes):
         return np.float32(codes[..., None] / 1200 + [0.2, 0.1, 0])
 
-    for picture in (mapped(luma), BlockPicture(blocks, mapped(blocks.ends))):
+    for picture in (mapped(luma), BlockPicture(luma, ends, mapped(ends))):
         planes = [np.empty(shape, np.uint16) for shape in [(32, 64), (16, 32), (16, 32)]]
         store_bt709(picture, planes, 10)
         results.append(np.concatenate(planes, axis=None, dtype=int))

@@ -26,39 +26,23 @@ SITINGS: dict[str, Siting] = {
 
 
 @dataclass(frozen=True)
-class Blocks:
-    """A 4:2:0 frame as blocks of 2x2 pixels, which halves the cost of mapping it.
+class BlockPicture:
+    """A 4:2:0 frame that is mapped by blocks of 2x2 pixels, which halves the cost.
 
     The four share their chroma, so they lie on a line from the darkest to the brightest. Only
-    those two are tone-mapped, and the others keep their places between them.
+    those two ends are tone-mapped, and the others keep their places between them.
     """
 
     luma: Pixels
     """The frame's own code values."""
-    ends: Pixels
-    """Of half the width: each block's darkest above its brightest."""
-
-    @classmethod
-    def of(cls, luma: Pixels) -> "Blocks":
-        height, width = luma.shape
-        pairs = luma.reshape(height, width // 2, 2)
-        ends = np.empty(pairs.shape[:2], luma.dtype)
-        run(_darkest, ends[::2], pairs[::2], pairs[1::2])
-        run(_brightest, ends[1::2], pairs[::2], pairs[1::2])
-        return cls(luma, ends)
-
-
-@dataclass(frozen=True)
-class BlockPicture:
-    """A mapped frame of which only each block's two ends have been rendered."""
-
-    blocks: Blocks
+    end_codes: Pixels
+    """`block_ends` of those."""
     ends: Image
-    """The display RGB of the blocks' ends."""
+    """The display RGB of those ends."""
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (*self.blocks.luma.shape, 3)
+        return (*self.luma.shape, 3)
 
 
 @dataclass(frozen=True)
@@ -84,8 +68,8 @@ class Frame:
         planes = [_turned(_resized(plane, size), self.orientation) for plane in planes]
         return StreamedScene(*self.coding.light(planes), exposure=self.coding.exposure)
 
-    def blocks(self) -> tuple[Blocks, StreamedScene] | None:
-        """Its 2x2 blocks and the light of their darkest and brightest, if it is opaque 4:2:0."""
+    def blocks(self) -> tuple[Pixels, Pixels, StreamedScene] | None:
+        """Its upright luma, the `block_ends` and their light. None unless it is opaque 4:2:0."""
         luma, *chroma = (upright(plane, self.orientation).shape for plane in self.planes)
         is_420 = [(2 * rows, 2 * columns) for rows, columns in chroma] == [luma] * 2
         if luma != self.shape or not is_420:
@@ -94,9 +78,9 @@ class Frame:
         left = upright(np.arange(9).reshape(3, 3), self.orientation)[1, 0]
         planes = self._sited(((left % 3 - 1) / 2, (left // 3 - 1) / 2))
         turned = [_turned(plane, self.orientation) for plane in planes]
-        blocks = Blocks.of(turned[0])
-        rgb, _ = self.coding.light([blocks.ends, *(each.repeat(2, axis=0) for each in turned[1:])])
-        return blocks, StreamedScene(rgb, exposure=self.coding.exposure)
+        ends = block_ends(turned[0])
+        rgb, _ = self.coding.light([ends, *(each.repeat(2, axis=0) for each in turned[1:])])
+        return turned[0], ends, StreamedScene(rgb, exposure=self.coding.exposure)
 
     def scene(self, shape: tuple[int, int] | None = None) -> Scene:
         streamed = self.streamed(shape)
@@ -114,6 +98,15 @@ class Frame:
                 for plane in (blue, red)
             )
         return [luma, blue, red, *alpha]
+
+
+def block_ends(luma: Pixels) -> Pixels:
+    """A plane of half the width, with each 2x2 block's darkest value above its brightest."""
+    pairs = luma.reshape(len(luma), -1, 2)
+    ends = np.empty(pairs.shape[:2], luma.dtype)
+    run(_darkest, ends[::2], pairs[::2], pairs[1::2])
+    run(_brightest, ends[1::2], pairs[::2], pairs[1::2])
+    return ends
 
 
 def _darkest(upper: Planes, lower: Planes) -> Floats:

@@ -234,12 +234,10 @@ def store_bt709(picture: Image | BlockPicture, planes: Sequence[Pixels], bits: i
         return run(_left_sited, halved, colour[:, :-1:2], colour[:, 1::2], colour[:, 2::2])
 
     def store_blocks(strip: slice, picture: BlockPicture) -> Floats:
-        rgb, codes = picture.ends[strip], picture.blocks.ends[strip]
+        rgb, codes = picture.ends[strip], picture.end_codes[strip]
         lines = np.empty((len(rgb) // 2, width // 2, 4), np.float32)
         run(_block_line, lines, rgb[::2], rgb[1::2], codes[::2], codes[1::2])
-        target, source = (
-            each[strip].reshape(len(rgb), -1, 2) for each in (luma, picture.blocks.luma)
-        )
+        target, source = (each[strip].reshape(len(rgb), -1, 2) for each in (luma, picture.luma))
         line = Picked(lines[..., 2:], np.arange(len(rgb)) // 2)
         run(_block_luma, target, source, line, _grain(width, 2, strip, every=2), codes_per_level)
         return lines

@@ -113,10 +113,9 @@ class FrameMapper:
         is_plain = is_420 and not (is_moved or is_filtered)
         if not (is_plain and isinstance(item.frame, Frame) and (found := item.frame.blocks())):
             return self.render(item, metering, np.float32)[0]
-        blocks, ends = found
-        return BlockPicture(
-            blocks, self._picture(self._prepared(ends), item.reduced, metering, np.float32)
-        )
+        luma, codes, light = found
+        ends = self._picture(self._prepared(light), item.reduced, metering, np.float32)
+        return BlockPicture(luma, codes, ends)
 
     def _picture(
         self, scene: AnyScene, reduced: Reduced, metering: Metering | None, dtype: DTypeLike
@@ -147,14 +146,10 @@ class FrameMapper:
             return
         if self.keeps_exposure(scene.exposure):
             self._spec = replace(self._spec, working_size=_STATED_WORKING_SIZE)
-        kept = len(scene.rgb), scene.rgb.shape[1]
-        sides = zip(
-            source.rgb.shape[:2], kept, working_shape(*kept, self._spec.working_size), strict=True
-        )
-        height, width = (
-            min(whole, round(whole * working / part)) for whole, part, working in sides
-        )
-        self._small_shape = height, width
+        # So small that what the framing keeps of it has the working size.
+        full, kept = np.array(source.rgb.shape[:2]), scene.rgb.shape[:2]
+        small = full * working_shape(kept[0], kept[1], self._spec.working_size) / kept
+        self._small_shape = tuple(np.minimum(full, small.round()).astype(int).tolist())
 
     def _prepared(self, scene: SceneT, *, denoise: bool = True) -> SceneT:
         settings = self._settings
