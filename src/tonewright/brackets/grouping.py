@@ -11,7 +11,7 @@ from pathlib import Path
 
 from PIL.ExifTags import Base
 
-from tonewright.io.metadata.light_level import camera_exposure, number, shot_tags
+from tonewright.io.metadata.exposure import camera_exposure, number, shot_tags
 
 # In seconds. Dialling in the next exposure by hand takes up to the first.
 _LONGEST_PAUSE, _SHORT_PAUSE = 60, 4

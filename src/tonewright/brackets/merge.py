@@ -21,7 +21,7 @@ from tonewright.image.conversion import as_array, as_scene
 from tonewright.image.rgb import srgb_to_linear
 from tonewright.image.rows import ArrayFile, whole
 from tonewright.image.scene import AnyScene, Scene, Sensor, StatedExposure
-from tonewright.io.metadata.light_level import nits_at, stated_nits
+from tonewright.io.metadata.exposure import nits_at, stated_nits
 from tonewright.io.read.linearise import is_opaque
 from tonewright.io.read.reader import RAW_SUFFIXES, opened_scene, read
 from tonewright.progress import report

@@ -12,12 +12,12 @@ from tonewright.brackets import frame
 from tonewright.brackets.merge import merge
 from tonewright.errors import TonewrightError
 from tonewright.io.read.reader import read
+from tonewright.io.write.record import Record
 from tonewright.io.write.writer import write
 from tonewright.jobs.edits import SavedEdits
 from tonewright.jobs.merge.files import BracketMapper
 from tonewright.jobs.merge.shoot import find_brackets
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import Record
 from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 

@@ -215,3 +215,16 @@ def test_a_frame_that_was_only_sketched_is_metered_if_it_starts_a_shot():
     meterings = steady(surveys, lambda index: asked.append(index) or second)
     assert [each.curve.white for each in meterings] == pytest.approx([2] * 6 + [900] * 2)
     assert asked == [6]
+
+
+@pytest.mark.slow
+def test_a_long_sequence_exposes_each_side_of_a_cut_as_if_alone(cli, tmp_path):
+    """The cut falls on a frame that the first pass does not meter."""
+    shots = [np.float32(landscape(1, (48, 64))), np.float32(900 * landscape(2, (48, 64)))]
+    for frame in range(34):
+        tonewright.write(tmp_path / f"{frame}.exr", shots[frame >= 17])
+    done = cli("map", tmp_path, "--sequence", "--operator=curve", "--format=png")
+    assert done.returncode == 0, done.stderr
+    for frame, shot in zip((16, 17), shots, strict=True):
+        found = cv2.imread(tmp_path / f"{frame}_toned.png")
+        assert found.mean() == pytest.approx(tonewright.tonemap(shot, "curve").mean(), abs=0.5)

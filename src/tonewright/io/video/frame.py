@@ -9,7 +9,7 @@ from tonewright.arrays import Floats, Pixels, Planes
 from tonewright.image.kernels.loop import run
 from tonewright.image.rows import Image, whole_pair
 from tonewright.image.scene import Scene, StreamedScene
-from tonewright.io.orientation import upright
+from tonewright.io.metadata.exif import upright
 from tonewright.io.video.colour import Coding
 
 Siting = tuple[float, float]

@@ -19,8 +19,8 @@ from av.container import InputContainer
 from tonewright.errors import FileError
 from tonewright.io.containers.boxes import Box
 from tonewright.io.metadata.additions import Additions
-from tonewright.io.metadata.carry_over import has_position
 from tonewright.io.metadata.exif import PROGRAM
+from tonewright.io.metadata.output import has_position
 from tonewright.io.video.container import opened, reading
 
 DATE = "creation_time"
@@ -223,8 +223,8 @@ def copy_layout(source: Path, target: Path) -> bool:
     with _boxes(source) as file:
         found = (box for each in _video_descriptions(file) for box in each.children())
         current = {box.kind: _packed(box.kind, box.rest()) for box in found if box.kind in _LAYOUTS}
-        found = _within(file, b"moov", b"trak", b"uuid")
-        older = [_packed(b"uuid", box.rest()) for box in found if box.rest()[:16] == _SPHERE_UUID]
+        extensions = (box.rest() for box in _within(file, b"moov", b"trak", b"uuid"))
+        older = [_packed(b"uuid", each) for each in extensions if each[:16] == _SPHERE_UUID]
     if not (current or older):
         return False
     with _boxes(target) as file:

@@ -14,7 +14,7 @@ from av.stream import Discard, Stream
 from av.subtitles.stream import SubtitleStream
 from av.video import VideoStream
 
-from tonewright.io.metadata.carry_over import has_position
+from tonewright.io.metadata.output import has_position
 from tonewright.io.video.container import main_video, opened, reading
 from tonewright.io.video.formats import Container
 from tonewright.io.video.tags import Privacy

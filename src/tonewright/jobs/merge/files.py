@@ -1,6 +1,6 @@
 """Write the brackets of a shoot, and its single photographs, as pictures or as radiance."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,9 @@ from tonewright.image.reframe import reframe
 from tonewright.image.scene import Scene
 from tonewright.io.read.reader import read
 from tonewright.io.write.writer import RADIANCE_SUFFIXES
-from tonewright.jobs.batch.mapper import Lock, Mapper
+from tonewright.jobs.convert import Lock, Mapper
 from tonewright.jobs.notices import notice
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import Record
 from tonewright.jobs.settings import Settings
 from tonewright.options import options_of
 
@@ -38,11 +37,7 @@ class BracketMapper(Mapper):
     """Bring single photographs into the brackets' unit, so that all can share one metering."""
 
     def load(self, job: Job) -> Path | Scene:
-        if job.frames:
-            return self._merged(job)
-        if self.matching:
-            return in_common_unit(read(job.source, **self._reading(job)))
-        return job.source
+        return self._scene(job) if job.frames or self.matching else job.source
 
     def map_file(self, job: Job, lock: Lock | None = None) -> bool:
         if (reference := _reference_of(job)) is not None:
@@ -53,28 +48,23 @@ class BracketMapper(Mapper):
             return self._write_radiance(job, lock)
         return super().map_file(job, lock)
 
-    def _merged(self, job: Job) -> Scene:
-        merging = asdict((job.settings or self.settings).merging)
-        return merge(job.frames, reference=_reference_of(job), **merging, **self._reading(job))
-
-    def _reading(self, job: Job) -> dict[str, Any]:
+    def _scene(self, job: Job) -> Scene:
+        """The merged bracket, or the single photograph in the brackets' unit."""
         settings = job.settings or self.settings
-        return {
-            "layer": settings.layer,
-            "colorspace": settings.colorspace,
-            "ocio": settings.input_ocio,
-        }
+        how: dict[str, Any] = {"layer": settings.layer, "colorspace": settings.colorspace}
+        if not job.frames:
+            return in_common_unit(read(job.source, ocio=settings.input_ocio, **how))
+        how |= asdict(settings.merging)
+        return merge(job.frames, reference=_reference_of(job), ocio=settings.input_ocio, **how)
 
     def _write_radiance(self, job: Job, lock: Lock | None) -> bool:
         settings = job.settings or self.settings
-        chosen = settings.changed() | self.file_digests(settings)
-        recorded = {key: value for key, value in chosen.items() if key in RADIANCE_SETTINGS}
-        recorded = {key: value for key, value in recorded.items() if value != ""}
-        name = "" if settings.strip_metadata else job.source.name
-        record = Record(self.source_digest(job), recorded | (lock.recorded if lock else {}), name)
+        record = self.record_for(job.source, self.source_digest(job), settings)
+        kept = {name: each for name, each in record.settings.items() if name in RADIANCE_SETTINGS}
+        record = replace(record, settings=kept | (lock.recorded if lock else {}))
         if (claim := self.replacement.claim(job.target, record, named=job.named)) is None:
             return False
-        scene = self._merged(job)
+        scene = self._scene(job)
         for text in scene.metadata.get("notices", ()):
             notice(f"{job.target}: {text}")
         # A merged file is no longer a camera's raw file, so `map` would not correct its lens.

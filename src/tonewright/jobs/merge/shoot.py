@@ -12,13 +12,12 @@ from tonewright.brackets.grouping import Shot, group
 from tonewright.brackets.merge import as_bracket, find_frame, in_name_order
 from tonewright.errors import FileError, InputError
 from tonewright.io.read.reader import RAW_SUFFIXES, read_exif
+from tonewright.io.write.record import Record
 from tonewright.io.write.writer import RADIANCE_SUFFIXES
-from tonewright.jobs.batch.edited import with_one_operator
-from tonewright.jobs.edits import SavedEdits
+from tonewright.jobs.edits import SavedEdits, with_one_operator
 from tonewright.jobs.merge.files import BracketJob
 from tonewright.jobs.notices import notice
 from tonewright.jobs.plan import Job, gather, names_a_file, plan
-from tonewright.jobs.record import Record
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.sidecar import BRACKET_ENDING
 

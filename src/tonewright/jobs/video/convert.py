@@ -11,21 +11,20 @@ from pathlib import Path
 from tonewright.errors import FileError, InputError, within_memory
 from tonewright.image.development import Geometry
 from tonewright.io.atomic import is_read_only, remove_leftovers
+from tonewright.io.checksum import digest
 from tonewright.io.refusals import BASE_LAYER
 from tonewright.io.video.formats import CODECS, VIDEO_SUFFIXES, Timing, choose_codec
 from tonewright.io.video.frame import Frame
 from tonewright.io.video.reader import Clip
 from tonewright.io.video.tags import Privacy, is_intact, read_additions, read_record
 from tonewright.io.video.writer import TimedPicture, VideoSpec, encode
-from tonewright.jobs.batch.edited import with_saved_edits
-from tonewright.jobs.batch.mapper import Lock, Mapper
+from tonewright.io.write.record import Output, Record, inspect_image
 from tonewright.jobs.batch.outcomes import Outcome, lock_to
 from tonewright.jobs.batch.workers import local_pool
-from tonewright.jobs.convert import backdrop
-from tonewright.jobs.digest import digest
+from tonewright.jobs.convert import Lock, Mapper, backdrop
+from tonewright.jobs.edits import with_saved_edits
 from tonewright.jobs.notices import notice
 from tonewright.jobs.plan import Job
-from tonewright.jobs.record import Output, Record, inspect_image
 from tonewright.jobs.replacement import Outdated
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.video.frames import FrameMapper, Series

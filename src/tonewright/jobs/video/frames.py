@@ -22,7 +22,7 @@ from tonewright.io.atomic import file_version
 from tonewright.io.colorspace.primaries import from_rec709
 from tonewright.io.read.reader import read
 from tonewright.io.video.frame import BlockPicture, Frame
-from tonewright.io.write.background import BLACK
+from tonewright.io.write.pixels import BLACK
 from tonewright.jobs.sequence.change import sketch_of
 from tonewright.jobs.sequence.timeline import Timeline, steadied_ahead
 from tonewright.jobs.settings import Settings

@@ -20,8 +20,7 @@ from tonewright.image.rows import ArrayFile, whole
 from tonewright.image.scene import Scene
 from tonewright.io.atomic import atomic_path
 from tonewright.io.video.formats import Timing, choose_codec, frame_rate
-from tonewright.io.write.background import parse_colour
-from tonewright.io.write.pixels import as_image, as_levels, white_of
+from tonewright.io.write.pixels import as_image, as_levels, parse_colour, white_of
 from tonewright.jobs.sequence.timeline import Timeline, steadied_ahead
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.video.frames import FrameMapper, Series, Steadied

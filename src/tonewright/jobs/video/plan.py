@@ -20,10 +20,10 @@ from tonewright.io.video.formats import (
     default_suffix,
     frame_rate,
 )
+from tonewright.io.write.record import Record
 from tonewright.jobs.batch.outcomes import frame_order
 from tonewright.jobs.notices import notice
 from tonewright.jobs.plan import Job, gather, names_a_file, output_suffix, plan
-from tonewright.jobs.record import Record
 from tonewright.jobs.settings import Settings
 
 _FOR_PICTURES_ONLY = {"depth", "gain_map", "gamut", "max_bytes"}
