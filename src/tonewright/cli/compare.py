@@ -1,5 +1,4 @@
 """`tonewright compare`."""
-# ruff: noqa: B008
 
 from functools import partial
 from pathlib import Path

@@ -1,5 +1,4 @@
 """`tonewright learn`."""
-# ruff: noqa: B008
 
 import os
 from functools import cache

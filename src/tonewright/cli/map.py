@@ -1,5 +1,4 @@
 """`tonewright map`."""
-# ruff: noqa: B008
 
 import logging
 import sys

@@ -1,5 +1,4 @@
 """`tonewright merge`."""
-# ruff: noqa: B008
 
 from collections.abc import Iterator
 from functools import partial

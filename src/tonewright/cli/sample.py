@@ -1,5 +1,4 @@
 """`tonewright sample`."""
-# ruff: noqa: B008
 
 from pathlib import Path
 

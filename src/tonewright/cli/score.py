@@ -1,5 +1,4 @@
 """`tonewright score`."""
-# ruff: noqa: B008
 
 import json
 from pathlib import Path

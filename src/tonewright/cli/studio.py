@@ -1,5 +1,4 @@
 """`tonewright studio`."""
-# ruff: noqa: B008
 
 from importlib import import_module
 from pathlib import Path

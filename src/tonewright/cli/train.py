@@ -1,5 +1,4 @@
 """`tonewright train`."""
-# ruff: noqa: B008
 
 from pathlib import Path
 
