@@ -7,8 +7,8 @@ from tonewright import read, tonemap
 from tonewright.errors import InputError
 from tonewright.image.development import Development
 from tonewright.image.rgb import luminance
-from tonewright.image.rows import Rows, whole
-from tonewright.image.scene import Scene, Sensor, StatedExposure, StreamedScene
+from tonewright.image.rows import whole
+from tonewright.image.scene import Scene, Sensor, StatedExposure
 from tonewright.io.colorspace import primaries
 from tonewright.tone import white_balance
 from tonewright.tone.white_balance import WhiteBalancer, light_of, temperature_of
@@ -153,7 +153,7 @@ def test_clipped_white_stays_white_and_the_rendition_follows():
 @pytest.mark.parametrize("setting", ["auto", "3200", "8,40"])
 def test_a_stream_gives_the_same(setting):
     rgb = patches() * WARM
-    stream = StreamedScene(Rows(rgb.shape, rgb.dtype, lambda rows: rgb[rows]))
+    stream = Scene(rgb).streamed()
     assert np.array_equal(
         whole(white_balance.balanced(stream, Development(setting)).rgb), balanced(rgb, setting).rgb
     )

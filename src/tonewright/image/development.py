@@ -70,6 +70,10 @@ class Development:
         check_options(self)
 
     @property
+    def is_rebalanced(self) -> bool:
+        return self.white_balance != AS_SHOT or self.tint != 0
+
+    @property
     def kelvin(self) -> float | None:
         is_number = self.white_balance not in (AS_SHOT, AUTO) and self.spot is None
         return float(self.white_balance) if is_number else None

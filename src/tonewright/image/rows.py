@@ -59,6 +59,10 @@ def whole(image: Image, strips: list[slice] | None = None) -> Pixels:
     return array
 
 
+def as_rows(array: Pixels) -> Rows:
+    return Rows(array.shape, array.dtype, array.__getitem__)
+
+
 def same_kind(original: Image, made: Rows) -> Image:
     """`made` as it is if the original is streamed, and otherwise as an array."""
     return made if isinstance(original, Rows) else whole(made)
@@ -120,7 +124,7 @@ def anywhere(image: Image, holds: Callable[[Pixels], object]) -> bool:
 def held(image: Rows, strips: list[slice] | None = None) -> Rows:
     """Make the rows once and now, and keep them in memory or, if large, in a temporary file."""
     if image.nbytes <= HELD_BYTES:
-        return Rows(image.shape, image.dtype, whole(image, strips).__getitem__)
+        return as_rows(whole(image, strips))
     file = ArrayFile(image.shape, image.dtype)
     in_order(strips or strips_of(*image.shape[:2]), image.__getitem__, file.append)
     return Rows(image.shape, image.dtype, lambda rows: np.asarray(file)[rows])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tonewright.arrays import Floats
-from tonewright.image.rows import Image, Rows
+from tonewright.image.rows import Image, Rows, as_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,11 @@ class Scene:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         return np.array(self.rgb, dtype=dtype or np.float32, copy=copy)
+
+    def streamed(self) -> "StreamedScene":
+        """The same pixels as a stream, so that what is done to them makes no whole copy."""
+        alpha = None if self.alpha is None else as_rows(self.alpha)
+        return StreamedScene(**vars(self) | {"rgb": as_rows(self.rgb), "alpha": alpha})
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tonewright.arrays import FLOAT_MAX, Floats, Planes
 from tonewright.errors import InputError
-from tonewright.image.development import AS_SHOT, AUTO, KELVIN_RANGE, Development
+from tonewright.image.development import AUTO, KELVIN_RANGE, Development
 from tonewright.image.kernels.loop import run
 from tonewright.image.resample import area_average
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
@@ -96,7 +96,7 @@ class WhiteBalancer:
 
     def resolve(self, development: Development) -> Balance | None:
         """The balance that these settings ask for, or None if nothing is to change."""
-        if development.white_balance == AS_SHOT and development.tint == 0:
+        if not development.is_rebalanced:
             return None
         light = self._sensor.from_xyz @ self._light(development)
         rgb = np.linalg.solve(self._sensor.from_rgb, light)
