@@ -21,13 +21,13 @@ import typer
 from playwright.sync_api import Page, sync_playwright
 
 import tonewright
-from tonewright.io.sample import SAMPLE
+from tonewright.io import SAMPLE
 from tonewright.jobs.edits import SavedEdits
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.sidecar_folder import SIDECAR_FOLDER
 from tonewright.studio.library import Library
 from tonewright.studio.messages import PictureEdit, View
-from tonewright.studio.preview import Previewer
+from tonewright.studio.preview import frame
 
 WIDTH, HEIGHT = 6000, 4000
 TARGET_MS = 100
@@ -101,12 +101,12 @@ def compare_drafts(folder: Path, rgb: np.ndarray) -> None:
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         library = Library(folder, [], Path(scratch))
-        (entry,), previewer = library.scan(folder).versions, Previewer(library)
+        (entry,) = library.scan(folder).versions
 
         def show(corner: tuple[int, int] | None, draft: bool, settings: dict) -> np.ndarray:
             edit = PictureEdit(picture=entry.key, settings=settings)
             view = View(edit=edit, width=1572, height=888, corner=corner, draft=draft)
-            return previewer.frame(view).pixels
+            return frame(library, view)[0]
 
         for corner, name in itertools.product((None, (2000, 1500)), ("exposure", "straighten")):
             show(corner, False, {})

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tonewright
-from tonewright.jobs.record import Record
+from tonewright.io.write.record import Record
 
 
 @pytest.fixture

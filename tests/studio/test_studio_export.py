@@ -18,10 +18,10 @@ from studio_client import (
     save_bracket,
 )
 
-from tonewright import read, write
-from tonewright.jobs.record import Record
+from tonewright import merge, read, write
+from tonewright.io.write.record import Record
 from tonewright.jobs.settings import Settings
-from tonewright.studio import brackets, exports
+from tonewright.studio import exports, stages
 from tonewright.studio.command import posix_word, powershell_word
 
 AWKWARD = "-o $(touch ran) `touch ran`; 'é\" *!"
@@ -128,15 +128,17 @@ def test_a_bracket_is_one_merge_command_whatever_lies_beside_it(start, folder, r
 
 
 def test_merges_follow_their_frames_and_keep_to_a_disk_budget(start, folder, room, monkeypatch):
-    monkeypatch.setattr(brackets, "DISK_BUDGET", 1)
+    merges = []
+    monkeypatch.setattr(stages, "MERGES", stages.Cache(1))
+    monkeypatch.setattr(stages, "merge", lambda *a, **k: merges.append(a) or merge(*a, **k))
     save_bracket(folder, room)
     studio = start(folder)
     (folder / "other.jpg").write_bytes((folder / "shot0.jpg").read_bytes())
     one, other = studio.merge("shot0.jpg", "shot1.jpg"), studio.merge("other.jpg", "shot2.jpg")
-    first, _ = studio.frame(one)
-    studio.frame(other)
-    assert len(list(folder.parent.rglob("*.npy"))) == 1
-    assert (studio.frame(one)[0] == first).all()
+    # A thumbnail leaves nothing in memory, so only the disk can spare it a merge.
+    first, *_, last = (studio.frame(key, thumbnail=True)[0] for key in (one, one, other, one))
+    assert len(merges) == 3
+    assert (last == first).all()
     save_bracket(folder, room[:200])
     assert len(studio.frame(one)[0]) == 200
 

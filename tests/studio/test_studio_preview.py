@@ -10,13 +10,12 @@ from hypothesis.extra.numpy import arrays
 from studio_client import BLACK_AND_WHITE, CURVE, eventually, request, view_of
 
 from tonewright import read, tonemap, write
-from tonewright.image.geometry import Geometry
+from tonewright.image.development import Geometry
 from tonewright.image.lens import RawShot
 from tonewright.image.reframe import placement
 from tonewright.image.scene import Scene
-from tonewright.studio import draft, preview, stages
-from tonewright.studio.draft import shrink
-from tonewright.studio.stages import Cache
+from tonewright.studio import draft, stages
+from tonewright.studio.stages import Cache, shrink
 from tonewright.tone.denoise import noise_of
 
 CONTROLS = {
@@ -66,7 +65,8 @@ def test_a_fitted_view_is_exact_and_its_draft_is_close(start, tmp_path, room, bo
 
 
 def test_drafts_are_smaller_and_show_the_same(start, folder, monkeypatch):
-    monkeypatch.setattr(draft, "DRAFT_PIXELS", 10_000)
+    for module in (draft, stages):
+        monkeypatch.setattr(module, "DRAFT_PIXELS", 10_000)
     studio = start(folder)
     key = studio.listed()["room.exr"]
     for view in ({}, {"corner": (40, 20), "width": 240, "height": 200}):
@@ -104,10 +104,11 @@ def test_a_new_frame_or_balance_is_drafted_without_the_operator(start, folder, h
 
 def test_dragging_the_denoise_slider_measures_the_noise_once(start, folder, monkeypatch):
     measured = []
-    monkeypatch.setattr(preview, "noise_of", lambda levels: measured.append(1) or noise_of(levels))
+    monkeypatch.setattr(draft, "noise_of", lambda levels: measured.append(1) or noise_of(levels))
     studio = start(folder)
     key, view = studio.listed()["room.exr"], {"corner": [20, 20], "width": 120, "height": 90}
     studio.frame(key, **view)
+    measured.clear()
     for amount in (0.5, 1, 1.5):
         assert studio.frame(key, CURVE | {"denoise": amount}, draft=True, **view)[1]["borrowed"]
     assert len(measured) == 1

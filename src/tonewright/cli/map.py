@@ -13,8 +13,8 @@ from tonewright.cli.console import checking_usage, note, report_outcomes
 from tonewright.cli.options import DEVICE, NO_EDITS, argument, option, output_option, with_settings
 from tonewright.errors import InputError
 from tonewright.extras import needs_extra
+from tonewright.io.checksum import digest_ahead
 from tonewright.io.video.formats import CODECS, VIDEO_SUFFIXES
-from tonewright.jobs.digest import digest_ahead
 from tonewright.jobs.settings import Settings
 from tonewright.options import options_of
 
@@ -64,11 +64,10 @@ def command(
     hashing = {inputs[0]: digest_ahead(inputs[0])} if is_lone else {}
 
     from tonewright.image.strips import limit_threads, thread_count
-    from tonewright.jobs.batch.edited import with_one_operator, with_saved_edits
-    from tonewright.jobs.batch.mapper import Mapper
     from tonewright.jobs.batch.outcomes import in_sequences, matched, separately
     from tonewright.jobs.batch.workers import attempt, local_pool
-    from tonewright.jobs.convert import check_output
+    from tonewright.jobs.convert import Mapper, check_output
+    from tonewright.jobs.edits import with_one_operator, with_saved_edits
     from tonewright.jobs.plan import Job, gather, output_suffix, plan, report_leftovers
     from tonewright.jobs.replacement import Replacement
     from tonewright.jobs.video.plan import plan_videos

@@ -5,8 +5,8 @@ from pathlib import Path
 from tonewright.cli.console import print_path
 from tonewright.cli.options import argument
 from tonewright.errors import FileError
+from tonewright.io import SAMPLE
 from tonewright.io.atomic import atomic_path, make_folder
-from tonewright.io.sample import SAMPLE
 
 
 def command(folder: Path = argument("Where to put it.", Path(), file_okay=False)) -> None:

@@ -22,8 +22,7 @@ def command(
 ) -> None:
     """Train a model on photographs and, for most recipes, unpaired HDR images."""
     with needs_extra("train"):
-        from tonewright.training.diffusion.recipe import DiffusionRecipe, on_base
-        from tonewright.training.recipe import load_recipe
+        from tonewright.training.recipe import DiffusionRecipe, load_recipe, on_base
         from tonewright.training.trainer import train
 
     settings = load_recipe(recipe)

@@ -17,7 +17,7 @@ import jinja2
 from tonewright import __version__
 from tonewright.errors import FileError
 from tonewright.io.atomic import atomic_path, make_folder
-from tonewright.jobs.digest import digest
+from tonewright.io.checksum import digest
 from tonewright.metrics.scorer import Scores
 from tonewright.report.views import data_url, visible
 

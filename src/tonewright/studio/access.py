@@ -3,7 +3,6 @@
 Any web page, and any account on the machine, can call a loopback port.
 """
 
-import os
 import secrets
 import socket
 from pathlib import Path
@@ -35,18 +34,14 @@ _RESPONSE_HEADERS = {
 class Listener(socket.socket):
     def __init__(self, port: int) -> None:
         """Port 0 picks a free one. Browsers may connect at once, and wait for the server."""
-        super().__init__(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
         try:
-            # On Windows this option would let another program share the port.
-            if os.name == "posix":
-                self.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            self.bind((LOOPBACK, port))
-            self.listen()
+            bound = socket.create_server((LOOPBACK, port))
         except OSError as error:
-            self.close()
-            raise TonewrightError(
-                f"cannot listen on port {port}: {error.strerror}; choose another with --port"
-            ) from error
+            cause = str(error.strerror).partition(" (while")[0]
+            message = f"cannot listen on port {port}: {cause}; choose another with --port"
+            raise TonewrightError(message) from error
+        # asyncio sends small answers without delay only on a socket that says it is TCP.
+        super().__init__(bound.family, bound.type, socket.IPPROTO_TCP, bound.detach())
         self.port: int = self.getsockname()[1]
         self.token = secrets.token_hex(24)
         self.address = f"http://{LOOPBACK}:{self.port}/?token={self.token}"

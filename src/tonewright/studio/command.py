@@ -1,50 +1,54 @@
-"""The commands that write the same bytes as an export, quoted for the user's shell."""
+"""The commands that write the same bytes as an export, quoted for PowerShell, or bash and zsh."""
 
 import os
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tonewright.jobs.plan import gather, output_suffix
 from tonewright.jobs.settings import Settings
-from tonewright.studio.exports import PlannedExport, targets_of
+from tonewright.studio.exports import PlannedExport, plan_exports, targets_of
+from tonewright.studio.library import Library
+from tonewright.studio.messages import Export
 
 Words = tuple[str | Path, ...]
 
 
-def commands(exports: Sequence[PlannedExport], *, overwrite: bool) -> str:
+def commands(asked: Export, library: Library) -> str:
     """One line for each bracket, and one for each group of pictures with equal settings."""
+    exports, problems = plan_exports(asked, library)
+    for problem in problems.values():
+        raise problem
     groups: defaultdict[Words, list[PlannedExport]] = defaultdict(list)
     for export in exports:
         # Every setting is spelled out, so that later edits cannot change what the command writes.
-        options = (*_options(replace(export.settings, name=None)), "--no-edits")
-        groups[*_folder_and_format(export), *options, *["--overwrite"] * overwrite].append(export)
+        options = _options(replace(export.settings, name=None))
+        flags = ["--no-edits", "--overwrite"] if asked.overwrite else ["--no-edits"]
+        groups[*_folder_and_format(export), *options, *flags].append(export)
     lines: list[Words] = []
-    for options, group in groups.items():
-        pictures, template = (
-            [each for each in group if not each.entry.frames],
-            group[0].settings.name,
-        )
-        if not _are_named_alike(pictures):
+    for words, group in groups.items():
+        pictures = [each for each in group if not each.entry.frames]
+        if pictures and not _are_named_alike(pictures):
             pictures = [each for each in pictures if _are_named_alike([each])]
         if pictures:
-            naming = ("--name", template) if template else ()
-            lines.append(("map", *_inputs(pictures), *naming, *options))
+            template = group[0].settings.name
+            lines.append(
+                ("map", *_inputs(pictures), *(["--name", template] if template else []), *words)
+            )
         together = {each.entry for each in pictures}
-        lines += [_alone(each, options) for each in group if each.entry not in together]
-    return "\n".join(command_line(["tonewright", *words]) for words in lines)
+        lines += [_alone(each, words) for each in group if each.entry not in together]
+    quote = powershell_word if os.name == "nt" else posix_word
+    return "\n".join(" ".join(["tonewright", *map(quote, map(_spelled, line))]) for line in lines)
 
 
 def _are_named_alike(exports: Sequence[PlannedExport]) -> bool:
     """Whether one `map` of these pictures would give each the name that the export does."""
-    for first in exports[:1]:
-        files, suffix = [each.entry.file for each in exports], first.target.suffix
-        targets = targets_of(files, first.folder, suffix, first.settings.name)
-        return all(targets[each.entry.file].name == each.target.name for each in exports)
-    return True
+    first, files = exports[0], [each.entry.file for each in exports]
+    targets = targets_of(files, first.folder, first.target.suffix, first.settings.name)
+    return all(targets[each.entry.file].name == each.target.name for each in exports)
 
 
 def _alone(export: PlannedExport, options: Words) -> Words:
@@ -83,23 +87,13 @@ def _options(settings: Settings) -> Iterator[str | Path]:
     changed = settings.changed()
     for name in sorted(changed, key=lambda each: each not in ("operator", "model")):
         option, value = name.replace("_", "-"), changed[name]
+        word = repr(value).removesuffix(".0") if isinstance(value, float) else value
         if name == "gain_map":
-            yield "--gain-map"
-            yield from () if value == "auto" else ("--headroom", _text(value))
+            yield from ["--gain-map"] if value == "auto" else ["--gain-map", "--headroom", word]
         elif isinstance(value, bool):
             yield f"--{option}" if value else f"--no-{option}"
         else:
-            yield from (f"--{option}", value if isinstance(value, Path) else _text(value))
-
-
-def _text(value: object) -> str:
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
-
-
-def command_line(words: Iterable[str | Path]) -> str:
-    """For PowerShell on Windows, and for bash or zsh elsewhere."""
-    quote = powershell_word if os.name == "nt" else posix_word
-    return " ".join(quote(_spelled(word)) for word in words)
+            yield from (f"--{option}", word)
 
 
 def posix_word(word: str) -> str:
@@ -120,11 +114,5 @@ def powershell_word(word: str) -> str:
 
 def _spelled(word: str | Path) -> str:
     """The word, with ./ before a file name that could pass for an option."""
-    if (
-        isinstance(word, Path)
-        and word.name
-        and not word.is_absolute()
-        and not str(word)[0].isalnum()
-    ):
-        return f".{os.sep}{word}"
-    return str(word)
+    is_relative = isinstance(word, Path) and word.name and not word.is_absolute()
+    return f".{os.sep}{word}" if is_relative and not str(word)[0].isalnum() else str(word)

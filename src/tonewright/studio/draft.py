@@ -1,111 +1,64 @@
 """A quick likeness of a view, for while a slider moves.
 
-A new frame or white balance needs passes over the whole image, and the operator again. Until those
-are done, a draft borrows the field of the settings before, is rendered in that field's own frame,
-and is then moved into the new one.
+A new frame or white balance needs passes over the whole image, and the operator again. A draft
+needs neither: it samples only its own pixels from the source, and borrows the field of the settings
+before, moved to where those pixels lie.
 """
 
 import math
-import mmap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import product
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from tonewright.arrays import FLOAT_MAX, Floats, Pixels
-from tonewright.image.lens import Profile
+from tonewright.arrays import Floats, Pixels
+from tonewright.image.development import CAMERA_DENOISE, Geometry
+from tonewright.image.kernels.loop import as_float32
+from tonewright.image.lens import Profile, profile_of
 from tonewright.image.reframe import Placement, each_image
-from tonewright.image.rows import whole
+from tonewright.image.resample import shift
+from tonewright.image.rows import Image, whole
 from tonewright.image.scene import Scene
-from tonewright.image.strips import for_each_strip
-from tonewright.image.warp import shift
+from tonewright.jobs.settings import Settings
+from tonewright.operators.registry import OPERATORS
+from tonewright.options import shape_within
+from tonewright.studio.library import MEGABYTE
+from tonewright.studio.stages import DRAFT_PIXELS, Box, Cache, Mapped, Stages
+from tonewright.tone.denoise import Noise, denoised, noise_of
 from tonewright.tone.field import ToneField
-from tonewright.tone.framing import EMPTY_ALPHA
+from tonewright.tone.regions import Regions
 
-# Two cores render this many within a slider's 100 ms, with time left to show them.
-DRAFT_PIXELS = 400_000
-# So many times more are still in time, where that saves a step.
+# So many times more pixels than a draft's are still in time, where that saves a step.
 SLACK = 1.5
+# The small copy of the scene serves a draft that enlarges it by no more than this.
+_MOST_ENLARGEMENT = 1.5
 # OpenCV addresses pixels with 16 bits.
-_LONGEST_WARPED_SIDE = 30_000
-# Rendering looks a little past its region.
-_MARGIN = 4
-_LENS_GRID = 8
+_LONGEST_SAMPLED_SIDE = 30_000
+# A lens bends slowly, so places are worked out at every so many pixels, and are linear in between.
+_GRID = 8
 _LEAST_COVER = 0.9
-
-Box = tuple[int, int, int, int]
-"""Left, top, width and height."""
-Homography = NDArray[np.float64]
-_LARGEST_ROOT = np.float32(0.999 * FLOAT_MAX**0.25)
+_WARM_UP_BOX = (0, 0, 128, 128)
+_TILES, _NOISES = Cache(always_keep=2), Cache(always_keep=2)
+_OVERVIEWS, _WARMED = Cache(30 * MEGABYTE, always_keep=2), Cache(MEGABYTE)
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """Where a draft is rendered: a region of a canvas that holds the field's frame, scaled down."""
-
-    canvas: tuple[int, int]
-    frame: tuple[slice, slice]
-    region: tuple[slice, slice]
-    region_to_source: Homography
-    view_to_region: Homography | None
-    """None if the region is the view."""
-    view_size: tuple[int, int]
-    box: Box
-
-    @property
-    def region_size(self) -> tuple[int, int]:
-        rows, columns = self.region
-        return columns.stop - columns.start, rows.stop - rows.start
-
-    @property
-    def source_scale(self) -> float:
-        """The draft's pixels to one of the source's."""
-        return 1 / math.hypot(*self.region_to_source[:2, 0] / self.region_to_source[2, 2])
+def affordable_pixels(settings: Settings) -> int:
+    """An OpenColorIO view, such as ACES, takes over ten times as long for each pixel."""
+    return DRAFT_PIXELS if settings.view in (None, "pbr-neutral") else DRAFT_PIXELS // 6
 
 
-def lay_out(box: Box, wanted: Placement, of_field: Placement) -> Layout:
-    """Plan a draft of this box of the wanted frame, with a field that was made for another."""
-    affordable = math.sqrt(DRAFT_PIXELS / (box[2] * box[3]))
-    if box[2:] != wanted.shape[::-1]:
-        # Taking every second or third pixel leaves no beat pattern.
-        affordable = 1 / math.ceil(1 / (affordable * math.sqrt(SLACK)))
-    scale = min(1, affordable)
-    view_size = max(1, round(box[2] * scale)), max(1, round(box[3] * scale))
-    same = wanted.shape == of_field.shape and (wanted.to_source == of_field.to_source).all()
-    to_field = np.eye(3) if same else np.linalg.inv(of_field.to_source) @ wanted.to_source
-    corners = [(box[0] + x, box[1] + y) for x in (0, box[2]) for y in (0, box[3])]
-    reached = cv2.perspectiveTransform(np.array([corners], np.float64), to_field)[0]
-    scale = min(scale, math.sqrt(SLACK * DRAFT_PIXELS / np.ptp(reached, axis=0).prod()))
-
-    frame_size = np.maximum(np.rint(np.multiply(of_field.shape[::-1], scale)), 1).astype(int)
-    scales = frame_size / of_field.shape[::-1]
-    start = np.floor(reached.min(axis=0) * scales + 1e-6).astype(int)
-    stop = np.maximum(np.ceil(reached.max(axis=0) * scales - 1e-6).astype(int), start + 1)
-    offset = np.maximum(-start, 0)
-    from_region = np.diag([*1 / scales, 1]) @ shift(*start)
-    view_to_region = None
-    if same:
-        left, top, right, bottom = (round(each) for each in (*start / scales, *stop / scales))
-        box = left, top, right - left, bottom - top
-    else:
-        from_view = shift(*box[:2]) @ np.diag([*np.divide(box[2:], view_size), 1])
-        view_to_region = np.linalg.inv(from_region) @ to_field @ from_view
-    width, height = (np.maximum(frame_size, stop) + offset).tolist()
-    return Layout(
-        (height, width),
-        _slices(offset, offset + frame_size),
-        _slices(start + offset, stop + offset),
-        of_field.to_source @ from_region,
-        view_to_region,
-        view_size,
-        box,
-    )
+def nearest_field(stages: Stages) -> Mapped:
+    """The settings' own field if it is kept, and else the latest that covers their frame."""
+    settings, alike = stages.settings, stages.mapped_before()
+    alike.sort(key=lambda each: (not each.is_for(settings), each.geometry != settings.geometry))
+    covering = (each for each in alike if _covers(stages.frame(each.geometry), stages.frame()))
+    return (next(covering, None) or _overview(stages)) if alike else stages.mapped()
 
 
-def covers(of_field: Placement, wanted: Placement) -> bool:
+def _covers(of_field: Placement, wanted: Placement) -> bool:
     """Whether a field knows enough of the wanted frame. Past its edges it is only a guess."""
     shares = np.linspace(0.02, 0.98, 9)
     points = np.dstack(np.meshgrid(shares, shares)) * wanted.shape[::-1]
@@ -114,140 +67,147 @@ def covers(of_field: Placement, wanted: Placement) -> bool:
     return bool(inside.mean() >= _LEAST_COVER)
 
 
-def sample(
-    scene: Scene, full_shape: tuple[int, ...], layout: Layout, lens: Profile | None = None
+def _overview(stages: Stages) -> Mapped:
+    """A rough field of the whole source, for a draft that leaves the frames mapped so far."""
+    names = ["metering", "preset", "lens"]
+    names += (
+        [] if OPERATORS[stages.settings.operator].slow else ["operator", "model", "view", "ocio"]
+    )
+    chosen = stages.settings.flat()
+    quick = replace(stages, settings=Settings.of(denoise=0, **{n: chosen[n] for n in names}))
+    key = quick.mapping, quick.settings.geometry, "overview"
+    return _OVERVIEWS.get(key, lambda: replace(quick.small().mapped(), key=key, development=None))
+
+
+def warm_up(stages: Stages, mapped: Mapped) -> None:
+    """Draft a corner once, to compile and cache what each slider's first move would wait for."""
+
+    def draft_first_moves() -> bool:
+        stages.small()
+        fields = [mapped] if mapped.geometry == Geometry() else [mapped, _overview(stages)]
+        developed = stages.changed(tint=0.5, denoise=CAMERA_DENOISE, detail=2)
+        # Each makes another kernel, or another map that a field keeps.
+        for each, warmth, saturation, highlights in product(fields, (0, 1), (1, 2), (0, -0.5)):
+            moved = developed.changed(warmth=warmth, saturation=saturation, highlights=highlights)
+            render(moved, moved.finished(each), each.geometry, _WARM_UP_BOX, 1)
+        return True
+
+    _WARMED.get(mapped.key, draft_first_moves)
+
+
+def render(stages: Stages, field: ToneField, made_for: Geometry, box: Box, size: int) -> Pixels:
+    """A draft of this box of the frame, with a long side of at most `size`."""
+    settings, frame = stages.settings, stages.frame()
+    step = max(math.sqrt(box[2] * box[3] / affordable_pixels(settings)), 1)
+    if box[2:] != frame.shape[::-1]:
+        # Taking every second or third pixel leaves no beat pattern.
+        step = math.ceil(step / math.sqrt(SLACK))
+    shape = max(1, round(box[3] / step)), max(1, round(box[2] / step))
+    placed = Placement(shape, frame.to_source @ shift(*box[:2]) @ _scaling(shape, box[:1:-1]))
+    key = stages.key, settings.development, settings.geometry, box, shape
+    tile = _TILES.get(key, partial(_developed_tile, stages, placed, box, step))
+    field = _moved_field(field, stages.frame(made_for), placed)
+    pixels = whole(stages.changed(sharpen=0).picture(tile, field))
+    return cv2.resize(pixels, shape_within(shape, size)[::-1], interpolation=cv2.INTER_AREA)
+
+
+def _developed_tile(stages: Stages, placed: Placement, box: Box, step: float) -> Scene:
+    """The draft's light, denoised and balanced. It has a pixel for each `step` of the frame's."""
+    scene, development = stages.scene, stages.settings.development
+    lens = profile_of(scene) if stages.settings.geometry.lens else None
+    small = stages.small().scene if box[2:] == stages.frame().shape[::-1] else None
+
+    def measure(pyramid: list[Image]) -> list[Noise]:
+        """Once for a place and a scale, since it takes longer than the rest of a draft."""
+        place = stages.key, box[:2], round(math.log2(box[2])), round(math.log2(step))
+        return _NOISES.get(place, partial(noise_of, pyramid))
+
+    if small and len(scene.rgb) <= _MOST_ENLARGEMENT * step * len(small.rgb):
+        tile = _sample(scene, placed, lens, small)
+    elif (clean := stages.denoised(if_ready=True)) is not None:
+        tile = _sample(clean, placed, lens)
+    else:
+        tile = denoised(_sample(scene, placed, lens), development.denoise, measure)
+    balance = stages.balancer().resolve(development)
+    return tile if balance is None else balance.apply(tile)
+
+
+def _sample(
+    scene: Scene, placed: Placement, lens: Profile | None, copy: Scene | None = None
 ) -> Scene:
-    """The region's light, from the source or from a smaller copy of it, seen through the lens."""
-    shape, (width, height) = scene.rgb.shape[:2], layout.region_size
-    to_scene = np.diag([*np.divide(shape[::-1], full_shape[1::-1]), 1]) @ layout.region_to_source
-    is_copy = shape != full_shape[:2]
-    if lens is None or max(shape) > _LONGEST_WARPED_SIDE:
-        return each_image(scene, lambda image: _warp(image, to_scene, (width, height), is_copy))
+    """The draft's light, seen through the lens: from the scene, or from a smaller `copy` of it."""
+    full_shape, scene = scene.rgb.shape, copy or scene
+    shape = scene.rgb.shape[:2]
+    nodes = np.meshgrid(*((np.arange(n // _GRID + 3) - 0.5) * _GRID for n in placed.shape[::-1]))
+    x, y = Placement(shape, _scaling(full_shape, shape) @ placed.to_source).locate(*nodes)
+    x, y, gain = (x, y, None) if lens is None else lens.locate(x, y, shape)
+    step = math.ceil(max(shape) / _LONGEST_SAMPLED_SIDE)
 
-    # A lens bends slowly, so it is looked up on a grid, which reaches one cell past the region.
-    grid = [(np.arange(side // _LENS_GRID + 3) - 0.5) * _LENS_GRID for side in (width, height)]
-    places = lens.locate(*Placement((height, width), to_scene).locate(*np.meshgrid(*grid)), shape)
+    def at_pixels(values: Floats) -> Floats:
+        enlarged = cv2.resize(values.astype(np.float32), None, fx=_GRID, fy=_GRID)
+        return enlarged[_GRID:, _GRID:][: placed.shape[0], : placed.shape[1]]
 
-    def dense(values: Floats) -> Floats:
-        enlarged = cv2.resize(values.astype(np.float32), None, fx=_LENS_GRID, fy=_LENS_GRID)
-        return enlarged[_LENS_GRID:, _LENS_GRID:][:height, :width]
+    # The nearest pixel touches no others of a large image, and keeps the noise as it is.
+    how = cv2.INTER_NEAREST if copy is None else cv2.INTER_LINEAR
+    x, y = (at_pixels((each - 0.5) / step) for each in (x, y))
 
-    x, y = dense(places.x - 0.5), dense(places.y - 0.5)
-    how = cv2.INTER_LINEAR if is_copy else cv2.INTER_NEAREST
-    remap = partial(cv2.remap, map1=x, map2=y, interpolation=how, borderMode=cv2.BORDER_REPLICATE)
-    tile = each_image(scene, partial(_moved, move=remap))
-    if places.gain is not None:
-        np.multiply(tile.rgb, dense(places.gain)[..., None], out=tile.rgb)
-    return tile
+    def sampled(image: Floats) -> Floats:
+        # OpenCV cannot move half floats, so they go as integers.
+        stored = image.view(np.uint16) if image.dtype == np.float16 else image
+        tile = cv2.remap(stored[::step, ::step], x, y, how, borderMode=cv2.BORDER_REPLICATE)
+        return as_float32(tile.view(image.dtype))
 
-
-def on_canvas(tile: Scene, layout: Layout) -> Scene:
-    """The tile at its place in a scene of the canvas's size, whose other parts take no memory."""
-
-    def placed(image: Pixels) -> Pixels:
-        if image.shape[:2] == layout.canvas:
-            return image
-        shape = (*layout.canvas, *image.shape[2:])
-        # NumPy would ask for huge pages, and clearing those takes longer than the rendering.
-        canvas: Pixels = np.ndarray(
-            shape, image.dtype, mmap.mmap(-1, math.prod(shape) * image.itemsize)
-        )
-        around = [
-            slice(max(part.start - _MARGIN, 0), min(part.stop + _MARGIN, side))
-            for part, side in zip(layout.region, layout.canvas, strict=True)
-        ]
-        borders = [
-            (inner.start - outer.start, outer.stop - inner.stop)
-            for inner, outer in zip(layout.region, around, strict=True)
-        ]
-        canvas[*around] = cv2.copyMakeBorder(image, *borders[0], *borders[1], cv2.BORDER_REPLICATE)
-        return canvas
-
-    return each_image(tile, placed)
+    tile = each_image(scene, sampled)
+    return tile if gain is None else replace(tile, rgb=tile.rgb * at_pixels(gain)[..., None])
 
 
-def field_on_canvas(field: ToneField, shape: tuple[int, int], layout: Layout) -> ToneField:
-    """The field of an image of this `shape`, moved to where that image lies on the canvas."""
-
-    def placed(window: slice, side: int, frame: slice) -> slice:
-        length = frame.stop - frame.start
-        start, stop = (round(end * length / side) for end in window.indices(side)[:2])
-        start = min(start, length - 1)
-        return slice(frame.start + start, frame.start + max(stop, start + 1))
-
-    rows, columns = map(placed, field.scene.window, shape, layout.frame)
-    return replace(field, scene=replace(field.scene, window=(rows, columns)))
-
-
-def as_view(picture: Pixels, layout: Layout, scale: float) -> Pixels:
-    """The view from the rendered region, with at most `scale` pixels to each of the frame's."""
-    if layout.view_to_region is not None:
-        picture = _warp(picture, layout.view_to_region, layout.view_size, smooth=True)
-    width, height = (max(1, round(side * scale)) for side in layout.box[2:])
-    if width >= picture.shape[1]:
-        return picture
-    return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
-
-
-def _warp(image: Pixels, to_image: Homography, size: tuple[int, int], smooth: bool) -> Pixels:
-    """Without `smooth` it takes the nearest pixel, and so touches no others of a large image."""
-    step = math.ceil(max(image.shape) / _LONGEST_WARPED_SIDE)
-    matrix = shift(-0.5, -0.5) @ np.diag([1 / step, 1 / step, 1]) @ to_image @ shift(0.5, 0.5)
-    flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST)
-    return _moved(
-        image[::step, ::step],
-        lambda pixels: cv2.warpPerspective(pixels, matrix, size, None, flags, cv2.BORDER_REPLICATE),
+def _moved_field(field: ToneField, frame: Placement, placed: Placement) -> ToneField:
+    """The field that was made for `frame`, as that of a draft."""
+    scene, size = field.scene, np.array(placed.shape[::-1])
+    # The maps span only the frame's window, which leaves out letterbox bars.
+    rows, columns = (range(n)[part] for n, part in zip(frame.shape, scene.window, strict=True))
+    height, width = field.slope.shape
+    to_maps = _scaling((len(rows), len(columns)), (height, width))
+    to_maps = to_maps @ shift(-columns.start, -rows.start) @ np.linalg.inv(frame.to_source)
+    to_maps = to_maps @ placed.to_source
+    corners = np.array([[(0, 0), (width, 0), (0, height), (width, height)]], float)
+    reached = np.rint(cv2.perspectiveTransform(corners, np.linalg.inv(to_maps))[0]).astype(int)
+    start = reached.min(axis=0).clip(0, size - 1)
+    stop = reached.max(axis=0).clip(start + 1, size)
+    move = partial(
+        cv2.warpPerspective,
+        M=shift(-0.5, -0.5) @ to_maps @ shift(*start + 0.5),
+        dsize=stop - start,
+        flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    luminance, coverage = move(scene.luminance), move(scene.coverage)
+    window = slice(start[1], stop[1]), slice(start[0], stop[0])
+    scene = replace(scene, luminance=luminance, coverage=coverage, window=window, wraps=False)
+    return replace(
+        field,
+        scene=scene,
+        slope=move(field.slope),
+        offset=move(field.offset),
+        regions=_MovedRegions(scene, original=field.regions, move=move),
+        of_rendition=field.of_rendition and _moved_field(field.of_rendition, frame, placed),
     )
 
 
-def _moved(image: Pixels, move: Callable[[Pixels], Pixels]) -> Pixels:
-    """OpenCV cannot move half floats, so they go as integers, and come back as float32."""
-    if image.dtype != np.float16:
-        return move(image)
-    return move(image.view(np.uint16)).view(np.float16).astype(np.float32)
+@dataclass(frozen=True, kw_only=True)
+class _MovedRegions(Regions):
+    """The whole picture's shadows and highlights, which a part of it could not tell."""
+
+    original: Regions | None
+    move: Callable[[Floats], Floats]
+
+    @cached_property
+    def brightness(self) -> tuple[Floats, Floats]:
+        assert self.original is not None
+        slope, offset = self.original.brightness
+        return self.move(slope), self.move(offset)
 
 
-def _slices(start: NDArray[np.int_], stop: NDArray[np.int_]) -> tuple[slice, slice]:
-    return slice(int(start[1]), int(stop[1])), slice(int(start[0]), int(stop[0]))
-
-
-def shrink(scene: Scene, width: int, height: int) -> Scene:
-    """A smaller copy of the scene, for drafts and thumbnails."""
-    exposure = scene.exposure
-    if exposure is not None and exposure.rendition is not None:
-        rendition, _ = _shrunk(whole(exposure.rendition), scene.alpha, width, height)
-        exposure = replace(exposure, rendition=rendition)
-    rgb, alpha = _shrunk(scene.rgb, scene.alpha, width, height)
-    return replace(scene, rgb=rgb, alpha=alpha, exposure=exposure)
-
-
-def _shrunk(
-    rgb: Floats, alpha: Floats | None, width: int, height: int
-) -> tuple[Floats, Floats | None]:
-    """Average fourth roots, which is close to shrinking the finished picture.
-
-    Averaging the light itself would make every highlight swell.
-    """
-    narrow = np.empty((len(rgb), width, 3 if alpha is None else 4), np.float32)
-
-    def narrow_strip(strip: slice) -> None:
-        light = rgb[strip].astype(np.float32, copy=False)
-        # A wide-gamut colour keeps its negative channel.
-        roots = np.copysign(np.sqrt(np.sqrt(np.abs(light))), light)
-        if alpha is not None:
-            opacity = alpha[strip].astype(np.float32).clip(0, 1)[..., None]
-            # The root of the straight colour, weighted by its alpha.
-            roots = np.dstack([roots * np.where(opacity > EMPTY_ALPHA, opacity**0.75, 0), opacity])
-        narrow[strip] = cv2.resize(roots, (width, len(roots)), interpolation=cv2.INTER_AREA)
-
-    for_each_strip(len(rgb), rgb.shape[1], narrow_strip)
-    small = cv2.resize(narrow, (width, height), interpolation=cv2.INTER_AREA)
-    if alpha is None:
-        return _light(small), None
-    opacity = small[..., 3:].clip(0, 1)
-    light = _light(small[..., :3] / np.maximum(opacity, EMPTY_ALPHA))
-    return light * opacity, opacity[..., 0].copy()
-
-
-def _light(roots: Floats) -> Floats:
-    return np.copysign(np.square(np.square(roots.clip(-_LARGEST_ROOT, _LARGEST_ROOT))), roots)
+def _scaling(shape: tuple[int, ...], new_shape: tuple[int, ...]) -> Floats:
+    """The homography from an image of one height and width to the same image at another."""
+    return np.diag([new_shape[1] / shape[1], new_shape[0] / shape[0], 1])

@@ -1,22 +1,21 @@
 """The edits and brackets of what is open. The sidecars hold them, and every tab reads those."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from threading import RLock
 from typing import Any
 
-from tonewright.brackets.merge import in_name_order
+from tonewright.brackets.merge import MOST_FRAMES, as_bracket, in_name_order
 from tonewright.brackets.settings import Merging
 from tonewright.errors import FileError, InputError, TonewrightError
-from tonewright.image.geometry import Geometry
+from tonewright.image.development import Geometry
 from tonewright.io.atomic import make_folder
-from tonewright.io.read.reader import layer_names
+from tonewright.io.read.reader import RAW_SUFFIXES, layer_names
 from tonewright.io.refusals import BASE_LAYER
 from tonewright.jobs.edits import SavedEdits
+from tonewright.jobs.merge.shoot import group_files, is_merged, without_twins
 from tonewright.jobs.sidecar import (
     BRACKET_ENDING,
     Edit,
@@ -29,151 +28,144 @@ from tonewright.jobs.sidecar import (
     read_sidecar,
     write_sidecar,
 )
-from tonewright.jobs.sidecar_folder import Doubt, homes_of
+from tonewright.jobs.sidecar_folder import homes_of
 from tonewright.options import options_of
-from tonewright.studio.brackets import hidden_by
-from tonewright.studio.library import Entry, Library, Scan, name_order, version_or_missing
-from tonewright.studio.messages import READING, Grouping, Values
+from tonewright.studio.library import Entry, Library, Scan, name_order, version
+from tonewright.studio.messages import READING, Bracket, Grouping, Values, with_paths
 
 _LAYERED_SUFFIXES = (".exr", ".sxr")
 
 
-@dataclass(frozen=True)
-class Contents:
-    scan: Scan
-    edits: dict[Entry, Edit] = field(default_factory=dict)
-    """For each picture, in the filmstrip's order. A bracket stands in for its frames."""
-    problems: list[FileError] = field(default_factory=list)
-    rewritten: list[Entry] = field(default_factory=list)
-    """The pictures whose edits have just passed to a new version of their file."""
-    doubts: list[tuple[Entry, Doubt]] = field(default_factory=list)
-
-
 class EditStore:
     def __init__(self, library: Library) -> None:
-        self._library, self._saved, self._dropped = library, SavedEdits(), DroppedEdits()
-        self._unsaved: dict[str, dict[str, Any]] = {}
+        self._library, self.saved, self._dropped = library, SavedEdits(), DroppedEdits()
+        self.unsaved: dict[str, dict[str, Any]] = {}
         """By picture, the changes that could not be written yet."""
         self._changes = 0
         self.lock = RLock()
 
-    def contents(self, folder: Path | None) -> Contents:
-        with self.lock:
-            self._saved.refresh()
-            contents = Contents(self._library.scan(folder))
-            if folder is not None and self._library.root is not None:
-                contents.problems.extend(self._saved.unreadable(folder))
-            for entry in self._shown(folder, contents.scan):
-                edit: Edit = {}
-                try:
-                    edit = self._saved_edit(entry)
-                    if edit and not entry.uploaded and self._saved.is_rewritten(entry.files):
-                        contents.rewritten.append(entry)
-                except FileError as error:
-                    if error.args not in [each.args for each in contents.problems]:
-                        contents.problems.append(error)
-                contents.edits[entry] = edit | self._unsaved.get(entry.key, {})
-                if not entry.uploaded:
-                    self._saved.follow(entry.files)
-                    contents.doubts.extend(
-                        (entry, each) for each in self._saved.doubts(entry.files)
-                    )
-            return contents
-
-    def _shown(self, folder: Path | None, scan: Scan) -> list[Entry]:
+    def shown(self, folder: Path | None, scan: Scan) -> list[Entry]:
         """The pictures in the filmstrip's order, with each saved bracket in place of its frames."""
         entries = {each.file: each for each in [*scan.versions, *self._library.uploads()]}
-        groups = self._saved.brackets(folder) if folder and len(scan.versions) > 1 else []
+        groups = self.saved.brackets(folder) if folder and len(scan.versions) > 1 else []
         groups += self._dropped.brackets([each.file for each in self._library.uploads()])
         brackets = [
             self._library.add_bracket([entries[file] for file in in_name_order(group)])
             for group in groups
             if entries.keys() >= set(group)
         ]
-        hidden = hidden_by(brackets, list(entries.values()))
+        # A bracket also stands in for the JPEG twins of its frames.
+        frames = [frame for bracket in brackets for frame in bracket.frames]
+        developed = {
+            each for each in entries.values() if each.file.suffix.lower() not in RAW_SUFFIXES
+        }
+        twins = developed.difference(_originals([*frames, *developed]))
+        hidden = {*frames, *(each for each in twins if not is_merged(each.file))}
         shown = [*brackets, *(each for each in entries.values() if each not in hidden)]
         return sorted(shown, key=lambda each: (each.uploaded, name_order(each.path)))
 
     def stamp(self, folder: Path | None) -> str:
         """A text that is quick to get, and differs once the folder or an edit has changed."""
-        return self.stamp_of_files(folder) + self.stamp_of_edits(folder)
+        return self._stamp_of_files(folder) + self._stamp_of_edits(folder)
 
-    def stamp_of_files(self, folder: Path | None) -> str:
+    def _stamp_of_files(self, folder: Path | None) -> str:
         watched = [*([folder] if folder else []), *(each.file for each in self._library.models())]
-        return _digest([each.key for each in self._library.uploads()], watched)
+        return " ".join([version(*watched), *(each.key for each in self._library.uploads())])
 
-    def stamp_of_edits(self, folder: Path | None) -> str:
-        return _digest(self._changes, homes_of(folder) if folder else [])
+    def _stamp_of_edits(self, folder: Path | None) -> str:
+        return f" {self._changes} {version(*homes_of(folder)) if folder else ''}"
 
-    def change(self, changes: Mapping[Entry, Mapping[str, Any]]) -> list[TonewrightError]:
-        """Set only these settings, so that two tabs keep each other's. Gives what was not saved."""
+    def change(self, changes: Mapping[str, Values], folder: Path | None) -> dict[str, object]:
+        """Set only these settings, by picture, so that two tabs keep each other's.
+
+        Gives what was not saved, and the folder's stamps from before and after.
+        """
+        library, problems = self._library, []
         with self.lock:
-            self._saved.refresh()
+            # The tab skips to the later stamp, which must not cover a file that changes meanwhile.
+            files, before = self._stamp_of_files(folder), self._stamp_of_edits(folder)
+            self.saved.refresh()
             self._changes += 1
-            return [error for each in changes if (error := self._save(each, changes[each]))]
-
-    def is_unsaved(self, entry: Entry) -> bool:
-        return entry.key in self._unsaved
+            for key, values in changes.items():
+                try:
+                    self._save(library.picture(key), with_paths(values, library))
+                except TonewrightError as error:
+                    problems.append(library.plainly(error))
+            stamps = [files + before, files + self._stamp_of_edits(folder)]
+        return {"problems": list(dict.fromkeys(problems)), "stamps": stamps}
 
     def retry(self) -> list[TonewrightError]:
         """Try again to write the changes that could not be saved. Gives what still cannot."""
         problems = []
         with self.lock:
-            self._saved.refresh()
-            for key in list(self._unsaved):
-                with suppress(TonewrightError):
-                    if error := self._save(self._library.picture(key), {}):
-                        problems.append(error)
-                    else:
-                        self._changes += 1
+            self.saved.refresh()
+            for key in list(self.unsaved):
+                try:
+                    self._save(self._library.picture(key), {})
+                    self._changes += 1
+                except TonewrightError as error:
+                    problems.append(error)
         return problems
 
-    def _save(self, entry: Entry, values: Mapping[str, Any]) -> TonewrightError | None:
-        changes = self._unsaved.get(entry.key, {}) | dict(values)
+    def _save(self, entry: Entry, values: Mapping[str, Any]) -> None:
+        changes = self.unsaved.get(entry.key, {}) | dict(values)
+        as_edit(changes)
         try:
-            as_edit(changes)
-            edit = as_edit(self._saved_edit(entry) | changes)
+            edit = as_edit(self.saved_edit(entry) | changes)
             # A late change from another tab must not merge a bracket again.
-            split = bool(entry.frames) and self.grouping_of(entry.frames) != "merged"
+            split = bool(entry.frames) and self._grouping_of(entry.frames) != "merged"
             self._store_of(entry).save(entry.files, edit, split=split)
-        except FileError as error:
-            self._unsaved[entry.key] = changes
-            return error
-        except InputError as error:
-            return error
-        self._unsaved.pop(entry.key, None)
-        return None
+        except FileError:
+            self.unsaved[entry.key] = changes
+            raise
+        self.unsaved.pop(entry.key, None)
 
-    def grouping_of(self, frames: Sequence[Entry]) -> Grouping:
+    def find_brackets(self, keys: Sequence[str]) -> dict[str, object]:
+        """The brackets that `merge` would find by EXIF, and how many more the user has split."""
+        pictures = _originals([self._library.picture(key) for key in keys])
+        by_file = {each.file: each for each in pictures if not is_merged(each.file)}
+        groups = (each for each in group_files(list(by_file)).brackets if len(each) <= MOST_FRAMES)
+        found = [[by_file[file] for file in each] for each in groups]
+        new = [[f.key for f in frames] for frames in found if self._grouping_of(frames) != "split"]
+        return {"brackets": new, "split": len(found) - len(new)}
+
+    def _grouping_of(self, frames: Sequence[Entry]) -> Grouping:
         with self.lock:
             sidecar = self._store_of(frames[0]).sidecar_of([each.file for each in frames])
         return "none" if sidecar is None else "split" if sidecar.split else "merged"
 
-    def regroup(self, bracket: Entry, grouping: Grouping) -> Grouping:
+    def regroup(self, asked: Bracket) -> dict[str, object]:
         """Merge or split a bracket, and give its earlier grouping. Its edit outlasts a split."""
+        pictures = [self._library.picture(key) for key in asked.frames]
+        if any(each.frames for each in pictures):
+            raise InputError("a merged bracket cannot be a frame of another; split it first")
+        by_file = {each.file: each for each in _originals(pictures)}
+        bracket = self._library.add_bracket([by_file[file] for file in as_bracket(list(by_file))])
         if len({frame.uploaded or frame.file.parent for frame in bracket.frames}) > 1:
             raise InputError("a bracket's frames must all be dropped, or all lie in one folder")
         with self.lock:
-            self._saved.refresh()
-            earlier, edit = self.grouping_of(bracket.frames), self._saved_edit(bracket)
-            if grouping == "none" and not edit:
+            self.saved.refresh()
+            earlier, edit = self._grouping_of(bracket.frames), self.saved_edit(bracket)
+            if asked.grouping == "none" and not edit:
                 self._store_of(bracket).forget(bracket.files)
             else:
-                self._store_of(bracket).save(bracket.files, edit, split=grouping != "merged")
+                self._store_of(bracket).save(bracket.files, edit, split=asked.grouping != "merged")
             self._changes += 1
-        return earlier
+        frames = [frame.key for frame in bracket.frames]
+        return {"key": bracket.key, "frames": frames, "earlier": earlier}
 
-    def _saved_edit(self, entry: Entry) -> Edit:
+    def saved_edit(self, entry: Entry) -> Edit:
         sidecar = self._store_of(entry).sidecar_of(entry.files)
         return {} if sidecar is None else sidecar.edit
 
     def _store_of(self, entry: Entry) -> "SavedEdits | DroppedEdits":
-        return self._dropped if entry.uploaded else self._saved
+        return self._dropped if entry.uploaded else self.saved
 
 
-def _digest(state: object, watched: Sequence[Path]) -> str:
-    text = repr([state, *map(version_or_missing, watched)])
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+def _originals(pictures: Sequence[Entry]) -> list[Entry]:
+    """The pictures without JPEG twins, by `path`: each dropped `file` has a folder of its own."""
+    kept = set(without_twins([each.path for each in pictures]))
+    return [each for each in pictures if each.path in kept]
 
 
 class DroppedEdits:

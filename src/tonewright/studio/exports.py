@@ -1,31 +1,39 @@
 """Exports: where each picture goes, and the queue that writes them as `map` and `merge` do."""
 
+import itertools
 import os
+import shutil
 import time
 import traceback
+import zipfile
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from fastapi import Body
 
 from tonewright import progress
 from tonewright.errors import FileError, InputError, TonewrightError
-from tonewright.jobs.digest import digest
+from tonewright.io.atomic import atomic_path
+from tonewright.io.checksum import digest
 from tonewright.jobs.merge.files import BracketMapper
 from tonewright.jobs.notices import noticing
 from tonewright.jobs.plan import Job, plan
 from tonewright.jobs.replacement import Outdated, Replacement
 from tonewright.jobs.settings import Settings
 from tonewright.studio.library import Entry, Library, new_key, readable, real, version
-from tonewright.studio.messages import SUBFOLDER, Collecting, Export, PictureEdit
+from tonewright.studio.messages import SUBFOLDER, Export
 from tonewright.studio.tasks import Cancelled, Task, TaskRunner
-from tonewright.studio.transfers import Downloads, free_name
 
 ABANDONED_SECONDS = 5
 """A report that its own tab leaves for this long goes to any other."""
+_ARCHIVE = "tonewright.zip"
+# A download that was never fetched is kept until the studio stops.
+_FETCHED_KEPT = 4
 
 
 @dataclass(frozen=True)
@@ -49,9 +57,7 @@ def plan_exports(
     problems: dict[str, TonewrightError] = {}
     for edit in export.edits:
         if export.shape and not edit.settings.get("crop"):
-            edit = PictureEdit(
-                picture=edit.picture, settings=edit.settings | {"crop": export.shape}
-            )
+            edit = edit.model_copy(update={"settings": edit.settings | {"crop": export.shape}})
         try:
             entry = library.picture(edit.picture)
             chosen[entry], suffix = edit.resolve(library, export.output)
@@ -62,7 +68,9 @@ def plan_exports(
     folder_for = cache(partial(_output_folder, export, library))
     folders = {each: folder_for(None if each.uploaded else each.path.parent) for each in chosen}
     if template := next(iter(chosen.values())).name:
-        names = _templated_names(list(chosen), suffix, template)
+        # It numbers the whole export. A bracket counts as its first frame.
+        targets = targets_of([each.file for each in chosen], Path(), suffix, template)
+        names = {each: targets[each.file].name for each in chosen}
     else:
         names = _usual_names(folders, suffix, library)
     planned = []
@@ -91,12 +99,6 @@ def targets_of(
     """What one `map` of these sources would write."""
     jobs = plan(sources, None if folder is None else f"{folder}/", suffix, name=template)
     return {job.source: job.target for job in jobs}
-
-
-def _templated_names(entries: Sequence[Entry], suffix: str, template: str) -> dict[Entry, str]:
-    """The file names by `--name`, numbered over the whole export. A bracket is its first frame."""
-    targets = targets_of([each.file for each in entries], Path(), suffix, template)
-    return {each: targets[each.file].name for each in entries}
 
 
 def _usual_names(
@@ -160,8 +162,10 @@ class _Queued:
 class ExportQueue:
     """Exports run one at a time in the order asked. The page polls, and holds no connection."""
 
-    def __init__(self, library: Library, downloads: Downloads, tasks: TaskRunner) -> None:
-        self._library, self._downloads, self._tasks = library, downloads, tasks
+    def __init__(self, library: Library, tasks: TaskRunner) -> None:
+        self._library, self._tasks = library, tasks
+        self._downloads: dict[str, Path] = {}
+        self._fetched: dict[str, None] = {}
         self._queue: dict[str, _Queued] = {}
         self._in_the_way: dict[tuple[str, str], Path] = {}
         """By picture and version, each file that the user was asked about replacing."""
@@ -176,22 +180,23 @@ class ExportQueue:
             # Among fewer pictures, a template would give other numbers.
             agreed = each.entry.key, asked.replace.get(each.entry.key, "")
             planned[index] = replace(each, target=self._in_the_way.get(agreed, each.target))
-        failed = [
-            Outcome(key, "", "failed", self._library.plainly(error))
-            for key, error in problems.items()
-        ]
+        plainly = self._library.plainly
+        failed = [Outcome(key, "", "failed", plainly(error)) for key, error in problems.items()]
         report, key = Report(asked.model_dump(exclude={"edits", "replace"}), failed), new_key()
         task, ended = self._tasks.enqueue(partial(self._export, asked, planned, report))
         self._queue[key] = _Queued(task, ended, report)
         return key
 
-    def cancel(self, key: str) -> None:
+    async def cancel(self, key: str) -> None:
         if queued := self._queue.get(key):
             queued.task.cancelled = True
             queued.ended.cancel()
 
-    def collect(self, asked: Collecting) -> dict[str, Any]:
-        """The exports still to finish, in order, and the reports that are due, each only once."""
+    async def collect(self, own: list[str], abandoned: Annotated[bool, Body()] = False) -> dict:
+        """The exports still to finish, in order, and the reports that are due, each only once.
+
+        Due are those of a tab's `own` exports and, if it asks, those that another has `abandoned`.
+        """
         pending, reports = {}, {}
         for key, queued in list(self._queue.items()):
             if not queued.ended.done():
@@ -199,9 +204,26 @@ class ExportQueue:
                 continue
             queued.seen_ended = queued.seen_ended or time.monotonic()
             is_abandoned = time.monotonic() - queued.seen_ended >= ABANDONED_SECONDS
-            if key in asked.own or (asked.abandoned and is_abandoned):
+            if key in own or (abandoned and is_abandoned):
                 reports[key] = self._queue.pop(key).report
         return {"pending": list(pending.items()), "reports": reports}
+
+    def download(self, key: str) -> Path:
+        if key not in self._downloads:
+            raise InputError("that download is gone; export again")
+        self._fetched[key] = None
+        return self._downloads[key]
+
+    def _offer(self, outbox: Path) -> str | None:
+        """The key of the folder's one file, or of an archive of them all. None if it is empty."""
+        if not (files := sorted(outbox.iterdir())):
+            outbox.rmdir()
+            return None
+        self._downloads[outbox.name] = files[0] if len(files) == 1 else _pack(files)
+        for old in list(self._fetched)[:-_FETCHED_KEPT]:
+            del self._fetched[old]
+            shutil.rmtree(self._downloads.pop(old).parent, ignore_errors=True)
+        return outbox.name
 
     def _export(
         self, asked: Export, planned: Sequence[PlannedExport], report: Report, task: Task
@@ -218,7 +240,7 @@ class ExportQueue:
                         progress.report("", 0, 0)
                         report.outcomes.append(self._export_one(asked, each, outbox, replacement))
                 report.cancelled = False
-            report.download = self._downloads.offer(outbox)
+            report.download = self._offer(outbox)
         except Exception as error:
             # No request is waiting that would show this.
             traceback.print_exc()
@@ -228,16 +250,20 @@ class ExportQueue:
         self, asked: Export, planned: PlannedExport, outbox: Path, replacement: Replacement
     ) -> Outcome:
         entry = planned.entry
-        target = free_name(outbox, planned.target) if planned.download else planned.target
+        target = _free_name(outbox, planned.target) if planned.download else planned.target
         name = readable(str(Path(planned.folder.name if planned.folder else "", target.name)))
         outcome = partial(Outcome, entry.key, name)
         try:
             # It may be long since the export was planned, and links can change.
             self._library.picture(entry.key)
-            if not planned.download and _through_a_link(target, entry.path.parent):
+            # The picture's own folder is known to be no link.
+            places = set() if planned.download else {target, target.parent} - {entry.path.parent}
+            if any(map(os.path.islink, places)):
                 raise FileError(name, "is a link or lies behind one, and is left alone")
+            job = Job(entry.file, target, frames=tuple(frame.file for frame in entry.frames))
+            mapper, replacement.overwrite = BracketMapper(planned.settings, replacement), False
             try:
-                written = _write(planned, target, replacement, overwrite=False)
+                written = mapper.map_file(job)
             except Outdated as refusal:
                 other = refusal.record.source_sha256 != digest(entry.files)
                 found = version(target)
@@ -246,19 +272,13 @@ class ExportQueue:
                     problem = f"{name}: {origin or 'an earlier export of this picture'}"
                     self._in_the_way[entry.key, found] = target
                     return outcome("outdated", problem, found, other)
-                written = _write(planned, target, replacement, overwrite=True)
+                replacement.overwrite = True
+                written = mapper.map_file(job)
         except TonewrightError as error:
             # The advice is for the command line.
             cause, advice, _ = self._library.plainly(error).partition("; to replace it")
             return outcome("failed", cause + ("; move or rename it" if advice else ""))
         return outcome("downloaded" if planned.download else "saved" if written else "unchanged")
-
-
-def _write(planned: PlannedExport, target: Path, rules: Replacement, *, overwrite: bool) -> bool:
-    rules.overwrite = overwrite
-    frames = tuple(frame.file for frame in planned.entry.frames)
-    job = Job(planned.entry.file, target, frames=frames)
-    return BracketMapper(planned.settings, rules).map_file(job)
 
 
 def _origin(recorded_name: str, source: Path) -> str:
@@ -272,6 +292,18 @@ def _report(task: Task, done: int, count: int, _stage: str, step: int, steps: in
     task.report(f"Exporting {done + 1} of {count}", round(100 * (done + share)), 100 * count)
 
 
-def _through_a_link(target: Path, folder: Path) -> bool:
-    """Whether the target or its folder is a link. The picture's `folder` is known not to be."""
-    return any(os.path.islink(path) for path in {target, target.parent} - {folder})  # noqa: PTH114
+def _free_name(outbox: Path, target: Path) -> Path:
+    """A path in `outbox` for the target, numbered if its name is taken."""
+    stems = (f"{target.stem}_{number}" for number in itertools.count(2))
+    names = (f"{stem}{target.suffix}" for stem in itertools.chain([target.stem], stems))
+    taken = {file.name.casefold() for file in outbox.iterdir()}
+    return outbox / next(name for name in names if name.casefold() not in taken)
+
+
+def _pack(files: list[Path]) -> Path:
+    archive = files[0].parent / _ARCHIVE
+    with atomic_path(archive) as partial, zipfile.ZipFile(partial, "w") as packed:
+        for file in files:
+            packed.write(file, readable(file.name).replace("\\", "_"))
+            file.unlink()
+    return archive

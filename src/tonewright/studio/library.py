@@ -7,6 +7,7 @@ import secrets
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import RLock
@@ -45,24 +46,15 @@ class Entry:
     def files(self) -> list[Path]:
         return [each.file for each in self.frames or [self]]
 
-    def version(self) -> str:
-        return " ".join(map(version, self.files))
 
-
-def version(file: Path) -> str:
-    """A text that changes when the file is saved again."""
-    try:
-        status = file.stat()
-    except OSError as error:
-        raise FileError(file, error.strerror) from error
-    return f"{status.st_mtime_ns}-{status.st_size}-{status.st_ino}"
-
-
-def version_or_missing(file: Path) -> str:
-    try:
-        return version(file)
-    except FileError:
-        return "missing"
+def version(*files: Path) -> str:
+    """A text that changes when one of the files is saved again, or goes missing."""
+    versions = []
+    for file in files:
+        with suppress(OSError):
+            status = file.stat()
+            versions.append(f"{status.st_mtime_ns}-{status.st_size}-{status.st_ino}")
+    return " ".join(versions) or "missing"
 
 
 def readable(name: str) -> str:
@@ -171,10 +163,10 @@ class Library:
 
     def close_upload(self, key: str) -> None:
         with self._lock:
-            if (entry := self._pictures.get(key)) not in self.uploads():
+            if self._pictures.get(key) not in self.uploads():
                 raise InputError("only a dropped file can be closed")
-            self._gone[key] = self._pictures.pop(key).name
-        assert entry is not None
+            entry = self._pictures.pop(key)
+            self._gone[key] = entry.name
         shutil.rmtree(entry.file.parent, ignore_errors=True)
 
     def new_scratch_folder(self) -> Path:
@@ -219,7 +211,7 @@ class Library:
 
     def _note_pictures(self, folder: Path, files: Sequence[Path]) -> dict[Entry, str]:
         """Give each file an entry. A renamed one keeps its key, and so its Undo steps."""
-        now = {file: version_or_missing(file) for file in files if os.path.isfile(file)}  # noqa: PTH113
+        now = {file: version(file) for file in files if os.path.isfile(file)}  # noqa: PTH113
         earlier = self._scans.get(folder, Scan()).versions
         moved = {stamp: each for each, stamp in earlier.items() if now.get(each.file) != stamp}
         for entry in earlier:
@@ -244,8 +236,9 @@ class Library:
         for key, entry in list(self._models.items()):
             if entry.file.parent == folder and entry.file not in self._named:
                 del self._models[key]
-        for file in filter(_is_for_a_setting, candidates):
-            self._add(self._models, Entry(self._keys[file], file, file))
+        for file in candidates:
+            if file.suffix.lower() in CONFIG_SUFFIXES or is_look(file):
+                self._add(self._models, Entry(self._keys[file], file, file))
 
     def _add(self, known: dict[str, Entry], entry: Entry) -> Entry:
         with self._lock:
@@ -260,7 +253,3 @@ class Library:
             if not (each.uploaded or each.file in self._named or self.holds(each.file)):
                 raise FileError(each.file, "is a link that leads out of the opened path")
         return entry
-
-
-def _is_for_a_setting(path: Path) -> bool:
-    return path.suffix.lower() in CONFIG_SUFFIXES or is_look(path)

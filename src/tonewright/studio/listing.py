@@ -3,18 +3,20 @@
 from collections import Counter
 from pathlib import Path
 
+from tonewright.errors import FileError
+from tonewright.image.development import KELVIN_RANGE
 from tonewright.io.colorspace.names import NAMES
 from tonewright.io.colorspace.opencolorio import CAMERA_LOGS
 from tonewright.io.read.reader import INPUT_SUFFIXES
 from tonewright.io.write.writer import DEPTHS, HEADROOM_RANGE
 from tonewright.jobs.settings import GROUPS, Settings
-from tonewright.jobs.sidecar import EDITED_TYPES, SETTING_TYPES, Edit
+from tonewright.jobs.sidecar import EDITED_TYPES, OPTIONS, SETTING_TYPES, Edit
+from tonewright.jobs.sidecar_folder import Doubt
 from tonewright.operators.registry import OPERATORS, VIEWS
-from tonewright.options import Option, options_of
+from tonewright.options import options_of
 from tonewright.studio.edit_store import EditStore
-from tonewright.studio.library import CONFIG_SUFFIXES, Entry, Library, readable, version_or_missing
+from tonewright.studio.library import CONFIG_SUFFIXES, Entry, Library, readable, version
 from tonewright.studio.messages import DEFAULT_FORMAT, READING, SUBFOLDER
-from tonewright.tone.development import KELVIN_RANGE
 from tonewright.tone.look import is_look
 
 _KINDS = {float: "number", int: "integer", bool: "switch", str: "text", Path: "file"}
@@ -32,19 +34,14 @@ _TITLES = {
 def choices(upload_limit: int) -> dict[str, object]:
     """Every setting of `map`, with its declaration and default."""
     defaults = Settings().flat()
-    holders: dict[str | None, type] = {None: Settings}
-    holders.update(GROUPS.items())
+    groups = {name: group for group, holder in GROUPS.items() for name in options_of(holder)}
     return {
         "operators": {
             name: {"title": each.title, "options": each.options, "slow": each.slow}
             for name, each in OPERATORS.items()
         },
         "views": VIEWS,
-        "options": {
-            name: _declared(name, option, group, defaults[name])
-            for group, holder in holders.items()
-            for name, option in options_of(holder).items()
-        },
+        "options": {name: _declared(name, groups.get(name), defaults[name]) for name in OPTIONS},
         "defaults": {name: defaults[name] for name in EDITED_TYPES},
         "output": {name: defaults[name] for name in defaults if name not in EDITED_TYPES}
         | {"format": DEFAULT_FORMAT},
@@ -62,7 +59,8 @@ def _title(name: str) -> str:
     return _TITLES.get(name, name.replace("_", " ").capitalize())
 
 
-def _declared(name: str, option: Option, group: str | None, default: object) -> dict[str, object]:
+def _declared(name: str, group: str | None, default: object) -> dict[str, object]:
+    option = OPTIONS[name]
     return {
         "title": _title(name),
         "help": option.help,
@@ -79,55 +77,59 @@ def listing(library: Library, store: EditStore, folder: Path | None) -> dict[str
     """The folder's pictures and the dropped ones, each with its edit."""
     # Taken first, so that a change during the listing is seen by the next one.
     stamp = store.stamp(folder)
-    contents = store.contents(folder)
-    pictures = [
-        _picture(library, entry, edit) | {"unsaved": store.is_unsaved(entry)}
-        for entry, edit in contents.edits.items()
-    ]
-    doubts = [
-        {
-            "picture": entry.key,
-            "text": readable(f"{doubt.name}: {doubt.reason}."),
-            "edit": _with_keys(library, doubt.sidecar.edit),
-        }
-        for entry, doubt in contents.doubts
-    ]
+    pictures, doubts, rewritten = [], [], []
+    with store.lock:
+        store.saved.refresh()
+        scan = library.scan(folder)
+        problems = store.saved.unreadable(folder) if folder and library.root else []
+        for entry in store.shown(folder, scan):
+            edit: Edit = {}
+            try:
+                edit = store.saved_edit(entry)
+                if edit and not entry.uploaded and store.saved.is_rewritten(entry.files):
+                    rewritten.append(entry.name)
+            except FileError as error:
+                problems.append(error)
+            pictures.append(_picture(library, entry, edit, store.unsaved.get(entry.key)))
+            if not entry.uploaded:
+                store.saved.follow(entry.files)
+                doubts += [_doubt(library, entry, each) for each in store.saved.doubts(entry.files)]
+    lines = dict.fromkeys(map(library.plainly, problems))
     return {
         "stamp": stamp,
         "folder": folder and library.folder_key(folder),
-        "folders": _folders(library, folder, contents.scan.subfolders),
-        "files": {entry.key: entry.name for entry in contents.scan.versions},
-        "linksLeftOut": contents.scan.links_left_out,
-        "problems": [
-            f"{library.plainly(problem)}. It is left as it is." for problem in contents.problems
-        ],
+        "folders": _folders(library, folder, scan.subfolders),
+        "files": {entry.key: entry.name for entry in scan.versions},
+        "linksLeftOut": scan.links_left_out,
+        "problems": [f"{line}. It is left as it is." for line in lines],
         "pictures": pictures,
         "doubts": doubts,
-        "rewritten": [entry.name for entry in contents.rewritten],
+        "rewritten": rewritten,
         "models": _models(library),
     }
 
 
-def shown_version(entry: Entry) -> str:
-    """Changes when one of the entry's files does, or goes missing."""
-    return " ".join(map(version_or_missing, entry.files))
+def _picture(library: Library, entry: Entry, edit: Edit, unsaved: Edit | None) -> dict[str, object]:
+    return {
+        "key": entry.key,
+        "name": entry.name,
+        "version": version(*entry.files),
+        "uploaded": entry.uploaded,
+        "frames": [{"key": frame.key, "name": frame.name} for frame in entry.frames],
+        "edit": _with_keys(library, edit | (unsaved or {})),
+        "unsaved": unsaved is not None,
+    }
+
+
+def _doubt(library: Library, entry: Entry, doubt: Doubt) -> dict[str, object]:
+    text = readable(f"{doubt.name}: {doubt.reason}.")
+    return {"picture": entry.key, "text": text, "edit": _with_keys(library, doubt.sidecar.edit)}
 
 
 def _with_keys(library: Library, edit: Edit) -> Edit:
     return {
         name: library.add_model(value).key if isinstance(value, Path) else value
         for name, value in edit.items()
-    }
-
-
-def _picture(library: Library, entry: Entry, edit: Edit) -> dict[str, object]:
-    return {
-        "key": entry.key,
-        "name": entry.name,
-        "version": shown_version(entry),
-        "uploaded": entry.uploaded,
-        "frames": [{"key": frame.key, "name": frame.name} for frame in entry.frames],
-        "edit": _with_keys(library, edit),
     }
 
 
@@ -154,6 +156,7 @@ def _models(library: Library) -> list[dict[str, object]]:
         name = entry.name + (f" ({seen[entry.name]})" if seen[entry.name] > 1 else "")
         config = entry.file.suffix.lower() in CONFIG_SUFFIXES
         kind = "config" if config else "look" if is_look(entry.file) else "model"
-        version = shown_version(entry)
-        models.append({"key": entry.key, "name": name, "version": version, "kind": kind})
+        models.append(
+            {"key": entry.key, "name": name, "version": version(entry.file), "kind": kind}
+        )
     return models

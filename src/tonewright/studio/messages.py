@@ -26,6 +26,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Reach = Annotated[float, Field(ge=-1000, le=1000)]
 Point = tuple[Share, Share]
 """In the picture as it is shown, from its top left."""
+Line = tuple[tuple[Reach, Reach], tuple[Reach, Reach]]
+"""Like two `Point`s, but they may lie beside the picture."""
 Text = Annotated[str, Field(max_length=1024, pattern=r"^[^\x00]*$")]
 Values = dict[str, bool | int | float | Text | None]
 """Settings under their options' names, with a key in place of each file."""
@@ -99,43 +101,6 @@ class Export(_Message):
     """By picture, the version of the file in its way that the user agreed to lose."""
 
 
-class Collecting(_Message):
-    own: list[str]
-    """The exports that this tab started."""
-    abandoned: bool = False
-    """Also take the reports that no other tab has come for."""
-
-
-class Changes(_Message):
-    changes: dict[str, Values]
-    folder: str | None = None
-
-
-class Copy(_Message):
-    edit: PictureEdit
-    pictures: list[str]
-
-
-class GreySpot(_Message):
-    edit: PictureEdit
-    point: Point | None = None
-    """Without one, the question is about the white balance that the picture has now."""
-
-
-class Horizon(_Message):
-    edit: PictureEdit
-    line: tuple[tuple[Reach, Reach], tuple[Reach, Reach]]
-    """Like two `Point`s, but they may lie beside the picture."""
-
-
-class Search(_Message):
-    pictures: list[str]
-
-
 class Bracket(_Message):
     frames: list[str]
     grouping: Grouping
-
-
-class Regrouping(_Message):
-    brackets: list[Bracket]

@@ -11,7 +11,6 @@ from typing import TypeVar
 from tonewright import progress
 
 Result = TypeVar("Result")
-Disconnection = Callable[[], Awaitable]
 _THREADS = 32
 _POLL_SECONDS = 0.02
 
@@ -43,7 +42,7 @@ class TaskRunner:
         self._queued: list[Task] = []
 
     async def run(
-        self, channel: str, number: int, work: Callable[[Task], Result], gone: Disconnection
+        self, channel: str, number: int, work: Callable[[], Result], gone: Callable[[], Awaitable]
     ) -> Result:
         """Run `work` until it ends, or reports progress after it was cancelled.
 
@@ -51,7 +50,7 @@ class TaskRunner:
         """
         if (earlier := self._running.get(channel)) and earlier.number > number:
             raise Cancelled
-        self.cancel(channel, number)
+        await self.cancel(channel, number)
         task = self._running[channel] = Task(number)
         watcher = asyncio.ensure_future(gone())
         watcher.add_done_callback(lambda _: setattr(task, "cancelled", True))
@@ -70,11 +69,12 @@ class TaskRunner:
         result.add_done_callback(lambda _: self._queued.remove(task))
         return task, result
 
-    def task(self, channel: str) -> Task | None:
+    async def task(self, channel: str) -> Task | None:
         return self._running.get(channel)
 
-    def cancel(self, channel: str, up_to: int) -> None:
-        if (task := self._running.get(channel)) and task.number <= up_to:
+    async def cancel(self, channel: str, number: int) -> None:
+        """Cancel the channel's work, unless its number is higher than this."""
+        if (task := self._running.get(channel)) and task.number <= number:
             task.cancelled = True
 
     def cancel_all(self) -> None:
@@ -88,10 +88,10 @@ class TaskRunner:
             pool.shutdown(cancel_futures=True)
 
 
-def _perform(task: Task, work: Callable[[Task], Result]) -> Result:
+def _perform(task: Task, work: Callable[[], Result]) -> Result:
     task.report("", 0, 0)
     with progress.listening(task.report):
-        return work(task)
+        return work()
 
 
 @contextmanager

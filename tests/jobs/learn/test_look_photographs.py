@@ -13,7 +13,7 @@ from tonewright.jobs.learn import material
 from tonewright.jobs.learn.fit import measure
 from tonewright.jobs.learn.material import read_photographs, read_scenes
 from tonewright.progress import listening
-from tonewright.tone.bars import inside_border
+from tonewright.tone.framing import inside_border
 
 
 @pytest.fixture(scope="module")

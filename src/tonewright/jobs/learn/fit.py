@@ -15,9 +15,9 @@ from tonewright.image.scene import Scene
 from tonewright.operators.registry import load_operator
 from tonewright.progress import report
 from tonewright.tone.apply import apply
-from tonewright.tone.bars import inside_border
 from tonewright.tone.controls import Controls
 from tonewright.tone.field import ToneField
+from tonewright.tone.framing import inside_border
 from tonewright.tone.look import Look
 from tonewright.tone.reduce import reduce
 

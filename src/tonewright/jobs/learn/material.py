@@ -16,9 +16,9 @@ from tonewright.image.panorama import perspective_view, settle_panorama
 from tonewright.image.reframe import each_image
 from tonewright.image.rgb import is_hdr, linear_to_srgb
 from tonewright.image.scene import Scene
+from tonewright.io import SAMPLE
 from tonewright.io.read.reader import RAW_SUFFIXES, find_images, read
 from tonewright.io.refusals import BASE_LAYER
-from tonewright.io.sample import SAMPLE
 from tonewright.jobs.learn.fit import Traits, measure, with_area
 from tonewright.jobs.learn.output import is_sheet
 from tonewright.progress import report

@@ -11,9 +11,9 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from tonewright.arrays import Floats
 from tonewright.errors import FileError
 from tonewright.io.atomic import atomic_path, make_folder
+from tonewright.io.write.record import Record
 from tonewright.io.write.writer import write
 from tonewright.jobs.learn.fit import Rendition
-from tonewright.jobs.record import Record
 from tonewright.tone.look import Look, is_look
 
 _SUFFIX = "_sheet.jpg"

@@ -1,29 +1,23 @@
-"""Files that pass through the browser: uploads, and exports that wait to be downloaded."""
+"""Files that are dropped on the page."""
 
 import filecmp
-import itertools
-import os
 import shutil
-import zipfile
 from collections.abc import AsyncIterator
 from pathlib import Path
 
 from tonewright.errors import FileError, InputError
 from tonewright.io.atomic import atomic_path, make_folder
+from tonewright.io.checksum import digest
 from tonewright.io.read.reader import INPUT_SUFFIXES
-from tonewright.jobs.digest import digest
 from tonewright.jobs.sidecar import data_folder
 from tonewright.jobs.sidecar_folder import writable_home
-from tonewright.studio.library import MEGABYTE, Entry, Library, readable
+from tonewright.studio.library import MEGABYTE, Entry, Library
 from tonewright.tone.look import is_look, load_look
 
 # All uploads together may be this many times the limit for one.
 _TOTAL_SHARE = 8
 # Each file costs the disk something, however small it is.
 _LEAST_CHARGE = 4096
-_ARCHIVE = "tonewright.zip"
-# One that was never fetched is kept until the studio stops.
-_FETCHED_KEPT = 4
 
 
 class TooLarge(FileError):
@@ -51,19 +45,15 @@ class Uploads:
             raise
 
     def _check_room(self, name: str, size: int) -> None:
-        def refusal(what: str, limit: int) -> TooLarge:
-            return TooLarge(
-                name,
-                f"{what} limited to {limit / MEGABYTE:g} MB; "
-                "start the studio with the file's folder, or raise --upload-limit",
-            )
-
-        if size > self.limit:
-            raise refusal("a dropped file is", self.limit)
-        kept = filter(os.path.exists, self._sizes)
-        self._sizes = {folder: self._sizes[folder] for folder in kept}
-        if size + sum(self._sizes.values()) > _TOTAL_SHARE * self.limit:
-            raise refusal("all dropped files together are", _TOTAL_SHARE * self.limit)
+        self._sizes = {folder: each for folder, each in self._sizes.items() if folder.exists()}
+        total = size + sum(self._sizes.values())
+        for what, needed, limit in (
+            ("a dropped file is", size, self.limit),
+            ("all dropped files together are", total, _TOTAL_SHARE * self.limit),
+        ):
+            if needed > limit:
+                advice = "start the studio with the file's folder, or raise --upload-limit"
+                raise TooLarge(name, f"{what} limited to {limit / MEGABYTE:g} MB; {advice}")
 
     def _admit(self, file: Path) -> Entry:
         if file.suffix.lower() in INPUT_SUFFIXES:
@@ -99,44 +89,3 @@ async def _save(file: Path, chunks: AsyncIterator[bytes]) -> None:
                 kept.write(chunk)
     except OSError as error:
         raise FileError(file, f"cannot keep it: {error.strerror}") from error
-
-
-class Downloads:
-    def __init__(self) -> None:
-        self._files: dict[str, Path] = {}
-        self._fetched: dict[str, None] = {}
-
-    def offer(self, outbox: Path) -> str | None:
-        """The key of the folder's one file, or of an archive of them all. None if it is empty."""
-        files = sorted(outbox.iterdir())
-        if not files:
-            outbox.rmdir()
-            return None
-        self._files[outbox.name] = files[0] if len(files) == 1 else _pack(files)
-        for old in list(self._fetched)[:-_FETCHED_KEPT]:
-            del self._fetched[old]
-            shutil.rmtree(self._files.pop(old).parent, ignore_errors=True)
-        return outbox.name
-
-    def fetch(self, key: str) -> Path:
-        if key not in self._files:
-            raise InputError("that download is gone; export again")
-        self._fetched[key] = None
-        return self._files[key]
-
-
-def free_name(outbox: Path, target: Path) -> Path:
-    """A path in `outbox` for the target, numbered if its name is taken."""
-    stems = (f"{target.stem}_{number}" for number in itertools.count(2))
-    names = (f"{stem}{target.suffix}" for stem in itertools.chain([target.stem], stems))
-    taken = {file.name.casefold() for file in outbox.iterdir()}
-    return outbox / next(name for name in names if name.casefold() not in taken)
-
-
-def _pack(files: list[Path]) -> Path:
-    archive = files[0].parent / _ARCHIVE
-    with atomic_path(archive) as partial, zipfile.ZipFile(partial, "w") as packed:
-        for file in files:
-            packed.write(file, readable(file.name).replace("\\", "_"))
-            file.unlink()
-    return archive
