@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tonewright.brackets.grouping import Shot
 from tonewright.errors import FileError, InputError, within_memory
 from tonewright.image.development import AUTO, Geometry
 from tonewright.image.panorama import settle_panorama
 from tonewright.image.quantise import Colour
 from tonewright.image.reframe import levelled
+from tonewright.image.rows import Rows, whole
 from tonewright.image.scene import AnyScene, Scene, StreamedScene
 from tonewright.image.strips import reporting
 from tonewright.io.checksum import digest
 from tonewright.io.colorspace.primaries import from_rec709
-from tonewright.io.read.reader import check_colorspace, colorspace_digest, opened_scene
+from tonewright.io.read.reader import check_colorspace, colorspace_digest, opened_scene, read_exif
 from tonewright.io.write import ALPHA_SUFFIXES, LUT_SUFFIX
 from tonewright.io.write.pixels import BLACK, parse_colour
 from tonewright.io.write.record import Record
@@ -157,6 +159,9 @@ class Mapper:
         early = self._hashing.pop(job.source, None)
         return early.result() if early else digest(job.files)
 
+    def camera_exposure(self, job: Job) -> float | None:
+        return Shot.of(read_exif(job.source)).exposure
+
     def would_write(self, job: Job, source_digest: str, lock: Lock) -> bool:
         try:
             record = self.record_for(job.source, source_digest, job.settings or self.settings, lock)
@@ -202,7 +207,7 @@ class Mapper:
                 report(READING, 0, 0)
                 scene = files.enter_context(opened_scene(source, *reading, stream_above=limit))
                 report("", 0, 0)
-            yield scene
+            yield scene if job.gain == 1 else _scaled(scene, job.gain)
 
 
 def check_output(suffix: str, settings: Settings) -> None:
@@ -217,6 +222,12 @@ def backdrop(suffix: str, settings: Settings) -> Colour | None:
     if settings.background is not None:
         return parse_colour(settings.background, settings.gamut)
     return None if suffix.lower() in ALPHA_SUFFIXES else BLACK
+
+
+def _scaled(scene: AnyScene, gain: float) -> AnyScene:
+    light, factor = scene.rgb, np.float32(gain)
+    rows = Rows(light.shape, factor.dtype, lambda strip: light[strip] * factor)
+    return replace(scene, rgb=whole(rows)) if isinstance(scene, Scene) else replace(scene, rgb=rows)
 
 
 def _operator_key(settings: Settings) -> tuple[Any, ...]:

@@ -16,7 +16,7 @@ from tonewright.jobs.plan import Job
 from tonewright.jobs.settings import Settings
 from tonewright.jobs.sidecar import Edit, Sidecar, as_edit
 from tonewright.jobs.sidecar_folder import Doubt, SidecarFolder
-from tonewright.operators.diffusion.design import COMPACT
+from tonewright.operators.diffusion.model_file import COMPACT
 from tonewright.operators.registry import OPERATORS
 from tonewright.tone.look import is_look
 

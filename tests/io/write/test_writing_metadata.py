@@ -96,6 +96,12 @@ def test_stripping_leaves_no_trace_of_the_source(tmp_path, suffix):
     assert stripped.read_bytes() == plain.read_bytes()
 
 
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".webp", ".avif"])
+def test_only_a_jpeg_limits_the_length_of_exif(tmp_path, suffix):
+    source = scene(exif=camera_exif(ImageDescription="x" * 70_000))
+    assert exiftool(written(tmp_path, source, suffix))["IFD0:ImageDescription"] == "x" * 70_000
+
+
 def test_oversized_blocks_lose_only_what_cannot_fit(tmp_path):
     essay = "words " * 30_000 + "end"
     source = scene(

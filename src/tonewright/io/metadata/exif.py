@@ -1,5 +1,6 @@
 """EXIF: look tags up, and build blocks for sources that hold none and for outputs."""
 
+import math
 import struct
 from collections.abc import Collection, Mapping
 from io import BytesIO
@@ -29,8 +30,6 @@ DEFAULT_RESOLUTION: Directory = {
     0x011B: Field.of(ifd.RATIONAL, 72, 1),
     0x0128: Field.of(ifd.SHORT, 2),
 }
-# What one JPEG segment holds.
-_LARGEST_BLOCK = 65527
 # For each orientation: whether to swap the axes, and then the step along the rows and the columns.
 _MOVES = {
     2: (False, 1, -1),
@@ -150,8 +149,8 @@ def complete(tags: Directory, shape: tuple[int, ...] | None = None) -> Directory
     return DEFAULT_RESOLUTION | tags | {ORIENTATION: Field.of(ifd.SHORT, 1), EXIF_POINTER: shot}
 
 
-def block(tags: Directory, shape: tuple[int, ...]) -> bytes:
-    """The EXIF block of a picture. The longest tags give way until it fits a JPEG segment."""
+def block(tags: Directory, shape: tuple[int, ...], most_bytes: float = math.inf) -> bytes:
+    """The EXIF block of a picture. The longest tags give way until it fits `most_bytes`."""
     first = complete(tags, shape) | {CHROMA_POSITION: Field.of(ifd.SHORT, 1)}
     # `complete` has copied the nested directories, so deleting from them is safe.
     directories = [first, *(each for each in first.values() if isinstance(each, dict))]
@@ -160,7 +159,7 @@ def block(tags: Directory, shape: tuple[int, ...]) -> bytes:
         key=lambda entry: entry[:2],
     )
     first[SOFTWARE] = Field.of_text(PROGRAM)
-    excess = len(ifd.to_block(first)) - _LARGEST_BLOCK
+    excess = len(ifd.to_block(first)) - most_bytes
     while excess > 0:
         length, tag, directory = by_length.pop()
         del directory[tag]

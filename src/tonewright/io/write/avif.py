@@ -1,4 +1,4 @@
-"""AVIF files. libavif codes the pixels; its bindings write no grid, or take twice the memory."""
+"""AVIF files. libavif codes the pixels; its bindings write no grid, or copy the picture more."""
 
 import struct
 from io import BytesIO
@@ -20,7 +20,7 @@ from tonewright.io.write.record import Contents
 
 # libaom's default of 6 takes six times as long, for 1 to 15 % fewer bytes.
 _SPEED = 9
-# Coding takes about 22 bytes a pixel, so a larger picture is coded as a grid of bands.
+# Coding takes about 30 bytes a pixel, so a larger picture is coded as a grid of bands.
 # Smaller ones are not, since Firefox cannot show a grid.
 _LARGEST_SINGLE, _BAND_PIXELS, _BAND_STEP = 64_000_000, 8_000_000, 64
 # Codes of ITU-T H.273, for the primaries, the curve and the matrix.

@@ -31,7 +31,7 @@ _JFIF = 0xE0
 # Picture info, Photoshop's IPTC block, and a comment.
 _REMARKS = (0xEC, 0xED, 0xFE)
 # A segment's 65533 bytes, less room for its name and for a pointer to extended XMP.
-_XMP_ROOM = 65_000
+_EXIF_ROOM, _XMP_ROOM = 65_527, 65_000
 _TABLES, _FRAME = 0xDB, 0xC0
 _RESTART, _RESTART_INTERVAL, _END = 0xD0, 0xDD, 0xD9
 # At JPEG's greatest width, these rows just fit the longest restart interval.
@@ -106,7 +106,7 @@ def _header(shape: tuple[int, ...], metadata: Metadata) -> bytes:
     profile = markers.ICC + b"\x01\x01" + icc.profile(metadata.gamut, grey=shape[2] == 1)
     return b"".join([
         START,
-        _segment(APP1, exif.PREFIX + exif.block(metadata.exif, shape)),
+        _segment(APP1, exif.PREFIX + exif.block(metadata.exif, shape, _EXIF_ROOM)),
         *_xmp_segments(metadata.xmp),
         _segment(APP2, profile),
         *metadata.remarks,

@@ -3,11 +3,16 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import count, repeat
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from tonewright.errors import FileError, TonewrightError
 from tonewright.image.development import AUTO, Development, Geometry
+from tonewright.io.read.reader import RAW_SUFFIXES
 from tonewright.jobs.batch.workers import Result, Task, WorkerPool
 from tonewright.jobs.convert import Lock, Mapper
 from tonewright.jobs.plan import Job, counting_order
@@ -20,6 +25,8 @@ from tonewright.tone.metering import Metering
 Outcome = tuple[Job, bool | TonewrightError]
 """True if the job's target was written, and False if that was already done."""
 
+# A larger step in a camera's exposure is a cut. A smaller one is spread with this deviation.
+_LARGEST_STEP_STOPS, _RAMP_FRAMES = 1.5, 16
 _METERED = {
     *options_of(Development),
     *options_of(Geometry),
@@ -57,7 +64,19 @@ def in_sequences(
         key = (job.source.suffix.lower(), by_folder and job.source.parent)
         sequences.setdefault(key, []).append(job)
     for frames in sequences.values():
+        if frames[0].source.suffix.lower() in RAW_SUFFIXES:
+            found = workers(Mapper.camera_exposure, ((job,) for job in frames))
+            gains = ramp_gains([each if isinstance(each, float) else None for each in found])
+            frames = [replace(job, gain=gain) for job, gain in zip(frames, gains, strict=True)]
         yield from _in_sequence(workers, mapper, frames)
+
+
+def ramp_gains(exposures: Sequence[float | None]) -> list[float]:
+    """For each frame, the factor that turns the steps of a camera's exposure into a smooth ramp."""
+    steps = np.diff(np.log2([each or np.nan for each in exposures]))
+    stops = np.r_[0, np.where(np.abs(steps) <= _LARGEST_STEP_STOPS, steps, 0).cumsum()][None]
+    ramp = cv2.GaussianBlur(stops, (0, 1), _RAMP_FRAMES, borderType=cv2.BORDER_REPLICATE)
+    return np.exp2(ramp - stops)[0].tolist()
 
 
 def _in_sequence(workers: WorkerPool, mapper: Mapper, jobs: Sequence[Job]) -> Iterator[Outcome]:
