@@ -37,7 +37,7 @@ class Job:
     """The picture's own, in place of the command's."""
     frames: tuple[Path, ...] = ()
     """The files of a bracket or a video, of which `source` is the first."""
-    gain: float = field(default=1.0, compare=False)
+    gain: float = field(default=1.0, compare=False, kw_only=True)
     """What a time-lapse multiplies this frame's light by, to even out its camera's exposure."""
 
     @property
