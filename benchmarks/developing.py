@@ -1,9 +1,9 @@
 """Measure raw developing, white balance, sharpening and automatic perspective.
 
-    python benchmarks/developing.py DATA_FOLDER [--speed]
+    python benchmarks/developing.py DATA_FOLDER [--no-speed]
 
-Prints the table of docs/benchmarks/developing.md, or with --speed the cost of straightening and
-denoising 240 MP. The status is 1 if a limit is missed.
+Prints the table of docs/benchmarks/developing.md. --no-speed leaves out the runs at 240 MP.
+The status is 1 if a limit is missed.
 """
 
 import sys
@@ -52,12 +52,14 @@ def chroma_noise(shown: Pixels) -> float:
 
 
 def thumbnails(data: Path) -> Iterator[Row]:
-    for path in sorted(data.glob("formats/raw/*.CRW")):
+    percents, distances = [], []
+    for path in data.glob("formats/raw/*.CRW"):
         theirs = picture(path.with_suffix(".THM"))
         ours = fitted(tonemap(read(path), lens=False), theirs)
-        percent = 100 * chroma(ours) / chroma(theirs)
-        yield Row(f"`{path.name}`: chroma, in % of the camera's", percent, lowest=95)
-        yield Row(f"`{path.name}`: levels from the camera's", levels(ours, theirs), highest=14)
+        percents.append(100 * chroma(ours) / chroma(theirs))
+        distances.append(levels(ours, theirs))
+    yield Row("CRW files: chroma, in % of the camera's, lowest", min(percents), lowest=95)
+    yield Row("The same: levels from the camera's, worst", max(distances), highest=14)
 
 
 def sky(data: Path) -> Iterator[Row]:
@@ -161,8 +163,8 @@ def costs(data: Path) -> Iterator[Row]:
         yield Row("The same: megabytes", cost.megabytes, highest=1000)
 
 
-def main(data: Path, speed: bool = False) -> None:
-    measures = [costs] if speed else [thumbnails, sky, casts, sharpening, perspective]
+def main(data: Path, speed: bool = True) -> None:
+    measures = [thumbnails, sky, casts, sharpening, perspective] + [costs] * speed
     rows = [row for measure in measures for row in measure(data)]
     print("| Measure | Tonewright | Limit |", "|---|--:|--:|", *rows, sep="\n")
     raise typer.Exit(0 if all(row.holds for row in rows) else 1)

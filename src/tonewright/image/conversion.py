@@ -15,6 +15,11 @@ from tonewright.image.scene import Scene
 
 # Pillow's modes whose arrays are grey, RGB or straight RGBA values.
 _PLAIN_MODES = ("L", "RGB", "RGBA", "F", "I;16", "I;16B", "I;16L")
+# NumPy's functions whose result is still the same kind of picture.
+_RETOUCHING = {
+    *("add", "subtract", "multiply", "divide", "floor_divide", "positive", "absolute"),
+    *("clip", "minimum", "maximum", "fmin", "fmax", "rint", "floor", "ceil"),
+}
 
 
 def as_array(image: ArrayLike | Scene) -> Pixels:
@@ -48,6 +53,7 @@ def _unwrapped(image: Any) -> Any:
 
 
 def as_scene(image: ArrayLike | Scene) -> Scene:
+    """Take an image of linear floats as a scene, and repair what is not finite."""
     if isinstance(image, Scene):
         return image
     array = np.atleast_3d(as_array(image))
@@ -59,12 +65,6 @@ def as_scene(image: ArrayLike | Scene) -> Scene:
     if array.shape[2] == 1:
         array = np.broadcast_to(array, (*array.shape[:2], 3))
     return Scene(array[..., :3], array[..., 3] if array.shape[2] == 4 else None)
-
-
-_RETOUCHING = {
-    *("add", "subtract", "multiply", "divide", "floor_divide", "positive", "absolute"),
-    *("clip", "minimum", "maximum", "fmin", "fmax", "rint", "floor", "ceil"),
-}
 
 
 @dataclass(frozen=True)

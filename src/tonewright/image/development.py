@@ -4,6 +4,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tonewright.errors import InputError
@@ -15,10 +16,13 @@ CAMERA_DENOISE = 1.0
 """What `denoise` is for a RAW file or a bracket, unless it is set. For all else it is 0."""
 # Such as 5,600 or 5 600 K. A grey spot hardly ever lies in the picture's first few columns.
 _GROUPED_KELVIN = re.compile(r"(\d\d?)[,.'\s](\d{3})\s*k?")
+_UNCROPPED = (0.0, 0.0, 1.0, 1.0)
+# A crop's one side is less than this many times the other.
+_LONGEST_SHAPE = 100
 
 
 def _parse_white_balance(balance: object) -> str:
-    """One text for each white balance, so that equal settings compare equal."""
+    """Give a white balance its one spelling, so that equal settings compare equal."""
     text = str(balance).strip().lower()
     if text in (AS_SHOT, AUTO):
         return text
@@ -45,12 +49,14 @@ def _parse_white_balance(balance: object) -> str:
     return f"{text}.0" if _GROUPED_KELVIN.fullmatch(text) and numbers[0] <= high / 1000 else text
 
 
-def _developing(default: Any, help: str, **details: Any) -> Any:
-    return option(default, help, panel="Developing", **details)
+_developing = partial(option, panel="Developing")
+_framing = partial(option, panel="Frame")
 
 
 @dataclass(frozen=True)
 class Development:
+    """Corrections to the light itself, made before it is tone-mapped."""
+
     white_balance: str = _developing(
         AS_SHOT,
         "as-shot, auto, the light's temperature in kelvin, or X,Y: a grey spot, from the top left "
@@ -80,15 +86,9 @@ class Development:
 
     @property
     def spot(self) -> tuple[float, float] | None:
-        """Shares of the width and height if neither is above 1, and otherwise pixels."""
+        """The grey spot, if any: in shares of the sides if neither is above 1, else in pixels."""
         x, comma, y = self.white_balance.partition(",")
         return (float(x), float(y)) if comma else None
-
-
-Edges = tuple[float, ...]
-"""Left, top, right and bottom, as shares of the width and height."""
-UNCROPPED = (0.0, 0.0, 1.0, 1.0)
-_LONGEST_SHAPE = 100
 
 
 def _parse_crop(crop: Any) -> str | None:
@@ -101,7 +101,7 @@ def _parse_crop(crop: Any) -> str | None:
         edges = tuple(map(float, crop.split(",") if isinstance(crop, str) else crop))
         left, top, right, bottom = edges
         if 0 <= left < right <= 1 and 0 <= top < bottom <= 1:
-            return None if edges == UNCROPPED else ",".join(map(_text, edges))
+            return None if edges == _UNCROPPED else ",".join(map(_text, edges))
     raise InputError(
         "crop must be a shape such as 4:3, or LEFT,TOP,RIGHT,BOTTOM from 0 to 1 such as "
         f"0.1,0,0.9,0.8, not {crop!r}"
@@ -114,36 +114,32 @@ def _text(number: float) -> str:
 
 @dataclass(frozen=True)
 class Geometry:
-    """The lens is corrected, the picture set upright and trimmed of empty corners, then cropped."""
+    """The frame: the lens is corrected, the picture set upright and trimmed, and then cropped."""
 
-    crop: str | None = option(
+    crop: str | None = _framing(
         None,
         "A shape such as 4:3, or the edges to keep, as shares of the straightened picture: "
         "0,0,0.5,1 is its left half.",
         metavar="W:H|LEFT,TOP,RIGHT,BOTTOM",
         parse=_parse_crop,
-        panel="Frame",
     )
-    straighten: float = option(0.0, "Turn clockwise, in degrees.", limits=(-45, 45), panel="Frame")
-    perspective: float | str = option(
+    straighten: float = _framing(0.0, "Turn clockwise, in degrees.", limits=(-45, 45))
+    perspective: float | str = _framing(
         0.0,
         "Widen the top, for buildings that lean back. auto also levels the picture.",
         limits=(-1, 1),
         words=(AUTO,),
         metavar="auto|NUMBER",
-        panel="Frame",
     )
-    lens: bool = option(
-        True, "Correct a RAW file's distortion, vignetting and colour fringes.", panel="Frame"
-    )
+    lens: bool = _framing(True, "Correct a RAW file's distortion, vignetting and colour fringes.")
 
     def __post_init__(self) -> None:
         check_options(self)
 
-    def edges_in(self, shape: tuple[int, ...]) -> Edges:
-        """The crop of a picture of this height and width. A shape is centred in it."""
+    def edges_in(self, shape: tuple[int, ...]) -> tuple[float, ...]:
+        """The crop's left, top, right and bottom, as shares of a picture of this shape."""
         if self.crop is None or ":" not in self.crop:
-            return UNCROPPED if self.crop is None else tuple(map(float, self.crop.split(",")))
+            return _UNCROPPED if self.crop is None else tuple(map(float, self.crop.split(",")))
         across, down = map(float, self.crop.split(":"))
         scale = min(shape[1] / across, shape[0] / down)
         width, height = max(round(scale * across), 1), max(round(scale * down), 1)

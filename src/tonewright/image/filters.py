@@ -10,13 +10,13 @@ from tonewright.arrays import Floats
 
 @singledispatch
 def window_mean(plane: Floats, side: int) -> Floats:
-    """Of the square around each pixel. The plane is mirrored at its edges."""
+    """Average the square around each pixel. The plane is mirrored at its edges."""
     return cv2.blur(plane, (side, side))
 
 
 @singledispatch
 def window_sum(plane: Floats, side: int) -> Floats:
-    """Unlike the running sum of `window_mean`, this keeps small values beside huge ones."""
+    """Sum the square around each pixel. Unlike a running sum, it keeps small values exact."""
     taps = np.ones(side, np.float32)
     return cv2.sepFilter2D(plane, -1, taps, taps)
 
@@ -44,7 +44,7 @@ def nearest_resize(plane: Floats, rows: int, columns: int) -> Floats:
 
 @singledispatch
 def gaussian_blur(padded: Floats, reach: int, sigma: float) -> Floats:
-    """Of the HxWxC image that lies inside a border of `reach` pixels."""
+    """Blur an HxWxC image that has a border of `reach` pixels, and drop the border."""
     return cv2.GaussianBlur(padded, (2 * reach + 1,) * 2, sigma)[reach:-reach, reach:-reach]
 
 

@@ -1,4 +1,4 @@
-"""Marking the pixels that hold something, and finding the rows and columns that they fill."""
+"""Mark the pixels that pass a limit, and find the rows and columns that they fill."""
 
 import functools
 from collections.abc import Callable
@@ -38,5 +38,6 @@ def line_counts(image: Image, marks: Callable[[Pixels], Pixels]) -> tuple[Pixels
 
 
 def extent(counts: Pixels, share: float = STRAY_SHARE) -> slice:
+    """From the first to the last line that has this share of the most marks."""
     kept = np.flatnonzero(counts >= share * counts.max())
     return slice(kept[0], kept[-1] + 1)

@@ -38,7 +38,7 @@ def looks_like_panorama(rgb: Image) -> bool:
 
 
 def poles_converge(rgb: Image) -> bool:
-    """The part of `looks_like_panorama` that needs only a few rows."""
+    """Whether the image is 2:1 and its top and bottom rows are smooth. It reads only five rows."""
     height, width = rgb.shape[:2]
     if width != 2 * height or height < _MIN_HEIGHT:
         return False
@@ -52,7 +52,7 @@ def poles_converge(rgb: Image) -> bool:
 
 
 def telling_columns(width: int) -> list[int]:
-    """The two edges, and a column a little way in from each."""
+    """The columns that `looks_like_panorama` reads: the edges, and one a little in from each."""
     return [0, -1, width // 16, -1 - width // 16]
 
 
@@ -71,11 +71,13 @@ def _has_blank_surround(columns: list[Floats]) -> bool:
 
 
 def _floor(rgb: Image) -> float:
+    """A little light, in the image's unit, to add before taking logarithms."""
     middle = len(rgb) // 2
     return 1e-4 * float(_luminance(rgb[middle : middle + 1][0]).mean(dtype=np.float64)) + 1e-30
 
 
 def _profile(line: Floats, floor: float) -> Floats:
+    """The log luminance along a row or column, at a few places."""
     return _shrunk(np.log(_luminance(line).astype(np.float64) + floor))
 
 

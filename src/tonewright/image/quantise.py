@@ -7,6 +7,8 @@ from tonewright.arrays import Floats, Pixels, Planes
 from tonewright.image.kernels.loop import Picked, run
 from tonewright.image.rows import Rows
 
+Colour = tuple[float, float, float]
+"""Display values from 0 to 1."""
 _TILE = 16
 # Under half a level either way, so a value that is already whole, such as black, never moves.
 _DITHER_AMPLITUDE = 0.9
@@ -40,7 +42,7 @@ class Quantiser:
 
 
 def quantise(white: float | None, dither: Floats | None, *planes: Floats) -> list[Floats]:
-    """Values to store, rounding down. Floats have no `white`. Alpha, the fourth, has no dither."""
+    """Scale planes to `white`, which is None for floats, and dither all but alpha."""
     clipped = [np.clip(plane, 0, 1) for plane in planes]
     if white is None:
         return clipped
@@ -48,12 +50,8 @@ def quantise(white: float | None, dither: Floats | None, *planes: Floats) -> lis
     return [plane * white + (half if index < 3 else 0.5) for index, plane in enumerate(clipped)]
 
 
-Colour = tuple[float, float, float]
-"""Display values from 0 to 1."""
-
-
 def laid_over(picture: Rows, colour: Colour, dtype: np.dtype) -> Rows:
-    """Freshly rendered float RGBA, as a browser would show it on this colour.
+    """Lay float RGBA over a colour, as a browser would.
 
     Any colour where alpha is zero is emitted light, such as a flame, and brightens the backdrop.
     """

@@ -23,7 +23,7 @@ def finite(image: Floats) -> Floats:
 
 
 def repaired(image: Image) -> Rows:
-    """What `finite` gives, as rows made on demand. Only an overflowed area costs a whole pass."""
+    """Repair as `finite` does, but on demand. Only an overflowed area costs a whole pass."""
     searching = threading.Lock()
 
     @cache

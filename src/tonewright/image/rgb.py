@@ -17,7 +17,7 @@ def luminance(rgb: Floats) -> Floats:
 
 
 def luminance_of(planes: Planes) -> Floats:
-    """The same from three planes, in a form that a kernel can run."""
+    """Luminance from three planes, in a form that a kernel can run."""
     red, green, blue = (weight * plane for weight, plane in zip(_WEIGHTS, planes, strict=True))
     return np.clip(red + green + blue, 0, FLOAT_MAX)
 

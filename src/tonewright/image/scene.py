@@ -73,7 +73,8 @@ class Scene:
     def streamed(self) -> "StreamedScene":
         """The same pixels as a stream, so that what is done to them makes no whole copy."""
         alpha = None if self.alpha is None else as_rows(self.alpha)
-        return StreamedScene(**vars(self) | {"rgb": as_rows(self.rgb), "alpha": alpha})
+        fields: dict[str, Any] = vars(self) | {"rgb": as_rows(self.rgb), "alpha": alpha}
+        return StreamedScene(**fields)
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,7 +44,7 @@ def amount_for(scene: AnyScene, amount: float | None) -> float:
 def sharpened(
     picture: Image, amount: float, dtype: np.dtype, corner: tuple[int, int] = (0, 0)
 ) -> Rows:
-    """From float32 RGB or straight RGBA to `dtype`.
+    """Sharpen float32 RGB or straight RGBA, and round it to `dtype`.
 
     `corner` is the row and column of the first pixel, if this is a part of a larger picture.
     """
@@ -97,6 +97,7 @@ def _sharpen(
     gain: Any,
     *rounding: Any,
 ) -> list[Floats]:
+    """The kernel: add `detail` where the tensor shows an edge, within the neighbours' range."""
     xx, xy, yy = tensor
     spread = np.sqrt((xx - yy) * (xx - yy) + 4 * xy * xy)
     across, along = (xx + yy + spread) / 2, (xx + yy - spread) / 2

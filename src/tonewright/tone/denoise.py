@@ -31,7 +31,6 @@ _SMALLEST_SIDE = 8
 # A place counts as no brighter than this many times its darkest neighbour.
 _TEXTURE_CONTRAST = 2
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
-_FLOAT32 = np.dtype(np.float32)
 _LARGEST = FLOAT_MAX / 1e4
 
 # The size of the Gaussian that averages the power of colour detail.
@@ -55,13 +54,10 @@ _WEIGHTS = LUMINANCE_WEIGHTS.tolist()
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """The size of colour detail in flat places, at one scale. Both are natural logarithms."""
+    """One level's coloured noise at some brightnesses. Both are natural logarithms."""
 
     brightness: Floats
     deviation: Floats
-
-    def times(self, factor: float) -> "Noise":
-        return Noise(self.brightness, self.deviation + np.log(factor))
 
     def at(self, brightness: Floats) -> Floats:
         """The noise at each brightness. Past the measured range it grows as photon noise does."""
@@ -76,7 +72,7 @@ Measure = Callable[[list[Image]], list[Noise]]
 
 
 def denoised(scene: SceneT, amount: float | None, measure: Measure | None = None) -> SceneT:
-    """The scene without `amount` times its measured noise. None is the default for the scene."""
+    """Remove `amount` times the scene's measured noise. None takes the default for its kind."""
     if amount is None:
         amount = CAMERA_DENOISE if scene.exposure and scene.exposure.kind == "camera" else 0
     if amount == 0:
@@ -97,15 +93,16 @@ def _denoised(image: Image, amount: float, measure: Measure) -> Image:
         # An array's last step is made only once, so the largest change need not be kept for it.
         if change is not None and (level > 0 or isinstance(image, Rows)):
             change = held(change)
-        coarse, threshold = pyramid.pop(), noises[level].times(amount * _THRESHOLDS[level])
-        change = _cleaned(pyramid[-1], coarse, change, threshold, is_last=level == 0)
+        coarse, noise = pyramid.pop(), noises[level]
+        threshold = Noise(noise.brightness, noise.deviation + np.log(amount * _THRESHOLDS[level]))
+        change = _correction(pyramid[-1], coarse, change, threshold, is_last=level == 0)
     return same_kind(image, change)
 
 
-def _cleaned(
+def _correction(
     fine: Image, coarse: Image, change: Image | None, threshold: Noise, *, is_last: bool
 ) -> Rows:
-    """What to add to `fine`, given the `change` to `coarse`. The last level gives the sum."""
+    """What to add to the level `fine`, given what is added to `coarse`. The last gives the sum."""
     height, width = fine.shape[:2]
 
     def make(strip: slice) -> Floats:
@@ -122,19 +119,19 @@ def _cleaned(
         power = cv2.GaussianBlur(power, _WINDOW, 0)[inner]
         inherited = None if change is None else _doubled(change, strip, width)
         parts = own[inner], around[inner], limit[inner], power, inherited, is_last
-        return run(_change, np.empty((*power.shape, 3), np.float32), *parts)
+        return run(_correct, np.empty((*power.shape, 3), np.float32), *parts)
 
-    return Rows(fine.shape, _FLOAT32, make)
+    return Rows(fine.shape, np.dtype(np.float32), make)
 
 
 def _power(fine: Planes, coarse: Planes, limit: Any) -> Any:
     return _relative_power(fine, coarse, limit * _FLOOR, limit)
 
 
-def _change(
+def _correct(
     fine: Planes, coarse: Planes, limit: Any, power: Any, inherited: Any, is_last: bool
 ) -> list[Any]:
-    """The kernel of `_cleaned`: remove the colour detail whose power is under `limit`."""
+    """The kernel of `_correction`: remove the colour detail whose power is under `limit`."""
     detail, gain = _colour_detail(fine, coarse, limit * _FLOOR)
     removed = np.clip((_EDGE - np.sqrt(power)) / (_EDGE - 1), 0, 1)
     change = [np.where(removed > 0, 0 - each * removed, 0) for each in detail]
@@ -169,10 +166,10 @@ def _relative_power(fine: Planes, coarse: Planes, floor: Any, unit: Any) -> Any:
 
 
 def noise_of(pyramid: list[Image]) -> list[Noise]:
-    """The noise of each level but the last, as far up as there is something to measure."""
+    """Measure each level's noise but the last's, as far up as there is something to measure."""
     found: list[Noise] = []
     for fine, coarse in pairwise(pyramid):
-        if (noise := _measured(fine, coarse)) is None:
+        if (noise := _measure_level(fine, coarse)) is None:
             break
         if found:
             finer = np.log(found[-1].at(np.exp(noise.brightness)).astype(np.float64))
@@ -182,7 +179,7 @@ def noise_of(pyramid: list[Image]) -> list[Noise]:
     return found
 
 
-def _measured(fine: Image, coarse: Image) -> Noise | None:
+def _measure_level(fine: Image, coarse: Image) -> Noise | None:
     """The noise of one level, or None if it is too small or has no detail at all."""
     height, width = fine.shape[:2]
     stride = max(height // _BANDS, _BAND_ROWS)
@@ -201,11 +198,11 @@ def _measured(fine: Image, coarse: Image) -> Noise | None:
     level, share = level[is_lit].astype(np.float64), share[is_lit].astype(np.float64)
     if level.size < _FEWEST_SAMPLES or np.median(share) < _FLAT:
         return None
-    return _fitted(np.log(level), np.log(np.maximum(share, _FLAT / 2)))
+    return _fit_noise(np.log(level), np.log(np.maximum(share, _FLAT / 2)))
 
 
-def _fitted(levels: Floats, shares: Floats) -> Noise | None:
-    """From the logarithms of places' brightness, and of their colour detail as a share of that."""
+def _fit_noise(levels: Floats, shares: Floats) -> Noise | None:
+    """Find the noise from samples of log brightness, and of log colour detail over brightness."""
     # Counted from the median, the bins are the same in any unit.
     bins = np.floor((levels - np.median(levels)) / (_BIN_STOPS * np.log(2)))
     numbers, counts = np.unique(bins, return_counts=True)
@@ -215,8 +212,8 @@ def _fitted(levels: Floats, shares: Floats) -> Noise | None:
     centres = np.array([np.median(levels[each]) for each in members])
     relative = np.array([np.quantile(shares[each], _FLATTEST_SHARE) for each in members])
     # Crushed shadows say nothing about the noise of brighter places.
-    telling = np.where(relative > np.log(_FLAT), relative, np.inf)
-    most = np.minimum.accumulate(telling) + np.log(_MOST_RISE_WITH_LIGHT)
+    informative = np.where(relative > np.log(_FLAT), relative, np.inf)
+    most = np.minimum.accumulate(informative) + np.log(_MOST_RISE_WITH_LIGHT)
     return Noise(centres, centres + np.minimum(relative, most))
 
 
