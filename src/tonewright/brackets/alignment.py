@@ -18,10 +18,12 @@ _FEWEST_POINTS = 12
 _TRACKING_WINDOW = (21, 21)
 # In preview pixels.
 _MATCH_TOLERANCE, _TRACK_TOLERANCE, _STILL_TOLERANCE = 3.0, 0.7, 0.12
+# A warp is believed only if the frames' detail then correlates by this much.
 _LEAST_AGREEMENT = 0.2
 # With this share of the corners at rest, the camera was.
 _RESTING_SHARE = 0.7
 
+# For comparing frames whatever their exposures.
 _QUANTILES = np.linspace(0, 1, 513)
 _SIDE, _BLOCK = 384, 24  # pixels
 # A block has texture once its detail varies this much, in levels of 255, in its weaker direction.

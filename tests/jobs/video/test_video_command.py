@@ -293,11 +293,12 @@ def as_sphere_of_version_1(path):
     ("tag", "layouts"), [(as_sphere, ["360°"]), (as_sphere_of_version_1, ["360°", "3D"])]
 )
 def test_360_degree_and_3d_tags_carry_over(run, tmp_path, tag, layouts, output):
-    tag(write_clip(tmp_path / "a.mp4", [LIGHT] * 2))
+    tag(write_clip(tmp_path / "a.mp4", [LIGHT] * 2, sound="aac"))
     assert "left out" not in run("a.mp4", "-o", output).stderr
     with av.open(tmp_path / output) as file:
         assert side_data(file, file.streams.video[0]).layouts == layouts
     assert len(list(tonewright.read_video(tmp_path / output))) == 2
+    assert packets(tmp_path / output, "audio") == packets(tmp_path / "a.mp4", "audio")
     assert "already done" in run("a.mp4", "-o", output).stderr
 
 

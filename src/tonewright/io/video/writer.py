@@ -44,6 +44,7 @@ from tonewright.io.video.tracks import Tracks
 
 _BT709, _LIMITED_RANGE = 1, 1
 _LONGEST_SIDE, _LARGE_PIXELS = 8192, 2048 * 1152
+# A frame of so few pixels gets a rate factor that is this much lower.
 _SMALL_PIXELS, _FINER_WHEN_SMALL = 1024 * 576, 3
 _MPEG_OPTIONS = {"movflags": "faststart+use_metadata_tags+write_colr"}
 # A checksum would not follow the seal, and sound that starts early must not delay the frames.
@@ -53,6 +54,7 @@ _SVT_LOG = "SVT_LOG"
 # In 8-bit levels. Luma counts from black, and chroma from grey.
 _BLACK, _GREY, _WHITE = 16, 128, 219
 _TO_LEVELS = to_ycbcr(BT709) * code_levels(8, full_range=False)[1][:, None]
+# The grain's amplitude, and the rows after which it repeats.
 _GRAIN_CODES, _GRAIN_ROWS = 0.85, 256
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from tonewright.arrays import Floats
 from tonewright.tone.reduce import Reduced
 
+# In pixels: the side of a block that is compared as one, and of a sketch.
 _BLOCK = 16
 _SIDE = 6 * _BLOCK
 # In sketch pixels: how far the whole view may move, and how far a block may move on its own.
@@ -24,7 +25,6 @@ _FAINTEST_TEXTURE, _SAME_LIGHT = 0.01, 0.05
 _SAME_STRUCTURE = 0.5
 # Shares of the frame that, if unchanged, show the scene, and the light on it, to be the same.
 _MOSTLY_STILL, _SIZEABLE = 0.65, 0.15
-
 
 CALM_FRAMES = 4
 """A dissolve has at least this much of a shot on each side."""
