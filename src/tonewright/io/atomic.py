@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and that never replace one unseen."""
+"""Write files whole or not at all, and never over one that changed in the meantime."""
 
 import hashlib
 import os
@@ -37,7 +37,7 @@ def file_version(path: Path, *, follow_links: bool = False) -> FileVersion:
 
 
 def file_identity(path: Path) -> object:
-    """Equal for every link to a file and every spelling of its name. None if there is no file."""
+    """A key that all links to a file and all spellings of its name share. None for no file."""
     try:
         status = path.stat()
     except OSError:
@@ -47,7 +47,7 @@ def file_identity(path: Path) -> object:
 
 
 def canonical_name(path: Path) -> str:
-    """Equal for names that macOS or Windows would take for one file."""
+    """A key that names share if macOS or Windows would take them for one file."""
     return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
 
 
@@ -96,6 +96,7 @@ def atomic_path(
 
 
 def _add(partial: Path, path: Path) -> None:
+    """Give the finished file its name, unless that is taken."""
     try:
         try:
             os.link(partial, path)

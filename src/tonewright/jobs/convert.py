@@ -103,7 +103,8 @@ class Mapper:
             if (claim := self.replacement.claim(job.target, record, named=job.named)) is None:
                 return False
             settings = lock.onto(settings) if lock else settings
-            with self._opened(job, settings) as scene:
+            is_lut = job.target.suffix.lower() == LUT_SUFFIX
+            with self._opened(job, settings, develop=not is_lut) as scene:
                 operator = self.operator_for(settings)
                 if lock is not None and lock.metering is not None:
                     operator = Locked(lockable(operator), lock.metering)
@@ -172,7 +173,7 @@ class Mapper:
     def level(self, job: Job) -> Geometry:
         """The job's geometry, with the angles that `--perspective auto` finds in its image."""
         settings = job.settings or self.settings
-        with _blaming(job.source), self._opened(job, settings) as scene:
+        with _blaming(job.source), self._opened(job, settings, develop=False) as scene:
             return levelled(scene, settings.geometry)
 
     def survey(self, job: Job, lock: Lock | None = None, meter: bool = True) -> "Survey | None":
@@ -182,19 +183,22 @@ class Mapper:
 
         settings = job.settings or self.settings
         settings = lock.onto(settings) if lock else settings
-        with _blaming(job.source), self._opened(job, settings) as as_read:
+        with _blaming(job.source), self._opened(job, settings) as source:
             operator = lockable(self.operator_for(settings))
-            _, scene = _first_pass(as_read, job.target.suffix, untrimmed(operator.spec), settings)
+            _, scene = _first_pass(source, job.target.suffix, untrimmed(operator.spec), settings)
         if not scene.coverage.any():
             return None
         metering = operator.meter(scene) if meter else None
         return Survey(metering, sketch_of(scene), scene.wraps, scene.luminance.shape)
 
     @contextmanager
-    def _opened(self, job: Job, settings: Settings) -> Iterator[AnyScene]:
-        """The job's scene. The operator and the compiler load while its file is decoded."""
+    def _opened(self, job: Job, settings: Settings, *, develop: bool = True) -> Iterator[AnyScene]:
+        """The job's scene. The operator and the compiler load while its file is decoded.
+
+        It is developed here, so that the pixels as read are freed before the operator runs.
+        """
         if isinstance(source := self.load(job), Scene):
-            yield source
+            yield _developed(source, settings) if develop else source
             return
         # A field of the image's own size is larger than the image, so streaming would save nothing.
         limit = None if settings.full_size else STREAM_ABOVE_BYTES
@@ -207,7 +211,11 @@ class Mapper:
                 report(READING, 0, 0)
                 scene = files.enter_context(opened_scene(source, *reading, stream_above=limit))
                 report("", 0, 0)
-            yield scene if job.gain == 1 else _scaled(scene, job.gain)
+            if job.gain != 1:
+                scene = _scaled(scene, job.gain)
+            if develop:
+                scene = _developed(scene, settings)
+            yield scene
 
 
 def check_output(suffix: str, settings: Settings) -> None:
@@ -254,14 +262,22 @@ def _compile_kernels(*, halves: bool) -> None:
     reduce(tiny, OperatorSpec(SIDE_MULTIPLE, compression="robust"))
 
 
+def _developed(scene: AnyScene, settings: Settings) -> AnyScene:
+    """The scene, balanced, denoised and framed as the settings say."""
+    development, geometry = settings.development, settings.geometry
+    is_camera = scene.exposure is not None and scene.exposure.kind == "camera"
+    needs_copy = is_camera or development.denoise or geometry != Geometry() or settings.full_size
+    if isinstance(scene, Scene) and development.is_rebalanced and not needs_copy:
+        # Balancing each strip as it is read is quicker than keeping a balanced copy.
+        scene = scene.streamed()
+    return prepare(scene, settings.metering, development, geometry, settings.preset)
+
+
 def _first_pass(
     scene: AnyScene, suffix: str, spec: OperatorSpec, settings: Settings
 ) -> tuple[AnyScene, Reduced]:
-    """Develop and frame the scene, and reduce it to what the operator is shown."""
+    """Reduce a developed scene to what the operator is shown."""
     over_black = backdrop(suffix, settings) == BLACK
-    scene = prepare(
-        scene, settings.metering, settings.development, settings.geometry, settings.preset
-    )
     if isinstance(scene, StreamedScene):
         with reporting("Measuring"):
             return settle_and_reduce(scene, spec, panorama=settings.panorama, over_black=over_black)
@@ -270,21 +286,23 @@ def _first_pass(
 
 
 def _render(
-    as_read: AnyScene, name: Path, claim: Claim, operator: Operator, settings: Settings
+    source: AnyScene, name: Path, claim: Claim, operator: Operator, settings: Settings
 ) -> bool:
     """Write the claimed file. False if another run made it first. `name` is for notices."""
     suffix = claim.target.suffix.lower()
-    for text in as_read.metadata.get("notices", ()):
+    for text in source.metadata.get("notices", ()):
         notice(f"{name}: {text}")
-    scene, reduced = _first_pass(as_read, suffix, operator.spec, settings)
+    # A LUT also needs the scene as it was read.
+    scene = _developed(source, settings) if suffix == LUT_SUFFIX else source
+    scene, reduced = _first_pass(scene, suffix, operator.spec, settings)
     field = tileable(operator).unlifted(reduced) if settings.full_size else operator(reduced)
     is_metered = settings.metering == "auto" and not (settings.preset or field.view)
-    if is_metered and as_read.metadata.get("maybe_render") and not scene.panorama:
+    if is_metered and source.metadata.get("maybe_render") and not scene.panorama:
         notice(f"{name}: {METERED_REMARK}")
     if suffix == LUT_SUFFIX:
         from tonewright.jobs.lut import write_lut
 
-        return write_lut(claim, as_read, scene, field, settings)
+        return write_lut(claim, source, scene, field, settings)
     with reporting("Rendering" if isinstance(scene, StreamedScene) else None):
         behind = backdrop(suffix, settings)
         picture = picture_rows(

@@ -20,7 +20,7 @@ def notice(text: str) -> None:
 
 @contextmanager
 def noticing(listener: Callable[[str], object]) -> Iterator[None]:
-    """Hear what this thread has to remark inside the block."""
+    """Pass the notices that this thread gives inside the block to the listener."""
     remarked = False
 
     def hear(text: str) -> None:

@@ -14,7 +14,7 @@ from tonewright.brackets.grouping import Shot
 from tonewright.errors import FileError, InputError
 from tonewright.io.atomic import FileVersion, canonical_name, file_version
 from tonewright.io.read.reader import INPUT_SUFFIXES, UNSUPPORTED_SUFFIXES, find_images, read_exif
-from tonewright.io.write import DEPTHS, LUT_SUFFIX
+from tonewright.io.write import DEPTHS, FORMATS, LUT_SUFFIX
 from tonewright.io.write.record import Record
 from tonewright.jobs.notices import notice
 from tonewright.jobs.settings import Settings, fill_name
@@ -29,6 +29,8 @@ _FORMAT_SUFFIX = re.compile(r"\.(?!v\d+$)([a-z][a-z0-9]{1,3}|\d[a-z]{2})", re.IG
 
 @dataclass(frozen=True)
 class Job:
+    """One output, and the files that it is made from."""
+
     source: Path
     target: Path
     named: bool = False
@@ -118,7 +120,7 @@ def _has_record(path: Path, _version: FileVersion) -> bool:
 
 
 def counting_order(name: str) -> list[int | str]:
-    """Puts frame9 before frame10."""
+    """A sort key that puts frame9 before frame10."""
     parts = re.split(r"(\d+)", name)
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
@@ -142,7 +144,7 @@ def output_suffix(
     if suffix not in depths:
         folder = f", or write {output}/ for a folder" if named else ""
         raise InputError(f"cannot write {suffix} files; choose from {', '.join(depths)}{folder}")
-    if named and asked and _format_of(named) != _format_of(asked):
+    if named and asked and FORMATS[named] is not FORMATS.get(asked):
         raise InputError(f"--format {extension} does not match the output's name, {output}")
     if depth not in depths[suffix]:
         raise InputError(f"a {suffix} file cannot hold {depth} bits")
@@ -168,9 +170,8 @@ def plan(
             raise InputError(f"with --name, -o must be a folder, not {output}")
         return [Job(source, Path(output), named=True) for source in sources]
     mark = _BESIDE_INPUT if output is None and name is None else ""
-    targets = _plain_targets(
-        sources, output, mark + suffix, () if "{number" in str(name) else roots
-    )
+    roots = () if "{number" in str(name) else roots
+    targets = _plain_targets(sources, output, mark + suffix, roots)
     if name is not None:
         targets = _renamed(targets, name)
     return [Job(source, targets[source]) for source in sources]
@@ -210,7 +211,7 @@ def _renamed(targets: dict[Path, Path], template: str) -> dict[Path, Path]:
 
 
 def _time_taken(source: Path) -> datetime | None:
-    """By the camera's clock. Mapping the file names the fault of one that cannot be read."""
+    """When the camera took it. None for an unreadable file, whose fault mapping will name."""
     with suppress(FileError):
         if (seconds := Shot.of(read_exif(source)).taken) is not None:
             return datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)
@@ -253,11 +254,8 @@ def _subfolder(source: Path, names: dict[Path, str]) -> Path:
     return Path()
 
 
-def _format_of(suffix: str) -> str:
-    return {".jpeg": ".jpg", ".tiff": ".tif"}.get(suffix, suffix)
-
-
 def _longer_stems(source: Path) -> Iterator[str]:
+    """Endless names for an output whose plain one is taken: scene_hdr, scene_hdr_2 and so on."""
     stem = f"{source.stem}_{source.suffix.lstrip('.').lower()}"
     yield stem
     yield from (f"{stem}_{number}" for number in itertools.count(2))

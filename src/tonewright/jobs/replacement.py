@@ -16,15 +16,8 @@ from typing import Any
 from tonewright.errors import FileError
 from tonewright.image.rows import Image
 from tonewright.image.scene import Scene
-from tonewright.io.atomic import (
-    FileVersion,
-    Overtaken,
-    atomic_path,
-    file_identity,
-    file_version,
-    is_read_only,
-    make_folder,
-)
+from tonewright.io import atomic
+from tonewright.io.atomic import FileVersion, Overtaken, atomic_path, file_identity, make_folder
 from tonewright.io.metadata.additions import Additions
 from tonewright.io.write.record import Output, Record, inspect_image
 from tonewright.io.write.writer import Encoder
@@ -48,6 +41,7 @@ class Claim:
     target: Path
     record: Record
     found: FileVersion
+    """The version of the file that is there, which alone may be replaced."""
     inspect: Inspect
     additions: Additions | None = None
     """The user's tags on the file that is there, if it shows the same source."""
@@ -68,10 +62,9 @@ class Claim:
     def part_file(self) -> Iterator[Path]:
         """Yield a hidden file, which becomes the target if the block finishes."""
         make_folder(self.target.parent)
+        is_same_source = self.additions is not None
         try:
-            with atomic_path(
-                self.target, self.found, keep_tags=self.additions is not None
-            ) as partial:
+            with atomic_path(self.target, self.found, keep_tags=is_same_source) as partial:
                 yield partial
                 if self.keep_copy and self.target.is_file():
                     self._copy_aside()
@@ -106,14 +99,14 @@ class Replacement:
         self, target: Path, record: Record, *, named: bool, inspect: Inspect = inspect_image
     ) -> Claim | None:
         """Ask to write `target`: None if it is already done, and an error if it must stay."""
-        claim = Claim(target, record, file_version(target), inspect)
+        claim = Claim(target, record, atomic.file_version(target), inspect)
         if claim.found is None:
             return claim
         self.protect_inputs(target)
         earlier = inspect(target)
         if _is_done(earlier, record):
             return None
-        if is_read_only(target):
+        if atomic.is_read_only(target):
             raise FileError(target, "is read-only, and is left alone")
         if cause := _why_protected(earlier, record):
             if named and self.overwrite:
@@ -122,7 +115,9 @@ class Replacement:
             raise FileError(target, f"{cause}; to replace it, {how}")
         assert earlier is not None
         if not self.overwrite:
-            refusal = Outdated(target, f"{_why_outdated(earlier, record)}; add --overwrite")
+            alike = replace(earlier.record, renderer=record.renderer) == record
+            why = "by another version of Tonewright" if alike else "from another source or settings"
+            refusal = Outdated(target, f"was made {why}; add --overwrite")
             refusal.record = earlier.record
             raise refusal
         if earlier.record.source_sha256 == record.source_sha256:
@@ -141,18 +136,9 @@ def _why_protected(earlier: Output | None, record: Record) -> str:
         return "exists and Tonewright did not write it"
     if earlier.condition == "changed":
         return "has been edited or damaged since Tonewright wrote it"
-    if earlier.additions and record.settings.get("strip_metadata"):
-        return "has been given tags that --strip-metadata would lose"
-    if (
-        earlier.additions
-        and earlier.additions.has_location
-        and record.settings.get("strip_location")
-    ):
-        return "has been given tags that --strip-location would lose"
+    if added := earlier.additions:
+        if record.settings.get("strip_metadata"):
+            return "has been given tags that --strip-metadata would lose"
+        if added.has_location and record.settings.get("strip_location"):
+            return "has been given tags that --strip-location would lose"
     return ""
-
-
-def _why_outdated(earlier: Output, record: Record) -> str:
-    if replace(earlier.record, renderer=record.renderer) == record:
-        return "was made by another version of Tonewright"
-    return "was made from another source or settings"

@@ -147,7 +147,7 @@ class Settings:
 
     @property
     def input_ocio(self) -> Path | None:
-        """The config for reading. One that is given only for a view is none of the reader's."""
+        """The config to read the input with: None if it was given only for a view."""
         return None if self.operator == VIEW and self.colorspace is None else self.ocio
 
     def tag_options(self) -> dict[str, Any]:

@@ -121,7 +121,7 @@ class SidecarFolder:
         self._folder, self._remember = folder, remember
         # The user's own come first: they stand in for any that a read-only folder holds.
         self._homes = [_Home(path) for path in reversed(homes_of(folder))]
-        self._source, self._holders = cache(self._measure), cache(self._find_holders)
+        self._source, self._same_content = cache(self._fingerprint), cache(self._find_same_content)
         self._owned = cache(self._find_owner)
         self._found: dict[tuple[str, ...], list[_Owned]] = {}
 
@@ -133,6 +133,7 @@ class SidecarFolder:
         return any(each.evidence == _Evidence.REWRITTEN for each in self._certain(names)[:1])
 
     def doubts(self, names: list[str]) -> list[Doubt]:
+        """The edits that may be meant for these files, and are not used for them."""
         doubts, certain = [], self._certain(names)
         near = [each for home in self._homes for each in self._near(home, names)]
         for path in near:
@@ -201,6 +202,7 @@ class SidecarFolder:
         self._forget_owners()
 
     def follow(self, names: list[str]) -> None:
+        """Save the edit again if its files have a new name or content."""
         for owned in self._certain(names)[:1]:
             if owned.evidence < _Evidence.UNCHANGED and len(names) == len(owned.sidecar.sources):
                 self.save(names, owned.sidecar.edit, owned.sidecar.split)
@@ -269,11 +271,11 @@ class SidecarFolder:
             return _Match(_Evidence.UNCHANGED, [saved.name])
         unchanged = {each.name for each in sidecar.sources if each == self._source(each.name)}
         taken = unchanged.union(sidecar.copies)
-        holders = sorted(self._holders(saved.size)[saved.fingerprint] - taken)
+        twins = sorted(self._same_content(saved.size)[saved.fingerprint] - taken)
         if len(sidecar.sources) == 1:
-            holders = [each for each in holders if not self._has_own_sidecar(each, path.parent)]
-        if holders:
-            return _Match(_Evidence.RENAMED if len(holders) == 1 else _Evidence.DOUBTFUL, holders)
+            twins = [each for each in twins if not self._has_own_sidecar(each, path.parent)]
+        if twins:
+            return _Match(_Evidence.RENAMED if len(twins) == 1 else _Evidence.DOUBTFUL, twins)
         if there is None or there.fingerprint in {each.fingerprint for each in sidecar.sources}:
             return _Match(_Evidence.DOUBTFUL, [])
         # Renaming keeps a file's date, so an older file is some other picture under this name.
@@ -289,10 +291,10 @@ class SidecarFolder:
         for owned in earlier[:1]:
             if owned.sidecar.sources == sources and _modified(self._folder) < _modified(owned.path):
                 return owned.sidecar.copies
-        holders = (self._holders(each.size)[each.fingerprint] for each in sources)
-        return tuple(sorted(set().union(*holders) - {each.name for each in sources}))
+        twins = (self._same_content(each.size)[each.fingerprint] for each in sources)
+        return tuple(sorted(set().union(*twins) - {each.name for each in sources}))
 
-    def _find_holders(self, size: int) -> defaultdict[str, set[str]]:
+    def _find_same_content(self, size: int) -> defaultdict[str, set[str]]:
         """The names of the files of this size, by fingerprint."""
         names = defaultdict(set)
         for source in filter(None, map(self._source, self._names_by_size[size])):
@@ -307,7 +309,7 @@ class SidecarFolder:
                 names[(self._folder / name).stat().st_size].append(name)
         return names
 
-    def _measure(self, name: str) -> Source | None:
+    def _fingerprint(self, name: str) -> Source | None:
         with suppress(FileError):
             return self._read(Source.of, self._folder / name)
         return None

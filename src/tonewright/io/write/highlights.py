@@ -68,6 +68,7 @@ def _own_gains(shape: tuple[int, ...], hdr: Image, rendition: Image, limit: floa
 
 
 def _ratio(hdr: Planes, rendition: Planes) -> Floats:
+    """By how many stops a pixel of the HDR is brighter than the ordinary picture's."""
     bright, plain = (np.maximum(luminance_of(each), 0) + _OFFSET for each in (hdr, rendition))
     return np.log(bright / plain) / _STOP
 

@@ -50,7 +50,7 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
     checksum = zlib.adler32(b"")
 
     def encode(strip: slice) -> tuple[Pixels, bytes]:
-        """Each strip is deflated alone and ends on a whole byte, so that they can be joined."""
+        """Deflate a strip alone, ending on a whole byte, so that all can be joined."""
         lines = _filtered(pixels, strip)
         # Grain packs best and fastest with no search for repeats, and a clean render with one.
         sample = lines.ravel()[-_SAMPLE_BYTES:]
@@ -105,7 +105,7 @@ def contents(file: BinaryIO) -> Contents:
 
 
 def mend_checksum(file: BinaryIO) -> None:
-    """After a change to the XMP, which `write` makes the first iTXt chunk."""
+    """Renew the checksum of the first iTXt chunk, after a change to the XMP in it."""
     data = FileBytes(file)
     chunk = next(each for each in png_chunks(data) if each.kind == b"iTXt")
     mended = _chunk(chunk.kind, data[chunk.payload])

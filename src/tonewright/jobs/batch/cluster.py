@@ -16,15 +16,8 @@ from tonewright import __version__
 from tonewright.errors import FileError, TonewrightError
 from tonewright.image.strips import ahead
 from tonewright.io.write.record import RENDERER
-from tonewright.jobs.batch.workers import (
-    Arguments,
-    Result,
-    Task,
-    WorkerPool,
-    WorkerProcess,
-    announced,
-    with_notices,
-)
+from tonewright.jobs.batch import workers
+from tonewright.jobs.batch.workers import Arguments, Result, Task, WorkerPool, WorkerProcess
 from tonewright.jobs.convert import Mapper
 from tonewright.jobs.plan import Job
 from tonewright.jobs.replacement import Replacement
@@ -49,7 +42,7 @@ class _WorkerSettings:
 
 @lru_cache(maxsize=1)
 def _processes(wanted: _WorkerSettings) -> Callable[[int], WorkerProcess]:
-    """A process for each Dask thread. Without it, a bad file would crash worker after worker."""
+    """Give each Dask thread a process, or a bad file would crash worker after worker."""
     # Only the client can tell which files are inputs: device numbers differ between machines.
     mapper = Mapper(wanted.settings, Replacement([], overwrite=wanted.overwrite), wanted.device)
     digests = str(mapper.file_digests(wanted.settings))
@@ -62,7 +55,7 @@ def _processes(wanted: _WorkerSettings) -> Callable[[int], WorkerProcess]:
 
 
 def _work(wanted: _WorkerSettings, task: Task[Result], *arguments: Any) -> tuple[Any, list[str]]:
-    return with_notices(_processes(wanted)(threading.get_ident()), task, *arguments)
+    return workers.with_notices(_processes(wanted)(threading.get_ident()), task, *arguments)
 
 
 @contextmanager
@@ -80,7 +73,7 @@ def cluster_pool(
 
     def outcome(job: Job, future: Future) -> Any:
         try:
-            return announced(*future.result())
+            return workers.announced(*future.result())
         except KilledWorker:
             return FileError(job.source, "several workers died on it; they may need more memory")
 
