@@ -10,7 +10,7 @@ import pytest
 import tonewright
 from tonewright.training.adversarial.examples import load_data
 from tonewright.training.adversarial.step import build_generator
-from tonewright.training.recipe import load_recipe
+from tonewright.training.recipe import load_recipe, parse_recipe
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -35,6 +35,14 @@ def test_the_papers_recipe_trains_on_two_rescaled_halves_of_each_image(tmp_path)
     for first, second in (data.scenes, data.photographs):
         assert first.shape == second.shape == (256, 256)
         assert first.max() < 0.3 * second.min()
+
+
+def test_limits_that_no_photograph_meets_are_named(workshop):
+    limits = {"view_size": 64, "photo_mean": [0, 1]}
+    recipe = parse_recipe({"format_version": 2, "data": limits})
+    data = load_data(recipe, workshop / "hdr", workshop / "ldr", lambda *_: None)
+    with pytest.raises(tonewright.InputError, match="photo_mean and photo_contrast"):
+        data.batch(0)
 
 
 def test_the_pages_script_splits_the_sets(tmp_path, monkeypatch):

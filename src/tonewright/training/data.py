@@ -12,14 +12,16 @@ import torch
 from torch import Tensor
 
 from tonewright.arrays import Floats
-from tonewright.errors import FileError
+from tonewright.errors import FileError, InputError
 from tonewright.image.rgb import linear_to_srgb, luminance
 from tonewright.io.read.reader import find_images, read
-from tonewright.training.sections import ViewsRecipe
+from tonewright.metrics.tmqi import block_deviation
+from tonewright.training.sections import Limits, ViewsRecipe
 
 # Larger images are shrunk as they load, to this many views across the short side.
 _VIEWS_ACROSS = 3.5
 _MAX_VALIDATION_SCENES = 16
+_CROP_ATTEMPTS = 2000
 
 OnProgress = Callable[[str, int, int], None]
 """Takes the stage's name, the work done and the work in all."""
@@ -122,3 +124,14 @@ def random_crop(image: Floats, size: int, rng: np.random.Generator, least: float
     top, left = (rng.integers(extent - side + 1) for extent in image.shape[:2])
     square = image[top : top + side, left : left + side]
     return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def crop_within(draw: Callable[[], Floats], contrast: Limits, mean: Limits = (0, 255)) -> Floats:
+    """Draw 8-bit crops until one has its mean 11x11 deviation and its mean within these limits."""
+    (softest, hardest), (darkest, brightest) = contrast, mean
+    for _ in range(_CROP_ATTEMPTS):
+        crop = draw()
+        if darkest <= crop.mean() <= brightest and softest <= block_deviation(crop) <= hardest:
+            return crop
+    settings = "photo_contrast" if mean == (0, 255) else "photo_mean and photo_contrast"
+    raise InputError(f"no photograph fits the recipe's {settings}; widen the range")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +15,11 @@ from tonewright.arrays import Floats, smoothstep
 from tonewright.errors import InputError
 from tonewright.image.panorama import perspective_view
 from tonewright.image.rgb import luminance, srgb_to_linear
-from tonewright.metrics.tmqi import block_deviation
 from tonewright.tone.reduce import Reduced
 from tonewright.training.data import (
     Folders,
     OnProgress,
+    crop_within,
     digest_of,
     is_panorama,
     photograph_luma,
@@ -27,8 +28,6 @@ from tonewright.training.data import (
     stack_planes,
 )
 from tonewright.training.recipe import AdversarialRecipe
-
-_PHOTO_ATTEMPTS = 2000
 
 
 class Inputs(NamedTuple):
@@ -52,7 +51,7 @@ class Batch(NamedTuple):
     noiseless: Tensor
     """`scenes.compressed` before noise was added."""
     photographs: Tensor
-    """The discriminators' real examples."""
+    """The discriminators' real examples, which set the look."""
     easy_scenes: Inputs
     """Linearised photographs, some with their tone mapping undone."""
     easy_luma: Tensor
@@ -73,18 +72,19 @@ class AdversarialData:
 
     def batch(self, step: int, process: int = 0) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, step, process])
-        count = self.recipe.schedule.batch_size
+        count, settings = self.recipe.schedule.batch_size, self.recipe.data
         clean = [self._view_with_opening(rng) for _ in range(count)]
-        noisy_share = self.recipe.data.noise_share
         scenes = [
-            self._reduced(_with_noise(view, rng) if rng.random() < noisy_share else view)
+            self._reduced(_with_noise(view, rng) if rng.random() < settings.noise_share else view)
             for view in clean
         ]
-        easy = [self._photograph_crop(rng) / 255 for _ in range(max(1, count // 3))]
+        crop = partial(self._photograph_crop, rng)
+        easy = [crop() / 255 for _ in range(max(1, count // 3))]
+        real = [crop_within(crop, settings.photo_contrast, settings.photo_mean) for _ in clean]
         return Batch(
             Inputs.of(scenes),
             stack_planes([scene.curve(view) for scene, view in zip(scenes, clean, strict=True)]),
-            stack_planes([self._chosen_photograph(rng) / 255 for _ in range(count)]),
+            stack_planes([each / 255 for each in real]),
             Inputs.of([self._reduced(self._light_of(luma, rng)) for luma in easy]),
             stack_planes(easy),
         )
@@ -127,18 +127,6 @@ class AdversarialData:
     def _photograph_crop(self, rng: np.random.Generator) -> Floats:
         photograph = self.photographs[rng.integers(len(self.photographs))]
         return random_crop(photograph, self.recipe.data.view_size, rng)
-
-    def _chosen_photograph(self, rng: np.random.Generator) -> Floats:
-        """A crop with the recipe's mean and contrast. These real examples set the look."""
-        darkest, brightest = self.recipe.data.photo_mean
-        softest, hardest = self.recipe.data.photo_contrast
-        for _ in range(_PHOTO_ATTEMPTS):
-            crop = self._photograph_crop(rng)
-            if darkest <= crop.mean() <= brightest and softest <= block_deviation(crop) <= hardest:
-                return crop
-        raise InputError(
-            "no photograph fits the recipe's photo_mean and photo_contrast; widen them"
-        )
 
 
 def load_data(

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +12,10 @@ import numpy as np
 from torch import Tensor
 
 from tonewright.arrays import Floats
-from tonewright.errors import InputError
-from tonewright.metrics.tmqi import block_deviation
 from tonewright.operators.diffusion.decomposition import Conditions, blur, decompose
 from tonewright.training.data import (
     OnProgress,
+    crop_within,
     images_in,
     photograph_luma,
     read_within,
@@ -26,7 +26,6 @@ from tonewright.training.recipe import DiffusionRecipe
 
 # Larger photographs are shrunk as they load, to this many working sizes across the short side.
 _WORKING_SIZES_ACROSS = 1.5
-_CROP_ATTEMPTS = 2000
 _HDR_VALIDATION_SHARE = 0.1
 # Texture is what varies within this many working pixels, by about this much luma or less.
 _TEXTURE_SIGMA, _TEXTURE_HEIGHT = 12.0, 0.25
@@ -57,8 +56,8 @@ class CropData:
         # The conditions at a crop's edge depend on what lies beyond it.
         margin = math.ceil(2 * self.recipe.model.blur)
         side = self.recipe.data.crop_size + 2 * margin
-        count = self.recipe.schedule.batch_size
-        wide = [self._chosen_crop(side, rng) / np.float32(255) for _ in range(count)]
+        draw = partial(crop_within, partial(self._crop, side, rng), self.recipe.data.photo_contrast)
+        wide = [draw() / np.float32(255) for _ in range(self.recipe.schedule.batch_size)]
         seed = int(rng.integers(2**63))
         planes = zip(*(self._example(each, rng) for each in wide), strict=True)
         photographs, structure, luma = (
@@ -91,15 +90,6 @@ class CropData:
         base = _without_texture(photograph)
         luma = blur(base + (photograph - base) / flattening, self.recipe.model.blur)
         return Conditions(decompose(gain * photograph).structure, luma)
-
-    def _chosen_crop(self, side: int, rng: np.random.Generator) -> Floats:
-        """A random crop whose contrast is within the recipe's limits."""
-        softest, hardest = self.recipe.data.photo_contrast
-        for _ in range(_CROP_ATTEMPTS):
-            crop = self._crop(side, rng)
-            if softest <= block_deviation(crop) <= hardest:
-                return crop
-        raise InputError("no photograph fits the recipe's photo_contrast; widen it")
 
     def _crop(self, side: int, rng: np.random.Generator) -> Floats:
         photograph = self.photographs[rng.integers(len(self.photographs))]
