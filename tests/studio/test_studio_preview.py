@@ -77,6 +77,30 @@ def test_drafts_are_smaller_and_show_the_same(start, folder, monkeypatch):
         assert np.median(difference(quick, sharp)) <= 1
 
 
+@pytest.mark.parametrize("edit", [{}, {"view": "aces"}, {"operator": "unet", "full_size": True}])
+def test_the_draft_of_a_part_keeps_the_whole_pictures_regions_and_bars(start, tmp_path, room, edit):
+    write(tmp_path / "bars.exr", np.pad(room, [(40, 40), (0, 0), (0, 0)], constant_values=1e-5))
+    studio = start(tmp_path / "bars.exr")
+    key, view = studio.listed()["bars.exr"], {"corner": (200, 10), "width": 120, "height": 140}
+    edit = edit | {"shadows": 1, "highlights": -1}
+    sharp, _ = studio.frame(key, edit, **view)
+    # So slight a tint shows nothing, but makes the next frame a draft.
+    quick, facts = studio.frame(key, edit | {"tint": 0.001}, draft=True, **view)
+    assert facts["borrowed"]
+    assert difference(quick, sharp)[..., :3].mean() < 1
+    assert difference(quick, sharp)[:30].max() <= 1
+
+
+def test_a_slow_view_gets_a_smaller_draft(start, folder, monkeypatch):
+    monkeypatch.setattr(draft, "DRAFT_PIXELS", 30_000)
+    studio = start(folder)
+    key = studio.listed()["room.exr"]
+    fast, slow = (
+        studio.frame(key, {"view": each}, draft=True)[0] for each in ("pbr-neutral", "aces")
+    )
+    assert slow.size < fast.size / 4
+
+
 def test_a_developed_and_reframed_preview_is_the_librarys_own_picture(start, folder):
     studio = start(folder)
     pixels, _ = studio.frame(studio.listed()["room.exr"], PREPARED | CONTROLS)

@@ -10,7 +10,7 @@ import typer
 from tonewright.cli.console import checking_usage, complain, note, print_path, showing_progress
 from tonewright.cli.options import argument, option
 from tonewright.errors import FileError, InputError
-from tonewright.progress import listening, report
+from tonewright.progress import listening
 
 if TYPE_CHECKING:
     from tonewright.jobs.learn.material import Material
@@ -43,19 +43,15 @@ def command(
 
     # Where no bar can show, each stage gets one line.
     announce = cache(lambda stage: note(f"{stage}..."))
-    with listening(lambda stage, *_: announce(stage)), showing_progress():
+    with listening(lambda stage, *_: announce(stage)), showing_progress() as counted:
         scenes = material.Material() if hdr is None else material.read_scenes(hdr)
         if hdr is not None:
-            _report_material(hdr, scenes, "HDR images", "ordinary or tiny", fewest=1)
+            _summarise(hdr, scenes, "HDR images", "ordinary or tiny", fewest=1)
         photographs = material.read_photographs(folder)
         others = "RAW, HDR, blank or tiny"
-        _report_material(
-            folder, photographs, "photographs", others, fewest=material.FEWEST_PHOTOGRAPHS
-        )
-        renditions: list[Rendition] = []
-        for scene in (all_scenes := material.with_shipped_scenes(scenes.items)):
-            report("Mapping scenes", len(renditions), len(all_scenes))
-            renditions.append(Rendition.of(scene))
+        _summarise(folder, photographs, "photographs", others, material.FEWEST_PHOTOGRAPHS)
+        all_scenes = material.with_shipped_scenes(scenes.items)
+        renditions = list(map(Rendition.of, counted(all_scenes, "Mapping scenes", len(all_scenes))))
         look = fit_look(photographs.items, renditions)
 
     save(target, look, renditions, overwrite=overwrite)
@@ -65,9 +61,7 @@ def command(
     raise typer.Exit(1 if photographs.problems or scenes.problems else 0)
 
 
-def _report_material(
-    folder: Path, found: "Material", kind: str, others: str, *, fewest: int
-) -> None:
+def _summarise(folder: Path, found: "Material", kind: str, others: str, fewest: int) -> None:
     """Say what the folder gave, and fail if that is too little."""
     for problem in found.problems:
         complain(problem)

@@ -108,6 +108,7 @@ def command(
         if sequence or match is not None or clips.jobs:
             mapper.check_lockable()
 
+    # A file that cannot be mapped is reported, and the others go on.
     refusals = {job: attempt(replacement.protect_inputs, job.target) for job in jobs}
     jobs = [job for job, refusal in refusals.items() if refusal is None]
     problems = [*unread, *clips.problems, *filter(None, refusals.values())]

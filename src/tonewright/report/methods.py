@@ -102,7 +102,11 @@ def load_methods(
         # Every training run gives its model the same file name, so the folder tells them apart.
         name = f"{model.resolve().parent.name}/{model.name}"
         methods.append(OperatorMethod(name, "natural", model))
-    methods += [FolderMethod(*_named_folder(text), sources) for text in folders]
+    for text in folders:
+        name, _, folder = text.partition("=")
+        if not (name and folder) or os.path.isdir(text):  # noqa: PTH112 - Path.is_dir can raise
+            name, folder = Path(text).resolve().name, text
+        methods.append(FolderMethod(name, Path(folder), sources))
     if not methods:
         raise InputError("nothing to compare; add --operator, --model or --against")
     for name, count in Counter(method.name for method in methods).items():
@@ -126,13 +130,6 @@ def list_images(folder: Path) -> list[Path]:
     if not (found := find_images(folder)):
         raise FileError(folder, "the folder holds no images")
     return found
-
-
-def _named_folder(text: str) -> tuple[str, Path]:
-    name, _, folder = text.partition("=")
-    if name and folder and not os.path.isdir(text):  # noqa: PTH112 - Path.is_dir can raise
-        return name, Path(folder)
-    return Path(text).resolve().name, Path(text)
 
 
 def _stem(path: Path) -> str:

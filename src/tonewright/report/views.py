@@ -10,6 +10,7 @@ from tonewright.arrays import Floats, Pixels
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.rows import whole
 from tonewright.metrics.pictures import full_scale, weighted_sum
+from tonewright.options import shape_within
 
 CROP = 160
 
@@ -56,32 +57,28 @@ def choose_crops(rgb: Floats) -> list[Crop]:
 
 
 def preview(picture: Pixels, long_side: int) -> str:
-    return _encoded(_bgr(_shrink(picture, long_side)), "jpeg", _JPEG)
+    return _encoded(_shrink(picture, long_side), full_scale(picture), "jpeg", _JPEG)
 
 
 def crop(picture: Pixels, place: Crop) -> str:
     """Lossless, so that any artefact in it is the method's own."""
     window = picture[place.top : place.top + CROP, place.left : place.left + CROP]
-    return _encoded(_bgr(window), "png", (cv2.IMWRITE_PNG_COMPRESSION, 6))
+    return _encoded(window, full_scale(picture), "png", (cv2.IMWRITE_PNG_COMPRESSION, 6))
 
 
 def fidelity_preview(fidelity: Floats, long_side: int) -> str:
     """White where the scene's structure is kept, black where it is lost or invented."""
-    return _encoded(cv2.convertScaleAbs(_shrink(fidelity, long_side), alpha=255), "jpeg", _JPEG)
+    return _encoded(_shrink(fidelity, long_side), 1, "jpeg", _JPEG)
 
 
 def _shrink(image: Pixels, long_side: int) -> Pixels:
-    scale = min(long_side / max(image.shape[:2]), 1)
-    height, width = (max(1, round(side * scale)) for side in image.shape[:2])
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    size = shape_within(image.shape, long_side)[::-1]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
-def _bgr(picture: Pixels) -> Pixels:
-    return cv2.convertScaleAbs(picture[..., ::-1], alpha=255 / full_scale(picture))
-
-
-def _encoded(image: Pixels, kind: str, options: tuple[int, ...]) -> str:
-    return data_url(f"image/{kind}", cv2.imencode(f".{kind}", image, options)[1].tobytes())
+def _encoded(image: Pixels, white: float, kind: str, options: tuple[int, ...]) -> str:
+    bgr = cv2.convertScaleAbs(image[..., ::-1] if image.ndim == 3 else image, alpha=255 / white)
+    return data_url(f"image/{kind}", cv2.imencode(f".{kind}", bgr, options)[1].tobytes())
 
 
 def data_url(kind: str, content: bytes) -> str:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from tonewright.jobs.plan import gather, output_suffix
-from tonewright.jobs.settings import Settings
 from tonewright.studio.exports import PlannedExport, plan_exports, targets_of
 from tonewright.studio.library import Library
 from tonewright.studio.messages import Export
@@ -17,7 +16,7 @@ from tonewright.studio.messages import Export
 Words = tuple[str | Path, ...]
 
 
-def commands(asked: Export, library: Library) -> str:
+def commands(library: Library, asked: Export) -> str:
     """One line for each bracket, and one for each group of pictures with equal settings."""
     exports, problems = plan_exports(asked, library)
     for problem in problems.values():
@@ -25,9 +24,8 @@ def commands(asked: Export, library: Library) -> str:
     groups: defaultdict[Words, list[PlannedExport]] = defaultdict(list)
     for export in exports:
         # Every setting is spelled out, so that later edits cannot change what the command writes.
-        options = _options(replace(export.settings, name=None))
         flags = ["--no-edits", "--overwrite"] if asked.overwrite else ["--no-edits"]
-        groups[*_folder_and_format(export), *options, *flags].append(export)
+        groups[*_options(export), *flags].append(export)
     lines: list[Words] = []
     for words, group in groups.items():
         pictures = [each for each in group if not each.entry.frames]
@@ -74,17 +72,13 @@ def _inputs(exports: Sequence[PlannedExport]) -> list[Path]:
     return [paths[0].parent] if set(gather([paths[0].parent])[0]) == set(paths) else paths
 
 
-def _folder_and_format(export: PlannedExport) -> Iterator[str | Path]:
-    suffix = export.target.suffix
+def _options(export: PlannedExport) -> Iterator[str | Path]:
+    """The words that set whatever differs from the defaults, but for the name."""
     if export.folder is not None:
         yield from ("-o", f"{export.folder}/")
-    if suffix != output_suffix(None, None, export.settings.depth):
+    if (suffix := export.target.suffix) != output_suffix(None, None, export.settings.depth):
         yield from ("--format", suffix[1:])
-
-
-def _options(settings: Settings) -> Iterator[str | Path]:
-    """The words that set whatever differs from the defaults."""
-    changed = settings.changed()
+    changed = replace(export.settings, name=None).changed()
     for name in sorted(changed, key=lambda each: each not in ("operator", "model")):
         option, value = name.replace("_", "-"), changed[name]
         word = repr(value).removesuffix(".0") if isinstance(value, float) else value

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -14,24 +14,13 @@ from tonewright.image.development import Geometry
 from tonewright.io.atomic import make_folder
 from tonewright.io.read.reader import RAW_SUFFIXES, layer_names
 from tonewright.io.refusals import BASE_LAYER
+from tonewright.jobs import sidecar
 from tonewright.jobs.edits import SavedEdits
 from tonewright.jobs.merge.shoot import group_files, is_merged, without_twins
-from tonewright.jobs.sidecar import (
-    BRACKET_ENDING,
-    Edit,
-    Sidecar,
-    Source,
-    as_edit,
-    data_folder,
-    ending,
-    name_parts,
-    read_sidecar,
-    write_sidecar,
-)
 from tonewright.jobs.sidecar_folder import homes_of
 from tonewright.options import options_of
 from tonewright.studio.library import Entry, Library, Scan, name_order, version
-from tonewright.studio.messages import READING, Bracket, Grouping, Values, with_paths
+from tonewright.studio.messages import READING, Bracket, Grouping, PictureEdit, Values, with_paths
 
 _LAYERED_SUFFIXES = (".exr", ".sxr")
 
@@ -56,9 +45,7 @@ class EditStore:
         ]
         # A bracket also stands in for the JPEG twins of its frames.
         frames = [frame for bracket in brackets for frame in bracket.frames]
-        developed = {
-            each for each in entries.values() if each.file.suffix.lower() not in RAW_SUFFIXES
-        }
+        developed = {entries[file] for file in entries if file.suffix.lower() not in RAW_SUFFIXES}
         twins = developed.difference(_originals([*frames, *developed]))
         hidden = {*frames, *(each for each in twins if not is_merged(each.file))}
         shown = [*brackets, *(each for each in entries.values() if each not in hidden)]
@@ -109,9 +96,9 @@ class EditStore:
 
     def _save(self, entry: Entry, values: Mapping[str, Any]) -> None:
         changes = self.unsaved.get(entry.key, {}) | dict(values)
-        as_edit(changes)
+        sidecar.as_edit(changes)
         try:
-            edit = as_edit(self.saved_edit(entry) | changes)
+            edit = sidecar.as_edit(self.saved_edit(entry) | changes)
             # A late change from another tab must not merge a bracket again.
             split = bool(entry.frames) and self._grouping_of(entry.frames) != "merged"
             self._store_of(entry).save(entry.files, edit, split=split)
@@ -131,8 +118,8 @@ class EditStore:
 
     def _grouping_of(self, frames: Sequence[Entry]) -> Grouping:
         with self.lock:
-            sidecar = self._store_of(frames[0]).sidecar_of([each.file for each in frames])
-        return "none" if sidecar is None else "split" if sidecar.split else "merged"
+            saved = self._store_of(frames[0]).sidecar_of([each.file for each in frames])
+        return "none" if saved is None else "split" if saved.split else "merged"
 
     def regroup(self, asked: Bracket) -> dict[str, object]:
         """Merge or split a bracket, and give its earlier grouping. Its edit outlasts a split."""
@@ -154,9 +141,9 @@ class EditStore:
         frames = [frame.key for frame in bracket.frames]
         return {"key": bracket.key, "frames": frames, "earlier": earlier}
 
-    def saved_edit(self, entry: Entry) -> Edit:
-        sidecar = self._store_of(entry).sidecar_of(entry.files)
-        return {} if sidecar is None else sidecar.edit
+    def saved_edit(self, entry: Entry) -> sidecar.Edit:
+        saved = self._store_of(entry).sidecar_of(entry.files)
+        return {} if saved is None else saved.edit
 
     def _store_of(self, entry: Entry) -> "SavedEdits | DroppedEdits":
         return self._dropped if entry.uploaded else self.saved
@@ -172,41 +159,41 @@ class DroppedEdits:
     """Like `SavedEdits`, for dropped files, which have no folder and are known by content."""
 
     def __init__(self) -> None:
-        self._home = data_folder() / "edits" / "dropped"
-        self._source = lru_cache(maxsize=None)(Source.of)
+        self._home = sidecar.data_folder() / "edits" / "dropped"
+        self._source = cache(sidecar.Source.of)
 
-    def sidecar_of(self, files: Sequence[Path]) -> Sidecar | None:
+    def sidecar_of(self, files: Sequence[Path]) -> sidecar.Sidecar | None:
         path = self._path(files)
-        return read_sidecar(path, self._home) if path.exists() else None
+        return sidecar.read_sidecar(path, self._home) if path.exists() else None
 
     def brackets(self, files: Sequence[Path]) -> list[list[Path]]:
         """The saved brackets that have all their frames among these."""
         unused = {self._source(file).fingerprint: file for file in files}
         found = []
-        for path in sorted(self._home.glob(f"*{BRACKET_ENDING}")) if unused else ():
+        for path in sorted(self._home.glob(f"*{sidecar.BRACKET_ENDING}")) if unused else ():
             with suppress(FileError):
-                sidecar = read_sidecar(path, self._home)
-                wanted = {source.fingerprint for source in sidecar.sources}
-                if not sidecar.split and len(wanted) > 1 and wanted <= unused.keys():
+                saved = sidecar.read_sidecar(path, self._home)
+                wanted = {source.fingerprint for source in saved.sources}
+                if not saved.split and len(wanted) > 1 and wanted <= unused.keys():
                     found.append([unused.pop(fingerprint) for fingerprint in wanted])
         return found
 
-    def save(self, files: Sequence[Path], edit: Edit, *, split: bool = False) -> None:
+    def save(self, files: Sequence[Path], edit: sidecar.Edit, *, split: bool = False) -> None:
         if not edit and len(files) == 1:
             return self.forget(files)
         # This raises for a sidecar that must be left alone.
         self.sidecar_of(files)
         make_folder(self._home)
-        sidecar = Sidecar(tuple(map(self._source, files)), edit, split)
-        write_sidecar(self._path(files), sidecar, self._home)
+        saved = sidecar.Sidecar(tuple(map(self._source, files)), edit, split)
+        sidecar.write_sidecar(self._path(files), saved, self._home)
 
     def forget(self, files: Sequence[Path]) -> None:
         if self.sidecar_of(files) is not None:
             self._path(files).unlink(missing_ok=True)
 
     def _path(self, files: Sequence[Path]) -> Path:
-        _, contents = name_parts([self._source(file) for file in files])
-        return self._home / (contents + ending(files))
+        _, contents = sidecar.name_parts([self._source(file) for file in files])
+        return self._home / (contents + sidecar.ending(files))
 
 
 def layers_of(entry: Entry) -> dict[str, str]:
@@ -216,14 +203,17 @@ def layers_of(entry: Entry) -> dict[str, str]:
     return {BASE_LAYER: "Without a gain map"}
 
 
-def copied(settings: Values, source: Entry, receiver: Entry) -> Values:
-    """What Apply gives to another picture: the settings that suit it.
+def copies(library: Library, edit: PictureEdit, pictures: list[str]) -> dict[str, Values]:
+    """What Apply gives to each of these pictures: the settings of the edit that suit it.
 
     A frame suits only its own picture, and a way of reading only a file of the same kind.
     """
-    kept = options_of(Geometry).keys() - {"lens"}
-    if source.path.suffix.lower() != receiver.path.suffix.lower():
-        kept.update(READING, options_of(Merging))
-    if settings.get("layer") is not None and settings["layer"] not in layers_of(receiver):
-        kept.add("layer")
-    return {name: value for name, value in settings.items() if name not in kept}
+    settings, source, given = edit.settings, library.picture(edit.picture), {}
+    for receiver in map(library.picture, pictures):
+        kept = options_of(Geometry).keys() - {"lens"}
+        if source.path.suffix.lower() != receiver.path.suffix.lower():
+            kept.update(READING, options_of(Merging))
+        if settings.get("layer") is not None and settings["layer"] not in layers_of(receiver):
+            kept.add("layer")
+        given[receiver.key] = {name: value for name, value in settings.items() if name not in kept}
+    return given

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import Body
+from fastapi.responses import FileResponse
 
 from tonewright import progress
 from tonewright.errors import FileError, InputError, TonewrightError
@@ -151,14 +152,6 @@ class Report:
     download: str | None = None
 
 
-@dataclass
-class _Queued:
-    task: Task
-    ended: Future[None]
-    report: Report
-    seen_ended: float | None = None
-
-
 class ExportQueue:
     """Exports run one at a time in the order asked. The page polls, and holds no connection."""
 
@@ -166,7 +159,8 @@ class ExportQueue:
         self._library, self._tasks = library, tasks
         self._downloads: dict[str, Path] = {}
         self._fetched: dict[str, None] = {}
-        self._queue: dict[str, _Queued] = {}
+        self._queue: dict[str, tuple[Task, Future[None], Report]] = {}
+        self._seen_ended: dict[str, float] = {}
         self._in_the_way: dict[tuple[str, str], Path] = {}
         """By picture and version, each file that the user was asked about replacing."""
 
@@ -184,35 +178,36 @@ class ExportQueue:
         failed = [Outcome(key, "", "failed", plainly(error)) for key, error in problems.items()]
         report, key = Report(asked.model_dump(exclude={"edits", "replace"}), failed), new_key()
         task, ended = self._tasks.enqueue(partial(self._export, asked, planned, report))
-        self._queue[key] = _Queued(task, ended, report)
+        self._queue[key] = task, ended, report
         return key
 
     async def cancel(self, key: str) -> None:
-        if queued := self._queue.get(key):
-            queued.task.cancelled = True
-            queued.ended.cancel()
+        if key in self._queue:
+            task, ended, _ = self._queue[key]
+            task.cancelled = True
+            ended.cancel()
 
     async def collect(self, own: list[str], abandoned: Annotated[bool, Body()] = False) -> dict:
         """The exports still to finish, in order, and the reports that are due, each only once.
 
         Due are those of a tab's `own` exports and, if it asks, those that another has `abandoned`.
         """
-        pending, reports = {}, {}
-        for key, queued in list(self._queue.items()):
-            if not queued.ended.done():
-                pending[key] = queued.task
+        pending, reports, now = {}, {}, time.monotonic()
+        for key, (task, ended, report) in list(self._queue.items()):
+            if not ended.done():
+                pending[key] = task
                 continue
-            queued.seen_ended = queued.seen_ended or time.monotonic()
-            is_abandoned = time.monotonic() - queued.seen_ended >= ABANDONED_SECONDS
+            is_abandoned = now - self._seen_ended.setdefault(key, now) >= ABANDONED_SECONDS
             if key in own or (abandoned and is_abandoned):
-                reports[key] = self._queue.pop(key).report
+                reports[key] = report
+                del self._queue[key], self._seen_ended[key]
         return {"pending": list(pending.items()), "reports": reports}
 
-    def download(self, key: str) -> Path:
+    def download(self, key: str) -> FileResponse:
         if key not in self._downloads:
             raise InputError("that download is gone; export again")
         self._fetched[key] = None
-        return self._downloads[key]
+        return FileResponse(self._downloads[key], filename=readable(self._downloads[key].name))
 
     def _offer(self, outbox: Path) -> str | None:
         """The key of the folder's one file, or of an archive of them all. None if it is empty."""
@@ -294,8 +289,8 @@ def _report(task: Task, done: int, count: int, _stage: str, step: int, steps: in
 
 def _free_name(outbox: Path, target: Path) -> Path:
     """A path in `outbox` for the target, numbered if its name is taken."""
-    stems = (f"{target.stem}_{number}" for number in itertools.count(2))
-    names = (f"{stem}{target.suffix}" for stem in itertools.chain([target.stem], stems))
+    numbered = (f"{target.stem}_{number}{target.suffix}" for number in itertools.count(2))
+    names = itertools.chain([target.name], numbered)
     taken = {file.name.casefold() for file in outbox.iterdir()}
     return outbox / next(name for name in names if name.casefold() not in taken)
 

@@ -151,7 +151,7 @@ class Library:
         with self._lock:
             if self._keys[file] not in self._models:
                 self._named.add(file)
-            return self._add(self._models, Entry(self._keys[file], file, file))
+            return self._add_file(self._models, file)
 
     def add_bracket(self, frames: Sequence[Entry]) -> Entry:
         """An entry for these frames, in name order. The same frames always give the same key."""
@@ -213,24 +213,18 @@ class Library:
         """Give each file an entry. A renamed one keeps its key, and so its Undo steps."""
         now = {file: version(file) for file in files if os.path.isfile(file)}  # noqa: PTH113
         earlier = self._scans.get(folder, Scan()).versions
-        moved = {stamp: each for each, stamp in earlier.items() if now.get(each.file) != stamp}
-        for entry in earlier:
-            if entry.file not in now:
-                self._pictures.pop(entry.key, None)
-                self._gone[entry.key] = entry.name
+        changed = {stamp: each for each, stamp in earlier.items() if now.get(each.file) != stamp}
         unchanged = {each.file for each, stamp in earlier.items() if now.get(each.file) == stamp}
-        renamed = {
-            file: moved.pop(stamp)
+        for entry in (each for each in earlier if each.file not in now):
+            self._pictures.pop(entry.key, None)
+            self._gone[entry.key] = entry.name
+        # Two files may have swapped names, so all old names go before any new one comes.
+        self._keys |= {
+            file: self._keys.pop(changed.pop(stamp).file)
             for file, stamp in now.items()
-            if file not in unchanged and stamp in moved
+            if file not in unchanged and stamp in changed
         }
-        for entry in renamed.values():
-            del self._keys[entry.file]
-        self._keys.update({file: entry.key for file, entry in renamed.items()})
-        return {
-            self._add(self._pictures, Entry(self._keys[file], file, file)): stamp
-            for file, stamp in now.items()
-        }
+        return {self._add_file(self._pictures, file): stamp for file, stamp in now.items()}
 
     def _note_models(self, folder: Path, candidates: Sequence[Path]) -> None:
         for key, entry in list(self._models.items()):
@@ -238,7 +232,10 @@ class Library:
                 del self._models[key]
         for file in candidates:
             if file.suffix.lower() in CONFIG_SUFFIXES or is_look(file):
-                self._add(self._models, Entry(self._keys[file], file, file))
+                self._add_file(self._models, file)
+
+    def _add_file(self, known: dict[str, Entry], file: Path) -> Entry:
+        return self._add(known, Entry(self._keys[file], file, file))
 
     def _add(self, known: dict[str, Entry], entry: Entry) -> Entry:
         with self._lock:

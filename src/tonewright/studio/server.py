@@ -25,16 +25,17 @@ from tonewright.jobs.notices import notice
 from tonewright.studio import preview
 from tonewright.studio.access import PAGE, UPLOADS, Guard, Listener
 from tonewright.studio.command import commands
-from tonewright.studio.edit_store import EditStore, copied, layers_of
+from tonewright.studio.edit_store import EditStore, copies, layers_of
 from tonewright.studio.exports import ExportQueue
 from tonewright.studio.library import Library, readable, version
 from tonewright.studio.listing import choices, listing
-from tonewright.studio.messages import Bracket, Export, PictureEdit, Values, View
+from tonewright.studio.messages import Bracket, PictureEdit, Values, View
 from tonewright.studio.tasks import Cancelled, TaskRunner
 from tonewright.studio.uploads import TooLarge, Uploads
 
 _GRACE_SECONDS = 5
 _IDLE_CONNECTION_SECONDS = 600
+_STOPS = ("SIGINT", "SIGTERM", "SIGHUP")
 _FIELD = Body(embed=True)
 # Windows takes this from its registry, where it can be wrong, and browsers then refuse modules.
 mimetypes.add_type("text/javascript", ".js")
@@ -55,8 +56,7 @@ def serve(
     with studio_server(listener, opened, models, upload_limit) as server:
         # Uvicorn leaves out a closed terminal, and lets go of the others before the clean-up.
         for stop in signal.Signals:
-            stops = stop.name in ("SIGINT", "SIGTERM", "SIGHUP")
-            if stops and signal.getsignal(stop) != signal.SIG_IGN:
+            if stop.name in _STOPS and signal.getsignal(stop) != signal.SIG_IGN:
                 signal.signal(stop, server.handle_exit)
         server.run([listener])
 
@@ -119,9 +119,12 @@ def _add_routes(
     app.delete("/api/pictures/{key}")(library.close_upload)
     app.post("/api/grey")(partial(preview.white_balance, library))
     app.post("/api/level")(partial(preview.level, library))
+    app.post("/api/copies")(partial(copies, library))
+    app.post("/api/command")(partial(commands, library))
     app.post("/api/exports")(exports.submit)
     app.post("/api/exports/collect")(exports.collect)
     app.delete("/api/exports/{key}")(exports.cancel)
+    app.get("/api/downloads/{key}")(exports.download)
     app.get("/api/channels/{channel}")(tasks.task)
     app.delete("/api/channels/{channel}")(tasks.cancel)
 
@@ -151,11 +154,6 @@ def _add_routes(
     def edit(changes: dict[str, Values], folder: Annotated[str | None, _FIELD] = None) -> Any:
         return store.change(changes, library.folder(folder))
 
-    @app.post("/api/copies")
-    def copies(edit: PictureEdit, pictures: list[str]) -> dict[str, Values]:
-        source = library.picture(edit.picture)
-        return {key: copied(edit.settings, source, library.picture(key)) for key in pictures}
-
     @app.post("/api/brackets")
     def regroup(brackets: Annotated[list[Bracket], _FIELD]) -> list[dict[str, object]]:
         return [store.regroup(each) for each in brackets]
@@ -171,15 +169,6 @@ def _add_routes(
     @app.post("/api/upright")
     async def upright(edit: PictureEdit, run: InChannel) -> Any:
         return await run(partial(preview.upright, library, edit))
-
-    @app.post("/api/command")
-    def command(asked: Export) -> str:
-        return commands(asked, library)
-
-    @app.get("/api/downloads/{key}")
-    def download(key: str) -> FileResponse:
-        file = exports.download(key)
-        return FileResponse(file, filename=readable(file.name))
 
 
 def _as_response(pixels: Pixels, facts: dict[str, object]) -> Response:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from functools import lru_cache, partial
 from operator import attrgetter
@@ -37,7 +37,6 @@ from tonewright.pipeline import picture_rows, prepare
 from tonewright.progress import report
 from tonewright.studio.library import MEGABYTE, Entry, version
 from tonewright.studio.messages import READING
-from tonewright.studio.tasks import holding
 from tonewright.tone.apply import shaded_rows
 from tonewright.tone.denoise import denoised
 from tonewright.tone.field import ToneField
@@ -53,6 +52,7 @@ Box = tuple[int, int, int, int]
 DRAFT_PIXELS = 400_000
 # So that tiny results do not pile up without end.
 _MOST_KEPT = 64
+_POLL_SECONDS = 0.02
 _LARGEST_ROOT = np.float32(0.999 * FLOAT_MAX**0.25)
 _BYTES = np.dtype(np.uint8)
 
@@ -73,10 +73,14 @@ class Cache:
 
         The threads of one `queue` make results in turn, so that none is made twice.
         """
-        value = self.find(key)
-        with holding(self._queues[queue], self._stage) if value is None else nullcontext():
-            if value is None and (value := self.find(key)) is None:
-                value = make()
+        with ExitStack() as held:
+            if (value := self.find(key)) is None:
+                # Reporting raises once the work is cancelled, which then never starts.
+                while not self._queues[queue].acquire(timeout=_POLL_SECONDS):
+                    report(self._stage, 0, 0)
+                held.callback(self._queues[queue].release)
+                report(self._stage, 0, 0)
+                value = make() if (value := self.find(key)) is None else value
             return self.store(key, value) if keep else value
 
     def find(self, key: Hashable) -> Any:

@@ -1,18 +1,15 @@
 """Work for the page, on threads. In each channel only the newest request is worth finishing."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
-from threading import Lock
 from typing import TypeVar
 
 from tonewright import progress
 
 Result = TypeVar("Result")
 _THREADS = 32
-_POLL_SECONDS = 0.02
 
 
 class Cancelled(BaseException):
@@ -52,10 +49,16 @@ class TaskRunner:
             raise Cancelled
         await self.cancel(channel, number)
         task = self._running[channel] = Task(number)
+
+        def perform() -> Result:
+            task.report("", 0, 0)
+            with progress.listening(task.report):
+                return work()
+
         watcher = asyncio.ensure_future(gone())
         watcher.add_done_callback(lambda _: setattr(task, "cancelled", True))
         try:
-            return await asyncio.wrap_future(self._pool.submit(_perform, task, work))
+            return await asyncio.wrap_future(self._pool.submit(perform))
         finally:
             watcher.cancel()
             if self._running.get(channel) is task:
@@ -86,21 +89,3 @@ class TaskRunner:
         self.cancel_all()
         for pool in (self._pool, self._in_turn):
             pool.shutdown(cancel_futures=True)
-
-
-def _perform(task: Task, work: Callable[[], Result]) -> Result:
-    task.report("", 0, 0)
-    with progress.listening(task.report):
-        return work()
-
-
-@contextmanager
-def holding(lock: Lock, stage: str) -> Iterator[None]:
-    """Hold `lock` for a stage. Work that is cancelled while it waits never starts."""
-    while not lock.acquire(timeout=_POLL_SECONDS):
-        progress.report(stage, 0, 0)
-    try:
-        progress.report(stage, 0, 0)
-        yield
-    finally:
-        lock.release()

@@ -38,10 +38,14 @@ class Uploads:
         folder = self._library.new_scratch_folder()
         self._sizes[folder] = max(size, _LEAST_CHARGE)
         try:
-            await _save(folder / name, chunks)
+            with (folder / name).open("xb") as kept:
+                async for chunk in chunks:
+                    kept.write(chunk)
             return self._admit(folder / name)
-        except BaseException:
+        except BaseException as error:
             shutil.rmtree(folder, ignore_errors=True)
+            if isinstance(error, OSError):
+                raise FileError(name, f"cannot keep it: {error.strerror}") from error
             raise
 
     def _check_room(self, name: str, size: int) -> None:
@@ -80,12 +84,3 @@ class Uploads:
             partial.write_bytes(file.read_bytes())
         shutil.rmtree(file.parent)
         return kept
-
-
-async def _save(file: Path, chunks: AsyncIterator[bytes]) -> None:
-    try:
-        with file.open("xb") as kept:
-            async for chunk in chunks:
-                kept.write(chunk)
-    except OSError as error:
-        raise FileError(file, f"cannot keep it: {error.strerror}") from error

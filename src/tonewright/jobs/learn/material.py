@@ -56,7 +56,7 @@ class Material(Generic[Item]):
 def read_photographs(folder: Path) -> Material[Traits]:
     """The traits of the folder's finished pictures. Nothing else of them is kept."""
     files = _images_in(folder)
-    pictures = [file for file in files if not _holds_light(file)]
+    pictures = [file for file in files if file.suffix.lower() not in _LIGHT_SUFFIXES]
     counts = FEWEST_PHOTOGRAPHS, MOST_PHOTOGRAPHS
     found = _gather(pictures, "Reading photographs", counts, _photograph, BASE_LAYER)
     found.unsuitable += len(files) - len(pictures)
@@ -65,7 +65,7 @@ def read_photographs(folder: Path) -> Material[Traits]:
 
 def read_scenes(folder: Path) -> Material[Scene]:
     """The folder's HDR images, each made small."""
-    files = sorted(_images_in(folder), key=_holds_light, reverse=True)
+    files = sorted(_images_in(folder), key=lambda file: file.suffix.lower() not in _LIGHT_SUFFIXES)
     return _gather(files, "Reading HDR images", (1, _MOST_SCENES), _scene)
 
 
@@ -121,10 +121,6 @@ def _gather(
     return found
 
 
-def _holds_light(path: Path) -> bool:
-    return path.suffix.lower() in _LIGHT_SUFFIXES
-
-
 def _photograph(_: Path, scene: Scene) -> Traits | None:
     if is_hdr(light := _thinned(scene.rgb)):
         return None
@@ -137,8 +133,8 @@ def _photograph(_: Path, scene: Scene) -> Traits | None:
 
 def _scene(path: Path, scene: Scene) -> Scene | None:
     # A TIFF may hold light in any unit. Any other picture is HDR only if it passes white.
-    is_tiff = path.suffix.lower() in (".tif", ".tiff")
-    if not (_holds_light(path) or is_tiff or is_hdr(_thinned(scene.rgb))):
+    holds_light = path.suffix.lower() in {*_LIGHT_SUFFIXES, ".tif", ".tiff"}
+    if not (holds_light or is_hdr(_thinned(scene.rgb))):
         return None
     return Scene(view_of(scene.rgb)) if settle_panorama(scene).panorama else _small(scene)
 
