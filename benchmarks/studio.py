@@ -1,9 +1,11 @@
 """Time the studio's sliders on a 24 MP image, in headless Chromium. Run it on an idle machine.
 
 python benchmarks/studio.py [HDR_FILE] [--no-page]
+python benchmarks/studio.py BLENDER/datafiles/studiolights/world --screenshot docs/studio.jpg
 """
 
 import itertools
+import re
 import shutil
 import subprocess
 import sys
@@ -18,7 +20,7 @@ from typing import Annotated
 import cv2
 import numpy as np
 import typer
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 import tonewright
 from tonewright.io import SAMPLE
@@ -54,7 +56,6 @@ PREPARING_SLIDERS = {
     "straighten": (2, 0.5),
     "perspective": (0.2, 0.05),
 }
-KINDS = {"Tone": SLIDERS, "Light, frame": PREPARING_SLIDERS}
 MOVES = 4
 QUIET_BROWSER = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 
@@ -97,8 +98,8 @@ def milliseconds(work: Callable[..., object], cases: Iterable[object]) -> np.nda
 
 def compare_drafts(folder: Path, rgb: np.ndarray) -> None:
     """The server's part of a move: as a draft, exactly, and by a peer at the draft's size."""
-    print("| View | Slider | Pixels | Draft | Exact | Draft over the peer | The same, processor |")
-    print("|---|---|---|---|---|---|---|")
+    print("| View | Slider | Pixels | Draft | Exact | Draft over the peer |")
+    print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         library = Library(folder, [], Path(scratch))
         (entry,) = library.scan(folder).versions
@@ -118,11 +119,10 @@ def compare_drafts(folder: Path, rgb: np.ndarray) -> None:
             ratios = drafted / milliseconds(reinhard, [small] * 9)
             print(
                 f"| {'100%' if corner else 'Fit'} | {name} | {width}x{height} "
-                f"| {drafted[0]:.0f} ms ({drafted[1]:.0f}) | {exact[0]:.0f} ms ({exact[1]:.0f}) "
-                f"| {ratios[0]:.2f} | {ratios[1]:.2f} |",
+                f"| {drafted[0]:.0f} | {exact[0]:.0f} | {ratios[0]:.1f} ({ratios[1]:.1f}) |",
                 flush=True,
             )
-    print("\nProcessor times are in brackets.\n")
+    print("\nTimes are in ms. The ratio of processor times is in brackets.\n")
 
 
 def reinhard(rgb: np.ndarray) -> np.ndarray:
@@ -163,6 +163,30 @@ def studio(path: Path) -> Iterator[str]:
             server.terminate()
 
 
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=QUIET_BROWSER
+        )
+
+
+def save_screenshot(panoramas: Path, output: Path) -> None:
+    """The courtyard, with a wipe against a plain exposure."""
+    with chromium() as browser, studio(panoramas) as address:
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page.set_default_timeout(120_000)
+        page.goto(address)
+        page.get_by_role("option", name=re.compile("court")).click()
+        page.get_by_role("button", name="Compare").click()
+        page.get_by_label("Compare with").select_option(label="Plain exposure")
+        settle(page)
+        page.locator("#before:not(.waiting)[aria-busy=false]").wait_for()
+        for in_view in page.locator("#filmstrip canvas").all()[:7]:
+            expect(in_view).not_to_have_attribute("width", "0", timeout=120_000)
+        page.screenshot(path=output, quality=88)
+
+
 def settle(page: Page) -> None:
     page.locator("#after:not(.waiting)[aria-busy=false]").wait_for(timeout=120_000)
 
@@ -185,7 +209,12 @@ def move_sliders(
 def main(
     hdr_file: Annotated[Path, typer.Argument()] = SAMPLE,
     page: Annotated[bool, typer.Option(help="Also time the sliders in the browser.")] = True,
+    screenshot: Annotated[
+        Path | None, typer.Option(help="Only save a picture of the page on a folder of panoramas.")
+    ] = None,
 ) -> None:
+    if screenshot is not None:
+        return save_screenshot(hdr_file, screenshot)
     rgb = large_scene(hdr_file)
     with tempfile.TemporaryDirectory() as folder:
         tonewright.write(Path(folder, "scene.exr"), rgb)
@@ -197,12 +226,8 @@ def main(
 
 def time_sliders(folder: Path) -> None:
     slowest = 0.0
-    print("\n| Screen | View | Sliders | Median | 95th percentile | Settled |")
-    print("|---|---|---|---|---|---|")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=QUIET_BROWSER
-        )
+    print("\n| Screen | View | Tone | Light, frame |\n|---|---|---|---|")
+    with chromium() as browser:
         for width, height, density in SCREENS:
             window = {"width": width, "height": height}
             shutil.rmtree(folder / SIDECAR_FOLDER, ignore_errors=True)
@@ -211,18 +236,17 @@ def time_sliders(folder: Path) -> None:
                 browser.new_page(viewport=window, device_scale_factor=density) as page,
             ):
                 page.goto(address)
-                for view, (kind, sliders) in itertools.product(("Fit", "100%"), KINDS.items()):
+                for view, start in (("Fit", 0), ("100%", MOVES)):
                     settle(page)
                     page.get_by_role("button", name=view).click()
-                    # New values, so that no picture is already kept from the other view.
-                    first, settled = move_sliders(page, sliders, 0 if view == "Fit" else MOVES)
-                    median, high = np.percentile(first, [50, 95])
-                    slowest = max(slowest, high)
-                    print(
-                        f"| {width * density}x{height * density} | {view} | {kind} "
-                        f"| {median:.0f} ms | {high:.0f} ms | {settled:.0f} ms |",
-                        flush=True,
-                    )
+                    row = f"| {width * density}x{height * density} | {view} |"
+                    for sliders in (SLIDERS, PREPARING_SLIDERS):
+                        # New values, so that no picture is already kept from the other view.
+                        first, settled = move_sliders(page, sliders, start)
+                        median, high = np.percentile(first, [50, 95])
+                        slowest = max(slowest, high)
+                        row += f" {median:.0f}/{high:.0f}/{settled:.0f} |"
+                    print(row, flush=True)
     if slowest > TARGET_MS:
         raise SystemExit(f"19 of 20 slider moves must show within {TARGET_MS} ms")
 
