@@ -32,6 +32,7 @@ from tonewright.jobs.sidecar import (
 )
 
 SIDECAR_FOLDER = ".tonewright"
+_SEARCHES_WITHOUT_INDEX = 20
 _BRACKET_MARK = ".bracket"
 _NAME_PARTS = re.compile(r"(.*)\.([0-9a-f]{12})(\.bracket)?", re.DOTALL)
 _SIDECAR_NAME = re.compile(_NAME_PARTS.pattern + r"\.json", re.DOTALL)
@@ -96,21 +97,23 @@ class _Home:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.files: set[str] = set()
+        self.files = {name for name in _listing(path) if name.endswith(".json")}
         self._by_part: defaultdict[str, list[str]] = defaultdict(list)
-        for name in _listing(path):
-            self.add(name)
+        self._not_indexed, self._searches = list(self.files), 0
 
     def add(self, name: str) -> None:
-        # A sync tool's conflicting copy has more in its name.
-        if name.endswith(".json") and (found := _NAME_PARTS.match(name)):
-            self.files.add(name)
-            for part in filter(None, found.groups()):
-                self._by_part[part].append(name)
+        self.files.add(name)
+        self._not_indexed.append(name)
 
     def mentioning(self, part: str) -> list[Path]:
         """The sidecars whose names hold this picture's name, digest, or the mark of a bracket."""
-        return [self.path / name for name in self.files.intersection(self._by_part[part])]
+        self._searches += 1
+        # For one picture, a search is several times quicker than making the index.
+        while self._searches > _SEARCHES_WITHOUT_INDEX and self._not_indexed:
+            for each in _parts(name := self._not_indexed.pop()):
+                self._by_part[each].append(name)
+        found = [name for name in self._not_indexed if part in name and part in _parts(name)]
+        return [self.path / name for name in self.files.intersection(found + self._by_part[part])]
 
 
 class SidecarFolder:
@@ -330,8 +333,14 @@ class SidecarFolder:
             path.parent.rmdir()
 
 
+def _parts(file_name: str) -> list[str]:
+    """The name, digest and any bracket mark in a sidecar's name, also in a sync tool's copy."""
+    found = _NAME_PARTS.match(file_name)
+    return list(filter(None, found.groups())) if found else []
+
+
 def _is_brackets(file_name: str) -> bool:
-    return re.search(r"\.[0-9a-f]{12}\.bracket", file_name) is not None
+    return _BRACKET_MARK in _parts(file_name)
 
 
 def _is_stray(path: Path, sidecar: Sidecar) -> bool:
