@@ -156,10 +156,9 @@ def costs(data: Path) -> Iterator[Row]:
             for options in ([], ["--straighten", "3"], ["--denoise", "1"])
         )
     for name, cost, most in (("straighten", turned, 2.5), ("denoise", denoised, 3)):
-        yield Row(
-            f"`--{name}` at 240 MP: time over plain", cost.seconds / plain.seconds, highest=most
-        )
-        yield Row("The same: processor time", cost.cpu_seconds / plain.cpu_seconds, highest=most)
+        ratio = cost.cpu_seconds / plain.cpu_seconds
+        yield Row(f"`--{name}` at 240 MP: processor time over plain", ratio, highest=most)
+        yield Row("The same: elapsed time", cost.seconds / plain.seconds, highest=most)
         yield Row("The same: megabytes", cost.megabytes, highest=1000)
 
 
