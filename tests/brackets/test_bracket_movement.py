@@ -91,13 +91,9 @@ def wrong_share(frames, moment, **options):
     return np.mean(errors(merge_frames(frames, **options)[0], moment)[80:160, 40:200] > 0.25)
 
 
-def test_a_thing_that_the_middle_frame_burnt_out_appears_once_and_whole_from_a_chosen_frame():
+def test_a_thing_that_the_middle_frame_burnt_out_comes_whole_from_a_shorter_one():
     moments = crossing(0.1, 2.5)
-    frames = frames_of(moments)
-    radiance = merge_frames(frames)[0][100:140, :, 1]
-    bright = np.flatnonzero(radiance[:, 40:200].mean(axis=0) > 2 * radiance[0, 50]) + 40
-    assert (bright.min(), bright.max(), len(bright)) == (110, 133, 24)
-    assert wrong_share(frames, moments[0], reference=frames[0]) < 0.01
+    assert wrong_share(frames_of(moments), moments[0]) < 0.01
 
 
 def test_a_burnt_out_thing_whose_places_overlap_appears_once():
@@ -105,12 +101,11 @@ def test_a_burnt_out_thing_whose_places_overlap_appears_once():
     assert wrong_share(frames_of(moments), moments[1]) < 0.01
 
 
-@pytest.mark.parametrize(("chosen", "left"), [(None, 110), (2, 150)])
-def test_a_thing_that_the_middle_frame_left_black_appears_once_and_whole(chosen, left):
-    frames = frames_of(crossing(0.1, 0.001))
-    radiance = merge_frames(frames, reference=chosen and frames[chosen])[0][100:140, :, 1]
+def test_a_thing_that_the_middle_frame_left_black_comes_whole_from_a_longer_one():
+    moments = crossing(0.1, 0.001)
+    radiance = merge_frames(frames_of(moments))[0][100:140, :, 1]
     dark = np.flatnonzero(radiance[:, 40:200].mean(axis=0) < 0.1 * radiance[0, 50]) + 40
-    assert (dark.min(), dark.max(), len(dark)) == (left, left + 23, 24)
+    assert (dark.min(), dark.max(), len(dark)) == (150, 173, 24)
 
 
 def test_a_clipped_background_that_the_shorter_frame_hides_is_filled_in():

@@ -1,7 +1,7 @@
 """Decide, on the previews, which frames may be mixed at each pixel.
 
-Each pixel has one leading frame: the reference, except on its blank borders. Another frame is
-rejected where it did not see the pixel, or shows a thing that the leader does not.
+Each pixel has one leading frame. Another frame is rejected where it did not see the pixel, or shows
+a thing that the leader does not.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ import numpy as np
 
 from tonewright.arrays import Floats, Pixels
 from tonewright.brackets.frame import FADE_START, View, highest_channel, levels, middle
-from tonewright.brackets.movement import FrameLight, moved_between
+from tonewright.brackets.movement import FrameLight, choose_leaders, moved_between
 from tonewright.brackets.response import Calibration
 
 _MARGIN, _FEATHER = 3, 21  # preview pixels
@@ -44,10 +44,10 @@ def find_masks(
 ) -> Masks:
     """The masks for blending. At a `strength` of 0 nothing counts as movement.
 
-    `pinned` says that the user chose the reference, which may then be a very dark frame.
+    If `pinned`, the user chose the reference: it leads wherever it saw the scene, however dark.
     """
-    comparison = _Comparison(views, reference, calibration, strength)
-    rejected, should_clip = comparison.reject_in_longer_frames(pinned=pinned)
+    comparison = _Comparison(views, reference, calibration, strength, pinned)
+    rejected, should_clip = comparison.reject_in_longer_frames()
     in_shorter, highlights = comparison.reject_in_shorter_frames()
     rejected |= in_shorter
     hidden = highlights.burnt_out & _dilated(rejected[0], _MARGIN)
@@ -59,20 +59,26 @@ class _Comparison:
     """Compares each frame with a guide: the leaders, improved by the frames accepted so far."""
 
     def __init__(
-        self, views: Sequence[View], reference: int, calibration: Calibration, strength: float
+        self,
+        views: Sequence[View],
+        reference: int,
+        calibration: Calibration,
+        strength: float,
+        pinned: bool,
     ) -> None:
         self.views, self.reference = views, reference
-        self.calibration, self.strength = calibration, strength
-        self.leaders = np.full(views[0].covered.shape, reference, np.uint8)
-        self.leading = self._light(reference)
-        """What the leaders show."""
+        self.calibration, self.strength, self.pinned = calibration, strength, pinned
+        # `leaders` holds each pixel's leading frame, and `leading` what those frames show.
+        if strength and not pinned:
+            self.leaders, self.leading = choose_leaders(self._light, views, reference, strength)
+        else:
+            self.leaders = np.full(views[0].covered.shape, reference, np.uint8)
+            self.leading = self._light(reference)
         for index, where in _leaders_of_borders(views, reference):
             self.leaders[where] = index
             self.leading.take(self._light(index), where)
 
-    def reject_in_longer_frames(
-        self, *, pinned: bool
-    ) -> tuple[dict[int, Pixels], dict[int, Pixels]]:
+    def reject_in_longer_frames(self) -> tuple[dict[int, Pixels], dict[int, Pixels]]:
         """From the reference up: where each frame is rejected, and where it should have clipped."""
         views, leaders, strength = self.views, self.leaders, self.strength
         rejected, should_clip, guide = {}, {}, self.leading.copy()
@@ -81,7 +87,7 @@ class _Comparison:
             frame = self._light(index)
             rejected[index] = self._unlike_the_guide(index, frame, guide)
             other = index + 1 if index + 1 < len(views) else index - 1
-            if strength and pinned and min(index, other) > self.reference:
+            if strength and self.pinned and min(index, other) > self.reference:
                 # A chosen reference may be too dark to tell what moved, but two longer frames can.
                 unlike = _closed(moved_between(frame, self._light(other), strength))
                 unlike &= views[other].covered & self.leading.dim

@@ -1,10 +1,10 @@
-"""Find the things that moved between two frames.
+"""Find the things that moved between two frames, and the frame that shows each of them best.
 
 A difference counts if clipping, noise and sharpening do not explain it, and if it has an outline.
 Drifting cloud, haze and flare have none, and so are left to blend.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -34,9 +34,17 @@ _DIM = 4  # times the noise
 _SMALLEST_PATCH = 6  # preview pixels
 _FEWEST_SAMPLES = 30
 
-# For choosing between two frames: the least area that moved, in preview pixels; the share of it
-# that the reference must have lost; and the neighbourhood that counts as its background.
-_SMALLEST_THING, _LEAST_LOSS, _SURROUNDINGS = 60, 0.1, np.ones((21, 21), np.uint8)
+# A thing is lost once this share of its patch is out of the leading frame's range.
+_LOST_SHARE = 0.5
+# One thing's patches in two frames differ in area by less than this ratio.
+_AREA_RATIO = 2.0
+_SMALLEST_THING = 60  # preview pixels
+_BLACK_SHARE = 0.5  # of the noise floor
+_SAME_LIGHT = 1.4  # a ratio
+# Of two frames, the reference gives way only if it lost this share of what moved.
+_LEAST_LOSS = 0.1
+# The neighbourhoods that are taken along with a thing, and that count as its background.
+_MARGIN, _SURROUNDINGS = (np.ones((side, side), np.uint8) for side in (7, 21))
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,6 +187,31 @@ def _usual_difference(difference: Floats, stops: Floats, unclipped: Pixels) -> F
     return cv2.LUT(bins, np.interp(np.arange(256), filled, medians).astype(np.float32))
 
 
+def choose_leaders(
+    light: Callable[[int], FrameLight], views: Sequence[View], reference: int, strength: float
+) -> tuple[Pixels, FrameLight]:
+    """For each pixel, the index of the frame whose moment it shows, and what those frames show.
+
+    That is the reference, but for a moving thing that it burnt out or left black. Such a thing is
+    taken whole from a frame that exposes it better: out of its old place, and into its new one.
+    """
+    leaders, guide = np.full(views[0].covered.shape, reference, np.uint8), light(reference)
+    for step in (-1, 1):
+        index = reference + step
+        # Only a third frame can tell a thing from the background that it hides.
+        while 0 <= index < len(views) and 0 <= index - 2 * step < len(views):
+            frame, third = light(index), light(index - 2 * step)
+            theirs = (leaders == index - step) & views[index].covered
+            taken = _better_in(frame, guide, third, theirs, strength, shorter=step < 0)
+            if not taken.any():
+                break
+            taken = cv2.dilate(taken.view(np.uint8), _MARGIN).view(bool) & views[index].covered
+            leaders[taken] = index
+            guide.take(frame, taken)
+            index += step
+    return leaders, guide
+
+
 def other_shows_movers_better(
     views: Sequence[View], reference: int, calibration: Calibration, strength: float
 ) -> bool:
@@ -192,3 +225,42 @@ def other_shows_movers_better(
     # A frame that lost only the background has lost it around what moved as well.
     losses = [lost[moved].mean() - lost[around].mean() for lost in (shorter.dim, longer.burnt_out)]
     return bool(losses[reference] > max(losses[1 - reference], _LEAST_LOSS))
+
+
+def _better_in(
+    frame: FrameLight,
+    guide: FrameLight,
+    third: FrameLight,
+    within: Pixels,
+    strength: float,
+    shorter: bool,
+) -> Pixels:
+    """A mask of both places of each thing that is out of range in `guide`, but not in `frame`."""
+    here, there, behind = guide.peak, frame.peak, third.peak
+    if shorter:
+        lost, would_be_lost = here >= guide.ceiling, there >= guide.ceiling
+    else:
+        lost, would_be_lost = (each < _BLACK_SHARE * guide.floor for each in (here, there))
+    within = within & (behind < third.ceiling) & (behind > third.floor)
+
+    def is_background(peak: Pixels) -> Pixels:
+        return within & (peak < _SAME_LIGHT * behind) & (behind < _SAME_LIGHT * peak)
+
+    left = lost & ~would_be_lost & is_background(there)
+    arrived = would_be_lost & ~lost & is_background(here)
+    if min(left.sum(), arrived.sum()) < _LOST_SHARE * _SMALLEST_THING:
+        return np.zeros_like(left)
+
+    moved = moved_between(guide, frame, strength)
+    count, patches, statistics, centres = cv2.connectedComponentsWithStats(moved.view(np.uint8))
+    areas = statistics[:, cv2.CC_STAT_AREA]
+    old, new = (np.bincount(patches[each & moved], minlength=count) for each in (left, arrived))
+    whole = (areas >= _SMALLEST_THING) & (old + new > _LOST_SHARE * areas)
+    # A thing that moved only a little has both of its places in one patch.
+    taken = whole & (np.maximum(old, new) < _AREA_RATIO * np.minimum(old, new))
+    for patch in np.flatnonzero(whole & ~taken & (old > new)):
+        alike = (new < _AREA_RATIO * old[patch]) & (old[patch] < _AREA_RATIO * new)
+        if (matches := np.flatnonzero(whole & ~taken & (new > old) & alike)).size:
+            distances = np.linalg.norm(centres[matches] - centres[patch], axis=1)
+            taken[[patch, matches[distances.argmin()]]] = True
+    return taken.take(np.asarray(patches, np.int32))
