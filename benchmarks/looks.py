@@ -35,14 +35,14 @@ def saturated(picture: np.ndarray, factor: float) -> np.ndarray:
 
 STYLES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "unchanged": lambda x: x,
-    "bright": lambda x: x**0.55,
-    "dark": lambda x: x**1.8,
-    "flat": lambda x: 0.25 + 0.5 * x,
-    "contrasty": lambda x: 0.5 + 1.6 * (x - 0.5),
+    "bright (gamma 0.55)": lambda x: x**0.55,
+    "dark (gamma 1.8)": lambda x: x**1.8,
+    "flat (contrast 0.5)": lambda x: 0.25 + 0.5 * x,
+    "contrasty (1.6)": lambda x: 0.5 + 1.6 * (x - 0.5),
     "deep blacks": lambda x: (x - 0.12) / 0.88,
     "crisp": lambda x: x + 0.6 * (x - cv2.GaussianBlur(x, (0, 0), 8)),
-    "vivid": lambda x: saturated(x, 1.6),
-    "muted": lambda x: saturated(x, 0.5),
+    "vivid (1.6)": lambda x: saturated(x, 1.6),
+    "muted (0.5)": lambda x: saturated(x, 0.5),
     "black and white": lambda x: saturated(x, 0),
 }
 

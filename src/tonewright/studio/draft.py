@@ -41,7 +41,7 @@ _LONGEST_SAMPLED_SIDE = 30_000
 _GRID = 8
 _LEAST_COVER = 0.9
 _WARM_UP_BOX = (0, 0, 128, 128)
-_TILES, _NOISES = Cache(always_keep=2), Cache(always_keep=2)
+_TILES, _MOVED, _NOISES = (Cache(always_keep=2) for _ in range(3))
 _OVERVIEWS, _WARMED = Cache(30 * MEGABYTE, always_keep=2), Cache(MEGABYTE)
 
 
@@ -106,8 +106,10 @@ def render(stages: Stages, field: ToneField, made_for: Geometry, box: Box, size:
     placed = Placement(shape, frame.to_source @ shift(*box[:2]) @ _scaling(shape, box[:1:-1]))
     key = stages.key, settings.development, settings.geometry, box, shape
     tile = _TILES.get(key, partial(_developed_tile, stages, placed, box, step))
-    field = _moved_field(field, stages.frame(made_for), placed)
-    pixels = whole(stages.changed(sharpen=0).picture(tile, field))
+    move = partial(_moved_field, field, stages.frame(made_for), placed)
+    # The field is kept beside its moved copy, so that no other can take its id.
+    _, moved = _MOVED.get((key, id(field)), lambda: (field, move()))
+    pixels = whole(stages.changed(sharpen=0).picture(tile, moved))
     return cv2.resize(pixels, shape_within(shape, size)[::-1], interpolation=cv2.INTER_AREA)
 
 
