@@ -23,7 +23,7 @@ from speed_scenes import as_exr
 from trials import delta_e, lab
 
 from tonewright import Scene, read, tonemap
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.development import Geometry
 from tonewright.image.reframe import levelled, placement
 from tonewright.metrics.guards import luma
@@ -42,11 +42,11 @@ VIEW_SIZES = ((900, 600), (640, 480), (512, 768), (1200, 800))
 MOST_TILT, MOST_LEAN = 12, 0.7  # degrees
 
 
-def fitted(ours: Pixels, theirs: Pixels) -> Pixels:
+def fitted(ours: Array, theirs: Array) -> Array:
     return cv2.resize(ours, theirs.shape[1::-1], interpolation=cv2.INTER_AREA)
 
 
-def chroma_noise(shown: Pixels) -> float:
+def chroma_noise(shown: Array) -> float:
     colour = np.ascontiguousarray(lab(shown)[..., 1:])
     return float((colour - cv2.GaussianBlur(colour, (0, 0), 2)).std())
 
@@ -100,8 +100,8 @@ def sharpening(data: Path) -> Iterator[Row]:
 
 
 def tilted_view(
-    panorama: Floats, size: tuple[int, int], random: np.random.Generator
-) -> tuple[Scene, Floats]:
+    panorama: Array, size: tuple[int, int], random: np.random.Generator
+) -> tuple[Scene, Array]:
     """A random view, and the matrix from its pixels to directions as a level camera sees them."""
     (width, height), heading = size, random.uniform(0, 2 * np.pi)
     focal = max(size) / 2 / np.tan(np.radians(random.uniform(65, 100)) / 2)
@@ -117,7 +117,7 @@ def tilted_view(
     return Scene(view), to_level
 
 
-def worst_lean(view: Scene, to_level: Floats, geometry: Geometry) -> float:
+def worst_lean(view: Scene, to_level: Array, geometry: Geometry) -> float:
     """In degrees: of the horizon, and of true verticals 25 degrees to either side."""
     to_frame = np.linalg.inv(to_level @ placement(view.rgb.shape[:2], geometry).to_source)
     side = np.tan(np.radians(25))

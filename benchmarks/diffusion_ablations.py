@@ -18,7 +18,7 @@ import typer
 from trials import measure_range
 
 from tonewright import Scene, read
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.io.read.reader import find_images
 from tonewright.metrics import niqe, tmqi
 from tonewright.metrics.guards import horizon_scene, measure_sky
@@ -56,7 +56,7 @@ class NoModel(DiffusionOperator):
 
     deviation: float = 0.0
 
-    def paint(self, conditions: Conditions, *, wraps: bool) -> Floats:
+    def paint(self, conditions: Conditions, *, wraps: bool) -> Array:
         return conditions.luma + self.deviation * conditions.structure
 
 
@@ -87,7 +87,7 @@ def print_table(operators: dict[str, DiffusionOperator], data: Path) -> list[lis
     return rows
 
 
-def refinement_errors(operator: DiffusionOperator, photographs: Sequence[Floats]) -> list[float]:
+def refinement_errors(operator: DiffusionOperator, photographs: Sequence[Array]) -> list[float]:
     """RMS errors of a photograph's latent, which has unit size, halfway up the refined steps.
 
     They are those of the denoiser's guess, of that guess refined, and of the true latent refined.
@@ -108,7 +108,7 @@ def refinement_errors(operator: DiffusionOperator, photographs: Sequence[Floats]
     return np.sqrt(np.mean(errors, axis=0)).tolist()
 
 
-def middle_of(path: Path) -> Floats:
+def middle_of(path: Path) -> Array:
     grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) / np.float32(255)
     top, left = ((side - CROP_SIDE) // 2 for side in grey.shape)
     return grey[top : top + CROP_SIDE, left : left + CROP_SIDE].copy()

@@ -16,7 +16,7 @@ import typer
 from speed_runs import Cost, process, race
 
 import tonewright
-from tonewright.io.sample import SAMPLE
+from tonewright.io import SAMPLE
 
 WIDTH, HEIGHT = 1224, 816
 ROUNDS = 3

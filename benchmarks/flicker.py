@@ -15,7 +15,7 @@ import numpy as np
 import typer
 
 from tonewright import Scene, read
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.panorama import perspective_view
 from tonewright.io.read.reader import find_images
 from tonewright.jobs.sequence.change import sketch_of
@@ -31,7 +31,7 @@ SIDE = 384
 FIELD_OF_VIEW = math.radians(70)
 
 
-def changes(pictures: list[Floats], turn: float) -> Floats:
+def changes(pictures: list[Array], turn: float) -> Array:
     """The mean absolute change for each pair of frames, after undoing the camera's turn."""
     focal, centre = SIDE / 2 / math.tan(FIELD_OF_VIEW / 2), (SIDE - 1) / 2
     camera = np.array([[focal, 0, centre], [0, focal, centre], [0, 0, 1]])
@@ -45,7 +45,7 @@ def changes(pictures: list[Floats], turn: float) -> Floats:
 
 def main(folder: Path, frames: int = 48, degrees_per_frame: float = 2.0) -> None:
     operator, turn = lockable(load_operator()), math.radians(degrees_per_frame)
-    steps: dict[str, list[Floats]] = {"Frame by frame": [], "`--sequence`": [], "`--match`": []}
+    steps: dict[str, list[Array]] = {"Frame by frame": [], "`--sequence`": [], "`--match`": []}
     for path in find_images(folder):
         panorama = np.asarray(read(path))
         scenes = [

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from trials import delta_e
 
 from tonewright import read
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.metrics.tmqi import tmqi
 from tonewright.operators.natural import NaturalOperator
 from tonewright.operators.registry import SHIPPED_MODELS
@@ -30,7 +30,7 @@ def main(data: Path, model: Path = SHIPPED_MODELS / "natural.onnx") -> None:
     parts = {"U-Net": networks.generator.head, "Meter": networks.meter}
     seen: dict[nn.Module, list[Tensor]] = {part: [] for part in parts.values()}
 
-    def pictures(hook: object, *modules: nn.Module) -> list[Pixels]:
+    def pictures(hook: object, *modules: nn.Module) -> list[Array]:
         handles = [module.register_forward_hook(hook) for module in modules]
         shown = [render(scene, operator, Controls()) for scene in scenes]
         for handle in handles:

@@ -11,7 +11,7 @@ import typer
 from preference import picture
 
 from tonewright import merge
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.rgb import linear_to_srgb, srgb_to_linear
 from tonewright.io.read.reader import find_images
 from tonewright.metrics.guards import luma
@@ -19,16 +19,16 @@ from tonewright.metrics.guards import luma
 TRIPOD_BRACKETS = ("warm_room", "pantry", "film_church")
 
 
-def smoothed(rgb: Floats) -> Floats:
+def smoothed(rgb: Array) -> Array:
     return cv2.blur(np.asarray(rgb, np.float32), (5, 5))[::2, ::2]
 
 
-def opponents(encoded: Floats) -> Floats:
+def opponents(encoded: Array) -> Array:
     lab = cv2.cvtColor(encoded.astype(np.float32), cv2.COLOR_RGB2Lab)
     return lab[..., 1] + 1j * lab[..., 2]
 
 
-def hue_errors(paths: list[Path]) -> Floats:
+def hue_errors(paths: list[Path]) -> Array:
     """In degrees, for each frame, best first, and each judged place. NaN where it is no judge."""
     radiance = np.asarray(merge(paths, align=False)).clip(1e-12)
     colour = radiance / radiance.max(axis=2, keepdims=True)

@@ -17,7 +17,7 @@ from speed_runs import process, race
 from speed_scenes import as_exr
 
 import tonewright
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.io import SAMPLE
 from tonewright.io.read.reader import find_images
 from tonewright.jobs.convert import Mapper
@@ -31,7 +31,7 @@ MOST_AVIF_RATIO, MOST_AVIF_MEGABYTES = 6, 3000
 FORMATS = {"JPEG": "jpg", "AVIF": "avif", "WebP": "webp", "PNG": "png"}
 
 
-def encoded(picture: Pixels, extension: str, **options: object) -> bytes:
+def encoded(picture: Array, extension: str, **options: object) -> bytes:
     tonewright.write(file := BytesIO(), picture, format=extension, strip_metadata=True, **options)
     return file.getvalue()
 

@@ -17,7 +17,7 @@ from quality_scores import Judge
 
 from tonewright import read, tonemap, write
 from tonewright.cli.console import note
-from tonewright.jobs.digest import digest
+from tonewright.io.checksum import digest
 from tonewright.metrics.scorer import Scores, mean_scores
 from tonewright.report.methods import find_scenes, list_images
 

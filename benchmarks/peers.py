@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 import OpenImageIO as oiio
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.rgb import linear_to_srgb, luminance
 
-Peer = Callable[[Floats, Path], None]
+Peer = Callable[[Array, Path], None]
 """Writes a PNG of a scene's linear RGB."""
 
 GAMMA = 2.2
@@ -25,13 +25,13 @@ LUMINANCE_HDR_OPERATORS = (*_LINEAR_OPERATORS, "mai", "mantiuk08", "durand", "ma
 _BRACKET_STOPS = 2
 
 
-def clean(rgb: Floats) -> Floats:
+def clean(rgb: Array) -> Array:
     """Negative and zero values become the scene's darkest light, as the peers take logarithms."""
     light = luminance(rgb)
     return np.where(rgb > 0, rgb, light[light > 0].min() if light.any() else np.float32(1))
 
 
-def luminance_hdr(operator: str, rgb: Floats, target: Path) -> None:
+def luminance_hdr(operator: str, rgb: Array, target: Path) -> None:
     gamma = GAMMA if operator in _LINEAR_OPERATORS else 1
     with TemporaryDirectory() as scratch:
         source = Path(scratch, "scene.exr")
@@ -43,12 +43,12 @@ def luminance_hdr(operator: str, rgb: Floats, target: Path) -> None:
         _run("luminance-hdr-cli", *options, QT_QPA_PLATFORM="offscreen", **homes)
 
 
-def opencv(create: Callable[[float], cv2.Tonemap], rgb: Floats, target: Path) -> None:
+def opencv(create: Callable[[float], cv2.Tonemap], rgb: Array, target: Path) -> None:
     picture = create(GAMMA).process(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
     _write_png(target, np.nan_to_num(picture), np.uint8)
 
 
-def enfuse(rgb: Floats, target: Path) -> None:
+def enfuse(rgb: Array, target: Path) -> None:
     """Fuse a bracket that runs from holding the highlights to showing the shadows as mid-grey."""
     shadows, highlights = np.percentile(luminance(rgb), [5, 99.9])
     span = math.log2(0.18 / shadows * highlights)
@@ -73,7 +73,7 @@ PEERS: dict[str, Peer] = {
 }
 
 
-def _write_png(path: Path, bgr: Floats, dtype: type[np.unsignedinteger]) -> None:
+def _write_png(path: Path, bgr: Array, dtype: type[np.unsignedinteger]) -> None:
     levels = np.rint(bgr.clip(0, 1) * np.iinfo(dtype).max).astype(dtype)
     path.write_bytes(cv2.imencode(".png", levels)[1].tobytes())
 

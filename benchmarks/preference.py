@@ -21,14 +21,14 @@ from PIL import Image
 from trials import SceneMapper, delta_e, lab
 
 from tonewright import Scene, merge, read, tonemap
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.rgb import luminance, srgb_to_linear
 from tonewright.image.scene import StatedExposure
 from tonewright.io.read.reader import find_images
 from tonewright.metrics.guards import luma
 from tonewright.metrics.pictures import read_picture
 from tonewright.metrics.tmqi import tmqi
-from tonewright.tone.outliers import log_light
+from tonewright.tone.coverage import log_light
 
 START, END = "<!-- preference table: start -->", "<!-- preference table: end -->"
 REC709_TO_REC2020 = np.array(
@@ -55,24 +55,24 @@ class Row(NamedTuple):
         return self.lowest <= self.value <= self.highest
 
 
-def picture(path: Path) -> Pixels:
+def picture(path: Path) -> Array:
     return np.asarray(Image.open(path).convert("RGB"))
 
 
-def levels(first: Pixels, second: Pixels) -> float:
+def levels(first: Array, second: Array) -> float:
     return float(np.abs(luma(first[..., :3]) - luma(second[..., :3])).mean())
 
 
-def chroma(shown: Pixels) -> float:
+def chroma(shown: Array) -> float:
     return float(np.linalg.norm(lab(shown)[..., 1:], axis=2).mean())
 
 
-def form(shown: Pixels) -> float:
+def form(shown: Array) -> float:
     fine, coarse = (cv2.GaussianBlur(lab(shown)[..., 0], (0, 0), sigma) for sigma in (2, 12))
     return float(np.abs(fine - coarse).mean())
 
 
-def area(shown: Pixels, left: float, right: float, top: float, bottom: float) -> float:
+def area(shown: Array, left: float, right: float, top: float, bottom: float) -> float:
     height, width = shown.shape[:2]
     rows, columns = np.s_[
         int(top * height) : int(bottom * height), int(left * width) : int(right * width)
@@ -80,11 +80,11 @@ def area(shown: Pixels, left: float, right: float, top: float, bottom: float) ->
     return float(luma(shown[rows, columns]).mean())
 
 
-def cabinets_and_sky(pantry: Pixels) -> tuple[float, float]:
+def cabinets_and_sky(pantry: Array) -> tuple[float, float]:
     return area(pantry, 0.1, 0.4, 0.72, 0.82), area(pantry, 0.52, 0.68, 0.2, 0.33)
 
 
-def through_pq(rgb: Floats) -> Scene:
+def through_pq(rgb: Array) -> Scene:
     """The light, saved as a PQ AVIF with 1 at 203 cd/m2 and read again."""
     power = ((rgb @ REC709_TO_REC2020.T).clip(0) * 203 / 10000) ** 0.1593017578125
     signal = ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
@@ -99,7 +99,7 @@ def through_pq(rgb: Floats) -> Scene:
         return read(path)
 
 
-def span(shown: Pixels) -> float:
+def span(shown: Array) -> float:
     return float(np.ptp(np.percentile(luma(shown), [0.5, 99.5])))
 
 

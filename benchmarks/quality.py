@@ -22,7 +22,7 @@ from quality_table import markdown_table, replace_table
 from tonewright import read
 from tonewright.cli.console import note
 from tonewright.io.atomic import atomic_path
-from tonewright.jobs.digest import digest
+from tonewright.io.checksum import digest
 from tonewright.metrics.scorer import mean_scores
 from tonewright.report.methods import DEFAULT_OPERATORS, find_scenes, list_images
 

@@ -9,7 +9,7 @@ from trials import measure_range
 
 from tonewright import read
 from tonewright.io.atomic import atomic_path
-from tonewright.jobs.digest import digest
+from tonewright.io.checksum import digest
 from tonewright.metrics import tmqi
 from tonewright.metrics.niqe import SHIPPED_MODEL
 from tonewright.metrics.pictures import read_picture

@@ -16,7 +16,7 @@ from preference import picture
 from trials import delta_e
 
 from tonewright import merge, read, tonemap
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.io.read.reader import find_images
 from tonewright.metrics.tmqi import tmqi
 
@@ -26,7 +26,7 @@ def survey(data: Path, work: Path) -> None:
     scenes = [np.asarray(read(path)) for path in paths]
     wanted = [picture(path.with_suffix(".jpg")) for path in paths]
 
-    def by_peer(name: str) -> list[Pixels]:
+    def by_peer(name: str) -> list[Array]:
         targets = [work / f"{path.stem}.{name}.png" for path in paths]
         for scene, target in zip(scenes, targets, strict=True):
             if not target.exists():

@@ -26,7 +26,7 @@ from speed_runs import Cost, call, process, race
 from speed_scenes import SIZES, as_array, as_exr
 
 import tonewright
-from tonewright.io.sample import SAMPLE
+from tonewright.io import SAMPLE
 
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 PEER = "luminance-hdr-cli"

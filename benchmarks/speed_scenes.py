@@ -9,7 +9,7 @@ import numpy as np
 import OpenImageIO as oiio
 
 import tonewright
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 
 _BAND_ROWS = 256
 _GRAIN = 0.01
@@ -26,7 +26,7 @@ def shape_of(size: Size) -> tuple[int, int]:
     return height, round(1.5 * height)
 
 
-def as_array(small: Path, size: Size) -> Floats:
+def as_array(small: Path, size: Size) -> Array:
     return np.concatenate(list(_bands(small, size)))
 
 
@@ -43,7 +43,7 @@ def as_exr(small: Path, size: Size, path: Path) -> None:
         raise OSError(f"cannot write {path}: {output.geterror()}")
 
 
-def _bands(small: Path, size: Size) -> Iterator[Floats]:
+def _bands(small: Path, size: Size) -> Iterator[Array]:
     height, width = shape_of(size)
     rgb = np.asarray(tonewright.read(small))
     tall = cv2.resize(rgb, (rgb.shape[1], height))

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.rgb import srgb_to_linear
 from tonewright.image.scene import Scene, StatedExposure
 from tonewright.metrics.guards import luma
 
-SceneMapper = Callable[[Scene], Pixels]
+SceneMapper = Callable[[Scene], Array]
 
 _HEIGHT, _WIDTH = 360, 480
 TUBE_COLOURS = [(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 0, 1), (1, 0.4, 0), (0, 1, 1), (1, 1, 1)]
@@ -37,11 +37,11 @@ class Glint(NamedTuple):
     change: float
 
 
-def lab(picture: Pixels) -> Floats:
+def lab(picture: Array) -> Array:
     return cv2.cvtColor(picture[..., :3].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
 
 
-def delta_e(first: Pixels, second: Pixels) -> Floats:
+def delta_e(first: Array, second: Array) -> Array:
     return np.linalg.norm(lab(first) - lab(second), axis=2)
 
 
@@ -58,7 +58,7 @@ def measure_glint(
     return Glint(float(np.abs(np.diff(walls)).max()), float(np.ptp(walls)))
 
 
-def measure_bars(mapper: SceneMapper, rgb: Floats, level: float | None = None) -> float:
+def measure_bars(mapper: SceneMapper, rgb: Array, level: float | None = None) -> float:
     """The mean change of a picture between bars of this light; by default 1e-6 of its median."""
     level, bar = level or 1e-6 * float(np.median(rgb)), len(rgb) // 6
     boxed = np.pad(rgb, [(bar, bar), (0, 0), (0, 0)], constant_values=level)
@@ -83,7 +83,7 @@ def measure_lamp(
     return float(shown[distance < 3].mean() - max(rings))
 
 
-def measure_more_light(mapper: SceneMapper, rgb: Floats) -> float:
+def measure_more_light(mapper: SceneMapper, rgb: Array) -> float:
     """How far a render darkens as its light goes from 1 to 16 times, in half stops.
 
     It is the 99th percentile, over the picture, of a 5x5 mean's deepest fall from its brightest.
@@ -93,7 +93,7 @@ def measure_more_light(mapper: SceneMapper, rgb: Floats) -> float:
     return float(np.percentile((np.maximum.accumulate(means) - means).max(axis=0), 99))
 
 
-def measure_swatches(mapper: SceneMapper) -> Floats:
+def measure_swatches(mapper: SceneMapper) -> Array:
     """Each of `SWATCHES`' delta E, on a backdrop of 1 in a render."""
     light = np.ones((_HEIGHT, _WIDTH, 3), np.float32)
     centres = [(60 + 120 * row, 60 + 120 * column) for row in range(3) for column in range(4)]
@@ -103,7 +103,7 @@ def measure_swatches(mapper: SceneMapper) -> Floats:
     return delta_e(np.array([[picture[centre] for centre in centres]]), np.array([SWATCHES]))[0]
 
 
-def measure_range(picture: Pixels) -> RangeUse:
+def measure_range(picture: Array) -> RangeUse:
     levels = np.round(luma(picture), 6)
     first, last = np.percentile(levels, [1, 99])
     return RangeUse(

@@ -23,7 +23,7 @@ import typer
 from speed_runs import Cost, process, race
 
 from tonewright import read, read_video, write
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.panorama import perspective_view
 from tonewright.image.rgb import luminance
 from tonewright.image.rows import whole
@@ -53,7 +53,7 @@ def peer(clip: Path, target: Path, *options: str, filters: str = HABLE) -> list[
     return [*FFMPEG, "-i", clip, "-vf", f"{filters},format=yuv420p", *x264, target]
 
 
-def write_hdr_clip(path: Path, frames: Iterable[Floats], size: tuple[int, int], curve: str) -> None:
+def write_hdr_clip(path: Path, frames: Iterable[Array], size: tuple[int, int], curve: str) -> None:
     """10-bit HEVC from linear Rec. 709 in which 1 is 203 cd/m2, for a display of 1000."""
     convert = (
         f"zscale=tin=linear:pin=bt709:min=gbr:npl=1000:t={TRANSFERS[curve]}:p=bt2020:m=bt2020nc:"
@@ -69,7 +69,7 @@ def write_hdr_clip(path: Path, frames: Iterable[Floats], size: tuple[int, int], 
         raise SystemExit("FFmpeg could not write the clip")
 
 
-def pan(panorama: Path, size: tuple[int, int], count: int) -> Iterator[Floats]:
+def pan(panorama: Path, size: tuple[int, int], count: int) -> Iterator[Array]:
     """Along the horizon, with fine texture in place of what enlarging lacks."""
     (width, height), light = size, np.asarray(read(panorama))
     horizon = light[len(light) // 4 : -len(light) // 4] * np.float32(0.18 / np.median(light))
@@ -105,7 +105,7 @@ def phone_clip(folder: str, source: Path, frames: int) -> Path:
     return clip
 
 
-def judged_luma(video: Path, shape: tuple[int, int], filters: str = "null") -> Floats:
+def judged_luma(video: Path, shape: tuple[int, int], filters: str = "null") -> Array:
     """In 8-bit levels, as 10 bits hold them: the frames that are judged, after these filters."""
     chain = f"select=not(mod(n\\,{JUDGED_EVERY})),{filters},format=yuv420p10le,extractplanes=y"
     command = [*FFMPEG, "-i", video, "-vf", chain, "-vsync", "passthrough", "-f", "rawvideo", "-"]
@@ -113,7 +113,7 @@ def judged_luma(video: Path, shape: tuple[int, int], filters: str = "null") -> F
     return np.frombuffer(codes, np.uint16).reshape(-1, *shape) / np.float32(4)
 
 
-def mapped_luma(clip: Path) -> Floats:
+def mapped_luma(clip: Path) -> Array:
     """The same of Tonewright's pictures, with every pixel mapped and no grain."""
     mapper = FrameMapper(load_operator(), Settings(), None)
     frames = itertools.islice(
@@ -123,7 +123,7 @@ def mapped_luma(clip: Path) -> Floats:
     return np.array([16 + 219 * luminance(picture) for picture in pictures])
 
 
-def coding_loss(found: Floats, wanted: Floats) -> tuple[float, float]:
+def coding_loss(found: Array, wanted: Array) -> tuple[float, float]:
     """The RMS error of luma, and the share of the smooth areas that has turned into flat bands."""
     flat = smooth = 0
     for coded, exact in zip(found, wanted, strict=True):
@@ -218,7 +218,7 @@ def memory(panorama: Path, frames: int = 60, height: int = 2160, codec: str = "h
     raise typer.Exit(max(peaks) > MOST_MEGABYTES or peaks[1] > MOST_GROWTH * peaks[0])
 
 
-def shown_luma(video: Path, size: tuple[int, int]) -> Floats:
+def shown_luma(video: Path, size: tuple[int, int]) -> Array:
     command = [*FFMPEG, "-i", video, "-frames:v", "1", "-pix_fmt", "yuv420p", "-f", "rawvideo", "-"]
     codes = np.frombuffer(subprocess.run(command, capture_output=True, check=True).stdout, np.uint8)
     planes = np.split(np.float32(codes), np.array([4, 5]) * len(codes) // 6)

@@ -17,7 +17,7 @@ import typer
 
 import tonewright
 from tonewright.image.panorama import perspective_view
-from tonewright.io.sample import SAMPLE
+from tonewright.io import SAMPLE
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 from peers import PEERS, clean

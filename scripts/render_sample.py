@@ -11,21 +11,21 @@ import numpy as np
 import OpenImageIO as oiio
 import typer
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 
 WIDTH, HEIGHT = 720, 480
 BOUNCES = 3
 
 
-def vector(*values: float) -> Floats:
+def vector(*values: float) -> Array:
     return np.array(values, np.float32)
 
 
-def dot(a: Floats, b: Floats) -> Floats:
+def dot(a: Array, b: Array) -> Array:
     return np.einsum("...i,...i->...", a, b)
 
 
-def unit(vectors: Floats) -> Floats:
+def unit(vectors: Array) -> Array:
     return vectors / np.sqrt(dot(vectors, vectors))[..., None]
 
 
@@ -58,14 +58,14 @@ _LATTICE = np.random.default_rng(1).random((64, 64), np.float32)
 
 
 class Hits(NamedTuple):
-    distance: Floats
-    normal: Floats
-    colour: Floats
-    mirror: Floats
-    outdoors: Floats
+    distance: Array
+    normal: Array
+    colour: Array
+    mirror: Array
+    outdoors: Array
 
 
-def noise(x: Floats, y: Floats, octaves: int = 4) -> Floats:
+def noise(x: Array, y: Array, octaves: int = 4) -> Array:
     """Fractal value noise from about 0 to 1."""
     total = np.zeros_like(x)
     for octave in range(octaves):
@@ -80,7 +80,7 @@ def noise(x: Floats, y: Floats, octaves: int = 4) -> Floats:
     return total
 
 
-def landscape(direction: Floats, octaves: int) -> Floats:
+def landscape(direction: Array, octaves: int) -> Array:
     """The light from outside: clouds over three ridges that fade into haze."""
     around, up = np.arctan2(direction[:, 0], direction[:, 2]), direction[:, 1]
     haze = vector(4.6, 5.2, 6.0)
@@ -96,7 +96,7 @@ def landscape(direction: Floats, octaves: int) -> Floats:
     return light
 
 
-def room_colour(point: Floats, axis: Floats) -> Floats:
+def room_colour(point: Array, axis: Array) -> Array:
     """Floorboards and one brick wall in a plastered room."""
     colour = np.tile(PAINT, (len(point), 1))
     floor, wall = (axis == 1) & (point[:, 1] < 1), (axis != 1) & (point[:, 2] > 3.999)
@@ -117,7 +117,7 @@ def room_colour(point: Floats, axis: Floats) -> Floats:
     return colour
 
 
-def trace(origin: Floats, direction: Floats, *, shade: bool = True) -> Hits:
+def trace(origin: Array, direction: Array, *, shade: bool = True) -> Hits:
     """The first surface along each ray."""
     start, inverse = origin.T.copy(), 1 / (direction.T.copy() + np.float32(1e-12))
     exits = np.maximum(*((corner[:, None] - start) * inverse for corner in ROOM))
@@ -147,7 +147,7 @@ def trace(origin: Floats, direction: Floats, *, shade: bool = True) -> Hits:
     return Hits(distance, normal, colour, mirror, outdoors)
 
 
-def direct_light(point: Floats, normal: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def direct_light(point: Array, normal: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """What the sun and the sky each give a white surface."""
     to_sun = unit(SUN + 0.008 * rng.standard_normal(point.shape, np.float32))
     sun = np.maximum(dot(normal, to_sun), 0) * trace(point, to_sun, shade=False).outdoors
@@ -159,7 +159,7 @@ def direct_light(point: Floats, normal: Floats, rng: np.random.Generator) -> tup
     return sun[:, None] * SUNLIGHT, sky[:, None] * landscape(to_sky, 1)
 
 
-def sample(rows: range, rng: np.random.Generator) -> Floats:
+def sample(rows: range, rng: np.random.Generator) -> Array:
     """One path a pixel, as layers: sharp light, noisy light, and the first colour and normal."""
     down, across = np.mgrid[rows.start : rows.stop, :WIDTH].reshape(2, -1, 1)
     jitter = rng.random((2, len(down), 1))
@@ -192,7 +192,7 @@ def sample(rows: range, rng: np.random.Generator) -> Floats:
     return layers.reshape(4, len(rows), WIDTH, 3)
 
 
-def denoise(light: Floats, normal: Floats) -> Floats:
+def denoise(light: Array, normal: Array) -> Array:
     """A widening blur that stops where the surface turns or the light changes by stops."""
     for step in (1, 2, 3):
         level = np.log(cv2.blur(light.sum(2), (3, 3)) + 1e-3)

@@ -12,7 +12,7 @@ from command_runs import run_here, run_in_new_process
 from hypothesis import settings
 
 import tonewright
-from tonewright.io.sample import SAMPLE
+from tonewright.io import SAMPLE
 
 QUIET_BROWSER = [
     "--disable-gpu",

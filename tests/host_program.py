@@ -64,7 +64,7 @@ def import_core():
 
 def use_library(folder, operators):
     import tonewright
-    from tonewright.io.sample import SAMPLE
+    from tonewright.io import SAMPLE
     from tonewright.metrics import niqe, tmqi
 
     import_core()

@@ -13,12 +13,11 @@ from hypothesis.extra.numpy import arrays
 
 from tonewright import InputError, set_threads, tonemap
 from tonewright.image import strips
-from tonewright.image.geometry import Geometry
+from tonewright.image.development import Development, Geometry
 from tonewright.image.repair import finite
-from tonewright.operators.tiles import TILE
+from tonewright.operators.network import TILE
 from tonewright.pipeline import Adjustments
 from tonewright.tone.controls import Controls
-from tonewright.tone.development import Development
 
 
 def test_the_output_types_agree(room):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tonewright.jobs.video.library import read_video, tonemap_frames, write_video
     from tonewright.pipeline import tonemap
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "FileError",
     "InputError",

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# OpenCV's stubs lose the dtype, so the names carry the intent and mypy checks only "an array".
-Floats = NDArray[Any]
-Pixels = NDArray[Any]
-Planes = Sequence[Floats]
+# OpenCV's stubs lose the dtype, so mypy can check only that a value is an array.
+Array = NDArray[Any]
+Planes = Sequence[Array]
 
 FLOAT_MAX = float(np.finfo(np.float32).max)
 
 
-def smoothstep(values: Floats | float, start: float, end: float) -> Floats:
+def smoothstep(values: Array | float, start: float, end: float) -> Array:
     """A smooth step from 0 at `start` to 1 at `end`."""
     part: Any = (values - start) * (1 / (end - start))
     # NumPy cannot clip a tensor.

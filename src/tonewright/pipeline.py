@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tonewright.arrays import Floats, Pixels, Planes
+from tonewright.arrays import Array, Planes
 from tonewright.errors import InputError
 from tonewright.image.conversion import Finish, as_array, as_scene, marked
 from tonewright.image.development import AUTO, Development, Geometry
@@ -78,7 +78,7 @@ def tonemap(
     dtype: DTypeLike = np.uint8,
     gamut: str = "srgb",
     **adjustments: Unpack[Adjustments],
-) -> Pixels:
+) -> Array:
     """Turn scene-linear Rec. 709 light, in any unit, into an sRGB picture.
 
     `rgb` is a float HxW, HxWx1, HxWx3 or premultiplied HxWx4 array or tensor, or what `read`
@@ -176,8 +176,8 @@ def render(
     dtype: DTypeLike = np.uint8,
     full_size: bool = False,
     keep_alpha: bool = True,
-    primaries: Floats | None = None,
-) -> Pixels:
+    primaries: Array | None = None,
+) -> Array:
     """`tonemap` for a loaded scene and operator. Without `keep_alpha` the backdrop is black."""
     run = tileable(operator).unlifted if full_size else operator
     field = run(reduce(scene, operator.spec, full_size=full_size, over_black=not keep_alpha))
@@ -202,7 +202,7 @@ def picture_rows(
     size: Size | None,
     dtype: np.dtype,
     keep_alpha: bool,
-    primaries: Floats | None = None,
+    primaries: Array | None = None,
     background: Colour | None = None,
 ) -> Rows:
     """The picture that the field gives, rendered as its rows are asked for.
@@ -244,7 +244,7 @@ def _shrunk(picture: Rows, height: int, width: int, dtype: np.dtype) -> Rows:
     totals = area_average(weighted, channels, shape, (height, width))
     quantiser = Quantiser(dtype, width)
 
-    def make(strip: slice) -> Pixels:
+    def make(strip: slice) -> Array:
         planes = list(totals[:, strip])
         if channels == 4:
             planes[:3] = [each / np.maximum(planes[3], 1e-9) for each in planes[:3]]

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tonewright.image.kernels import compiler, loop
 from tonewright.image.kernels.loop import Picked, run
+from tonewright.image.resample import area_average
 from tonewright.image.rgb import luminance_of
-from tonewright.image.shrink import area_average
 from tonewright.tone.colour import reproduce_colour
 
 pytestmark = pytest.mark.usefixtures("either_way")

@@ -21,6 +21,7 @@ from tonewright.jobs import convert
 from tonewright.jobs.plan import Job
 from tonewright.jobs.replacement import Claim, Replacement
 from tonewright.jobs.settings import Settings
+from tonewright.operators.registry import load_operator
 from tonewright.progress import listening
 from tonewright.tone.controls import Controls
 from tonewright.tone.field import lift
@@ -224,6 +225,15 @@ def test_the_operator_is_shown_the_same_of_a_streamed_file(tmp_path, monkeypatch
     np.testing.assert_array_equal(reduced.luminance, shown[0].luminance)
     assert reduced.curve == shown[0].curve
     assert reduced.window[1].start == (40 if trim else None)
+
+
+def test_a_streamed_file_is_metered_as_a_held_one(tmp_path, monkeypatch):
+    job = Job(SOURCES["padded.exr"](tmp_path / "a.exr"), tmp_path / "a.jpg")
+    held = mapper_with(load_operator("curve")).survey(job)
+    monkeypatch.setattr(convert, "STREAM_ABOVE_BYTES", 0)
+    streamed = mapper_with(load_operator("curve")).survey(job)
+    np.testing.assert_array_equal(streamed.sketch, held.sketch)
+    assert streamed.metering.curve == held.metering.curve
 
 
 @pytest.mark.parametrize("channels", [3, 4])

@@ -12,7 +12,8 @@ import tonewright
 from tonewright import InputError, Scene, tonemap
 from tonewright.image.rgb import linear_to_srgb
 from tonewright.image.scene import StatedExposure
-from tonewright.io.colorspace.opencolorio import ACES_VIEW, BUILT_IN
+from tonewright.io.colorspace.names import BUILT_IN
+from tonewright.io.colorspace.opencolorio import ACES_VIEW
 from tonewright.jobs import convert
 from tonewright.jobs.edits import SavedEdits
 from tonewright.metrics.guards import luma

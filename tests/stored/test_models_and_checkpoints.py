@@ -51,6 +51,7 @@ def levels_from_stored(version, operator, model, images):
         (2, "diffusion.onnx"),
         ("2_nights", "natural.onnx"),
         (3, "natural.onnx"),
+        (4, "natural.onnx"),
     ],
 )
 def test_a_model_gives_the_picture_that_it_gave(version, name, images, monkeypatch, tmp_path):

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from tonewright import Scene, tonemap
 from tonewright.metrics.guards import octave_noise
 from tonewright.tone.curve import PHOTOGRAPH_HISTOGRAM, Curve, fit_curve
-from tonewright.tone.field import lift, lift_tone
+from tonewright.tone.field import TONE_RANGE, lift, lift_tone, luma_of_tone, tone_of_luma
 from tonewright.tone.reduce import Reduced, reduce, working_shape
-from tonewright.tone.response import TONE_RANGE, luma_of_tone, tone_of_luma
 from tonewright.tone.spec import SIDE_MULTIPLE, OperatorSpec
 
 SPEC = OperatorSpec()

@@ -11,8 +11,7 @@ from tonewright import Scene, tonemap
 from tonewright.image.rgb import srgb_to_linear
 from tonewright.image.scene import StatedExposure
 from tonewright.metrics.guards import luma, octave_noise
-from tonewright.tone.outliers import Ranks
-from tonewright.tone.quantisation import code_step
+from tonewright.tone.coverage import Ranks, code_step
 from tonewright.tone.reduce import reduce
 from tonewright.tone.spec import OperatorSpec
 

@@ -11,8 +11,8 @@ import torch
 
 from tonewright import FileError
 from tonewright.image.panorama import perspective_view
-from tonewright.operators.tiles import run_tiled
-from tonewright.tone import response
+from tonewright.operators.network import run_tiled
+from tonewright.tone import field
 from tonewright.training.adversarial import losses
 from tonewright.training.adversarial.networks import REACH, DiscriminatorEnsemble, UNetGenerator
 from tonewright.training.adversarial.step import learning_rate
@@ -95,7 +95,7 @@ def test_detail_layers_hold_texture_and_no_edges():
 def test_both_forms_of_the_response_agree():
     tones = np.linspace(-7, 2, 200)
     in_torch = tables.luma_of_tone(torch.from_numpy(tones)).numpy()
-    assert in_torch == pytest.approx(response.luma_of_tone(tones), abs=1e-8)
+    assert in_torch == pytest.approx(field.luma_of_tone(tones), abs=1e-8)
 
 
 def test_tiles_give_what_one_large_run_gives():

@@ -11,7 +11,7 @@ import torch
 from accelerate import Accelerator
 from safetensors.torch import load_file
 
-from tonewright import FileError, InputError, Scene, tonemap
+from tonewright import FileError, Scene, tonemap
 from tonewright.operators.natural import NaturalOperator
 from tonewright.operators.onnx_model import load_model
 from tonewright.operators.weights import load_part
@@ -154,13 +154,6 @@ def test_a_global_curve_moves_toward_the_brightness_of_the_photographs(workshop)
     for step in range(70):
         training.step(step, data.batch(step))
     assert training.average(*probe.scenes).mean() > before + 0.02
-
-
-def test_a_retired_meter_is_never_left_at_random_weights(workshop, tmp_path):
-    recipe = AdversarialRecipe(format_version=2, data={"view_size": 64})
-    with pytest.raises(InputError, match="no longer learns"):
-        train(recipe, workshop / "hdr", workshop / "ldr", tmp_path)
-    assert not any(tmp_path.iterdir())
 
 
 def test_a_run_starts_from_a_model_beside_its_recipe_and_can_keep_its_meter(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.brackets.frame import LEVELS, Frame, View, without_padding
 from tonewright.brackets.grouping import Shot
 from tonewright.errors import FileError
@@ -37,7 +37,7 @@ _FEWEST_CLOSE_MATCHES, _CLOSE_MATCH = 3, 0.85
 _SAME_LAYOUT, _LIKE_LAYOUT, _FLAT = 0.12, 0.35, 8
 
 
-def view_of(frame: Frame, warp: Floats) -> View:
+def view_of(frame: Frame, warp: Array) -> View:
     """The frame's preview as seen from the reference frame's position."""
     opaque = without_padding(frame) * np.uint8(255)
     if np.allclose(warp, STILL):
@@ -48,7 +48,7 @@ def view_of(frame: Frame, warp: Floats) -> View:
     return View(_resample(frame.preview, small), covered, _resample(opaque, small) <= 250)
 
 
-def find_warps(frames: Sequence[Frame], reference: int, white: float) -> list[Floats]:
+def find_warps(frames: Sequence[Frame], reference: int, white: float) -> list[Array]:
     """A warp for each frame. They are in order of exposure, since neighbours look most alike."""
     scale = _preview_to_frame(frames[reference])
     warps = [STILL] * len(frames)
@@ -59,7 +59,7 @@ def find_warps(frames: Sequence[Frame], reference: int, white: float) -> list[Fl
     return warps
 
 
-def warped_rows(codes: Pixels, warp: Floats, rows: slice, lowest: int) -> Pixels:
+def warped_rows(codes: Array, warp: Array, rows: slice, lowest: int) -> Array:
     """Some rows of a full-size frame, as seen from the reference frame's position."""
     if np.allclose(warp, STILL):
         return codes[rows]
@@ -75,18 +75,18 @@ def warped_rows(codes: Pixels, warp: Floats, rows: slice, lowest: int) -> Pixels
     return np.maximum(warped, lowest, out=warped)
 
 
-def _preview_to_frame(frame: Frame) -> Floats:
+def _preview_to_frame(frame: Frame) -> Array:
     down, across = np.divide(frame.codes.shape[:2], frame.preview.shape[:2])
     return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
 
 
-def _resample(image: Pixels, warp: Floats, border: int = cv2.BORDER_REPLICATE) -> Pixels:
+def _resample(image: Array, warp: Array, border: int = cv2.BORDER_REPLICATE) -> Array:
     size = image.shape[1], image.shape[0]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpPerspective(image, warp, size, flags=flags, borderMode=border)
 
 
-def _motion(fixed: Pixels, moved: Pixels) -> Floats:
+def _motion(fixed: Array, moved: Array) -> Array:
     """Match features for a rough warp, then track corners to a fraction of a pixel."""
     if min(fixed.shape) < _SMALLEST_SIDE:
         return STILL
@@ -118,7 +118,7 @@ def _motion(fixed: Pixels, moved: Pixels) -> Floats:
     return warp if after > max(before, _LEAST_AGREEMENT) else STILL
 
 
-def _rough_motion(fixed: Pixels, moved: Pixels) -> Floats:
+def _rough_motion(fixed: Array, moved: Array) -> Array:
     """Shift, turn and scale from matching ORB features, however far the camera moved."""
     orb = cv2.ORB.create(2000, nlevels=3, fastThreshold=7)
     (starts, first), (ends, second) = (orb.detectAndCompute(each, None) for each in (fixed, moved))
@@ -130,10 +130,10 @@ def _rough_motion(fixed: Pixels, moved: Pixels) -> Floats:
     return STILL if similarity is None else similarity
 
 
-def _track(here: Pixels, moved: Pixels, corners: Floats, guess: Floats) -> tuple[Floats, Floats]:
+def _track(here: Array, moved: Array, corners: Array, guess: Array) -> tuple[Array, Array]:
     """The corners that can be followed there and back (Lucas-Kanade), and where they went."""
 
-    def follow(source: Pixels, target: Pixels, points: Floats) -> tuple[Floats, Pixels]:
+    def follow(source: Array, target: Array, points: Array) -> tuple[Array, Array]:
         ends, found, _ = cv2.calcOpticalFlowPyrLK(
             source, target, points, points.copy(), winSize=_TRACKING_WINDOW, maxLevel=2
         )
@@ -148,14 +148,14 @@ def _track(here: Pixels, moved: Pixels, corners: Floats, guess: Floats) -> tuple
     return corners[kept], ends[kept]
 
 
-def _texture(grey: Pixels) -> Pixels:
+def _texture(grey: Array) -> Array:
     """Local contrast alone, since tracking reads any change in brightness as movement."""
     fine = detail(grey)
     spread = np.sqrt(cv2.GaussianBlur(fine * fine, (25, 25), 5) + 4)
     return (128 + 45 * fine / spread).clip(0, 255).round().astype(np.uint8)
 
 
-def _fit(starts: Floats, ends: Floats, image_area: int) -> Floats | None:
+def _fit(starts: Array, ends: Array, image_area: int) -> Array | None:
     """A homography where the points are spread widely enough to fix one, else a similarity."""
     similarity = _similarity(starts, ends, 2 * _TRACK_TOLERANCE)
     if similarity is None:
@@ -178,7 +178,7 @@ def _fit(starts: Floats, ends: Floats, image_area: int) -> Floats | None:
     return warp
 
 
-def _similarity(starts: Floats, ends: Floats, tolerance: float) -> Floats | None:
+def _similarity(starts: Array, ends: Array, tolerance: float) -> Array | None:
     """Shift, turn and scale, or None unless enough points agree on a plausible one."""
     if len(starts) < _FEWEST_POINTS:
         return None
@@ -188,24 +188,22 @@ def _similarity(starts: Floats, ends: Floats, tolerance: float) -> Floats | None
     return np.vstack([matrix, [0, 0, 1]]) if 0.8 < np.hypot(*matrix[0, :2]) < 1.25 else None
 
 
-def _project(warp: Floats, points: Floats) -> Floats:
+def _project(warp: Array, points: Array) -> Array:
     return cv2.perspectiveTransform(points[None], warp)[0]
 
 
-def _misses(warp: Floats, starts: Floats, ends: Floats) -> Floats:
+def _misses(warp: Array, starts: Array, ends: Array) -> Array:
     """How far the warp takes each start from its end."""
     return np.linalg.norm(_project(warp, starts) - ends, axis=1)
 
 
-def _area(points: Floats) -> float:
+def _area(points: Array) -> float:
     return cv2.contourArea(cv2.convexHull(points)) if len(points) > 2 else 0.0
 
 
-def equalised(first: Pixels, second: Pixels, white: float) -> list[Pixels]:
+def equalised(first: Array, second: Array, white: float) -> list[Array]:
     """Grey versions with one histogram, flat wherever either frame is black or clipped."""
-    greys: list[Pixels] = [
-        cv2.transform(codes, np.full((1, 3), 1 / 3)) for codes in (first, second)
-    ]
+    greys: list[Array] = [cv2.transform(codes, np.full((1, 3), 1 / 3)) for codes in (first, second)]
     tones = [np.quantile(LEVELS.take(grey[::3, ::3]), _QUANTILES) / white for grey in greys]
     shared = (np.minimum(*tones) > 0.02) & (np.maximum(*tones) < 0.98)
     if shared.sum() < 2:
@@ -217,18 +215,18 @@ def equalised(first: Pixels, second: Pixels, white: float) -> list[Pixels]:
     ]
 
 
-def detail(grey: Pixels) -> Floats:
+def detail(grey: Array) -> Array:
     """The image without its noise and its broad shading."""
     plane = grey.astype(np.float32)
     return cv2.GaussianBlur(plane, (0, 0), 0.8) - cv2.GaussianBlur(plane, (25, 25), 5)
 
 
-def agreement(first: Floats, second: Floats) -> float:
+def agreement(first: Array, second: Array) -> float:
     """The correlation of two images' detail."""
     return float(np.vdot(first, second) / max(cv2.norm(first) * cv2.norm(second), 1e-9))
 
 
-def _shrunk(image: Pixels) -> Pixels:
+def _shrunk(image: Array) -> Array:
     scale = min(_SIDE / max(image.shape[:2]), 1)
     size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
@@ -255,10 +253,10 @@ def show_one_view(first: View, second: View, white: float) -> bool:
     return bool(spread < _FLAT or np.median(misses) < _LIKE_LAYOUT * spread)
 
 
-def _block_correlations(greys: list[Pixels], seen: Pixels) -> Floats:
+def _block_correlations(greys: list[Array], seen: Array) -> Array:
     """For each block with texture in both. A lone edge is none: any two horizons look alike."""
 
-    def mean(plane: Floats) -> Floats:
+    def mean(plane: Array) -> Array:
         return cv2.blur(plane, (_BLOCK, _BLOCK))[_BLOCK // 2 :: _BLOCK, _BLOCK // 2 :: _BLOCK]
 
     smooth = [cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1.5) for grey in greys]

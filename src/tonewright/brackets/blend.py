@@ -11,7 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes, smoothstep
+from tonewright.arrays import Array, Planes, smoothstep
 from tonewright.brackets.alignment import warped_rows
 from tonewright.brackets.deghosting import Masks
 from tonewright.brackets.frame import Frame, highest, lowest, middle, unclipped, without_black
@@ -30,11 +30,11 @@ _TINY = 1e-20
 
 def blend(
     frames: Sequence[Frame],
-    warps: Sequence[Floats],
+    warps: Sequence[Array],
     masks: Masks,
     calibration: Calibration,
-    black: Floats,
-) -> Floats:
+    black: Array,
+) -> Array:
     """The radiance at full size, in the reference frame's unit. `frames` are darkest first."""
     height, width = frames[0].codes.shape[:2]
     radiance = np.empty((height, width, 3), np.float32)
@@ -66,9 +66,9 @@ def _weigh(
     light: Planes,
     roles: Planes,
     fill: Planes,
-    white: Floats,
-    exposure: Floats,
-) -> tuple[Planes, Floats, Floats, Floats]:
+    white: Array,
+    exposure: Array,
+) -> tuple[Planes, Array, Array, Array]:
     """A frame's light, its weight, its highest level, and the share of the pixel still missing.
 
     That share is what the leading frame clipped and no shorter one has yet shown.
@@ -108,7 +108,7 @@ def _add_colour(colour: Planes, sums: Planes, linear: bool, *sample: Any) -> Pla
     return [total + weight * plane for total, plane in zip(colour, [*light, 1], strict=True)]
 
 
-def _brightness(light: Planes) -> Floats:
+def _brightness(light: Planes) -> Array:
     """Unlike luminance, this is never near zero for a vivid or wide-gamut colour."""
     return np.abs(light[0]) + 2 * np.abs(light[1]) + np.abs(light[2])
 
@@ -121,7 +121,7 @@ def _mean(colour: Planes, sums: Planes, linear: bool) -> Planes:
     return [plane * gain for plane in colour[:3]]
 
 
-def _enlarged(small: Pixels, rows: slice, height: int, width: int) -> Pixels:
+def _enlarged(small: Array, rows: slice, height: int, width: int) -> Array:
     """Some rows of a preview-size map at full size, or one row if they are all alike."""
     down, across = small.shape[0] / height, small.shape[1] / width
     top = max(int(rows.start * down) - 1, 0)

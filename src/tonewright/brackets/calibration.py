@@ -17,7 +17,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, smoothstep
+from tonewright.arrays import Array, smoothstep
 from tonewright.brackets.frame import (
     LEVELS,
     LIGHT,
@@ -87,22 +87,22 @@ _SAMPLES_ACROSS = 256
 class _Matches:
     """Matching levels of two frames, as fractions of white. Empty if they share none."""
 
-    darker: Floats
-    brighter: Floats
-    samples: Floats
+    darker: Array
+    brighter: Array
+    samples: Array
     """How many values stand behind each match."""
 
     @property
-    def weights(self) -> Floats:
+    def weights(self) -> Array:
         """One over each match's expected error, which grows toward black, white and rare tones."""
         error = 0.01 + 0.002 / self.darker + 0.001 / (1 - self.brighter)
         return np.sqrt(self.samples / (self.samples + 50)) / error
 
-    def steps(self, to_light: Callable[[Floats], Floats], white: float) -> Floats:
+    def steps(self, to_light: Callable[[Array], Array], white: float) -> Array:
         """The log exposure ratio that each match would mean under this response."""
         return np.log(to_light(self.brighter * white) / to_light(self.darker * white))
 
-    def mean(self, values: Floats) -> float:
+    def mean(self, values: Array) -> float:
         """The weighted mean of a value for each match."""
         return float(np.average(values, weights=self.weights**2))
 
@@ -150,7 +150,7 @@ def _stated_exposures(
     reference: int,
     white: float,
     stops: float | None,
-) -> tuple[Floats | None, bool]:
+) -> tuple[Array | None, bool]:
     """The log exposures that `stops` or else EXIF gives, and whether they are in EXIF's unit."""
     if stops is not None:
         anchor = frames[reference].exposure
@@ -164,7 +164,7 @@ def _stated_exposures(
     return None, False
 
 
-def _is_plausible(logs: Floats, matches: Sequence[_Matches], white: float) -> bool:
+def _is_plausible(logs: Array, matches: Sequence[_Matches], white: float) -> bool:
     """Whether some camera's tone curve could turn these log exposures into these frames."""
     for step, pair in zip(np.diff(logs), matches, strict=True):
         if pair.samples.size:
@@ -175,16 +175,16 @@ def _is_plausible(logs: Floats, matches: Sequence[_Matches], white: float) -> bo
 
 
 def _solve(
-    matches: Sequence[_Matches], recorded: Floats | None, white: float, *, linear: bool
-) -> tuple[Floats, Floats]:
+    matches: Sequence[_Matches], recorded: Array | None, white: float, *, linear: bool
+) -> tuple[Array, Array]:
     """The correction at each knot, and each frame's log exposure."""
     unknowns = np.eye(_KNOTS + len(matches) + 1)
     knots, exposures = unknowns[:_KNOTS], unknowns[_KNOTS:]
 
-    def curve(level: Floats) -> Floats:
+    def curve(level: Array) -> Array:
         return np.maximum(1 - np.abs(_knot_position(level)[:, None] - np.arange(_KNOTS)), 0) @ knots
 
-    def expect(rows: Floats, values: Floats | float, weight: Floats | float) -> Floats:
+    def expect(rows: Array, values: Array | float, weight: Array | float) -> Array:
         equations = np.column_stack([rows, np.broadcast_to(values, len(rows))])
         return equations * np.reshape(weight, (-1, 1))
 
@@ -216,10 +216,10 @@ def _solve(
     return solution[:_KNOTS], solution[_KNOTS:]
 
 
-def _knot_position(level: Floats) -> Floats:
+def _knot_position(level: Array) -> Array:
     """Where a level lies among the knots, which crowd toward the toe and the shoulder."""
 
-    def spread(each: Floats | float) -> Floats:
+    def spread(each: Array | float) -> Array:
         return np.log((each + 0.05) / (1.05 - each))
 
     share = (spread(level.clip(_LOWEST, _HIGHEST)) - spread(_LOWEST)) / (
@@ -228,7 +228,7 @@ def _knot_position(level: Floats) -> Floats:
     return share * (_KNOTS - 1)
 
 
-def _steps_under_a_standard_curve(matches: Sequence[_Matches], white: float) -> Floats | None:
+def _steps_under_a_standard_curve(matches: Sequence[_Matches], white: float) -> Array | None:
     """The log ratio of each pair of exposures, or None unless a well-known curve fits them all."""
     if np.ptp(np.concatenate([[pair.darker, pair.brighter] for pair in matches], 1)) < _LEAST_RANGE:
         return None
@@ -245,7 +245,7 @@ def _steps_under_a_standard_curve(matches: Sequence[_Matches], white: float) -> 
     return steps if misfit < _STANDARD_MISFIT else None
 
 
-def _nearest_camera_steps(steps: Floats) -> Floats:
+def _nearest_camera_steps(steps: Array) -> Array:
     """The steps, drawn toward those on a camera's dial. Between two, they hardly move."""
     stops = float(np.median(steps) / np.log(2))
     if stops < min(_DIAL_STEPS) / 2:
@@ -258,7 +258,7 @@ def _nearest_camera_steps(steps: Floats) -> Floats:
     return steps * np.average(powers, weights=chances)
 
 
-def _with_contrast(amount: float) -> Callable[[Floats], Floats]:
+def _with_contrast(amount: float) -> Callable[[Array], Array]:
     """Undoes sRGB under an editor's contrast curve, which keeps black, white and the middle."""
     plain = np.linspace(0, 1, 1025)
     steeper = plain + amount * (smoothstep(plain, 0, 1) - plain)
@@ -293,7 +293,7 @@ def _match_levels(darker: View, brighter: View, white: float) -> _Matches:
     return _Matches(low[known], high[known], samples[known])
 
 
-def _is_smooth(first: Floats, second: Floats) -> Floats:
+def _is_smooth(first: Array, second: Array) -> Array:
     """The flatter half of each tone's pixels. At an edge, a pixel is a mix of unlike matches."""
     grey = cv2.transform(first + second, np.full((1, 3), 1 / 3))
     roughness = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
@@ -304,7 +304,7 @@ def _is_smooth(first: Floats, second: Floats) -> Floats:
     return roughness <= typical[bins] + 1e-6
 
 
-def _is_steady(first: Floats, second: Floats) -> Floats:
+def _is_steady(first: Array, second: Array) -> Array:
     """False for values far from the usual relation between the frames: something moved there."""
     bins = (second * _BINS).astype(int).clip(0)
     groups = [bins == each for each in np.unique(bins)]
@@ -313,7 +313,7 @@ def _is_steady(first: Floats, second: Floats) -> Floats:
     return misses <= 5 * np.median(misses) + 0.02 * first + 0.005
 
 
-def _still_pixels(darker: Floats, brighter: Floats, judged: Pixels) -> Pixels:
+def _still_pixels(darker: Array, brighter: Array, judged: Array) -> Array:
     """A mask of what two frames show alike, found before their response is known.
 
     Still pixels lie along one smooth, rising curve from the brighter frame's levels to the
@@ -340,7 +340,7 @@ def _still_pixels(darker: Floats, brighter: Floats, judged: Pixels) -> Pixels:
     return still.repeat(step, axis=0).repeat(step, axis=1)[:height, :width]
 
 
-def _is_off_the_curve(darker: Floats, brighter: Floats) -> Pixels:
+def _is_off_the_curve(darker: Array, brighter: Array) -> Array:
     """Which pairs of levels miss the curve that most pairs lie on."""
     ratio = np.log((darker + _TOE) / (brighter + _TOE))
     curve = _best_curve(brighter, ratio)
@@ -350,7 +350,7 @@ def _is_off_the_curve(darker: Floats, brighter: Floats) -> Pixels:
     return misses > np.interp(brighter, _PATH_LEVELS, allowed)
 
 
-def _best_curve(level: Floats, ratio: Floats) -> Floats:
+def _best_curve(level: Array, ratio: Array) -> Array:
     """The ratio at each of `_PATH_LEVELS`, along the best path through the votes (Viterbi)."""
     columns = (level * len(_PATH_LEVELS)).astype(int).clip(0, len(_PATH_LEVELS) - 1)
     rows = ((ratio - _RATIOS[0]) / _RATIO_STEP + 0.5).astype(int).clip(0, len(_RATIOS) - 1)

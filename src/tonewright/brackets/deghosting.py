@@ -11,7 +11,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.brackets.frame import FADE_START, View, highest_channel, levels, middle
 from tonewright.brackets.movement import FrameLight, choose_leaders, moved_between
 from tonewright.brackets.response import Calibration
@@ -32,10 +32,10 @@ _ENOUGH_WEIGHT = 0.15
 
 @dataclass(frozen=True, eq=False)
 class Masks:
-    roles: list[Pixels]
+    roles: list[Array]
     """For each frame, four planes from 0 to 255: where it leads; where it is trusted; where it may
     stand in for a longer frame that clipped; and where no shorter frame can stand in for it."""
-    fill: Floats
+    fill: Array
     """A guess at the highlights that no frame shows, from those around them, with its alpha."""
 
 
@@ -78,7 +78,7 @@ class _Comparison:
             self.leaders[where] = index
             self.leading.take(self._light(index), where)
 
-    def reject_in_longer_frames(self) -> tuple[dict[int, Pixels], dict[int, Pixels]]:
+    def reject_in_longer_frames(self) -> tuple[dict[int, Array], dict[int, Array]]:
         """From the reference up: where each frame is rejected, and where it should have clipped."""
         views, leaders, strength = self.views, self.leaders, self.strength
         rejected, should_clip, guide = {}, {}, self.leading.copy()
@@ -100,7 +100,7 @@ class _Comparison:
             guide.take(frame, exposed & (leaders <= index) & ~_dilated(rejected[index], _MARGIN))
         return rejected, should_clip
 
-    def reject_in_shorter_frames(self) -> tuple[dict[int, Pixels], FrameLight]:
+    def reject_in_shorter_frames(self) -> tuple[dict[int, Array], FrameLight]:
         """Below the reference: where each frame is rejected, and the guide with the highlights."""
         rejected, guide = {}, self.leading.copy()
         for index in reversed(range(self.reference)):
@@ -119,7 +119,7 @@ class _Comparison:
     def _light(self, index: int) -> FrameLight:
         return FrameLight.of(self.views[index], index, self.calibration)
 
-    def _unlike_the_guide(self, index: int, frame: FrameLight, guide: FrameLight) -> Pixels:
+    def _unlike_the_guide(self, index: int, frame: FrameLight, guide: FrameLight) -> Array:
         """Where a frame that does not lead saw nothing, or shows something that moved."""
         follows = self.leaders != index
         missed = _not_seen(self.views[index], self.views[self.reference]) & follows
@@ -128,8 +128,8 @@ class _Comparison:
         return missed | (_closed(moved_between(guide, frame, self.strength)) & follows)
 
     def _bright_parts(
-        self, things: Pixels, index: int, frame: FrameLight, guide: FrameLight
-    ) -> Pixels:
+        self, things: Array, index: int, frame: FrameLight, guide: FrameLight
+    ) -> Array:
         """The parts of `things` that pass for the clipped background, but not to a third frame."""
         other = abs(index - 1)
         if other >= self.reference or not (things & guide.clipped).any():
@@ -142,7 +142,7 @@ class _Comparison:
         return unlike & near & guide.clipped & (self.leaders != index)
 
 
-def _not_seen(view: View, reference: View) -> Pixels:
+def _not_seen(view: View, reference: View) -> Array:
     """Where a frame has no picture. Its repeated edge serves only where the reference is black."""
     if view.covered.all():
         return ~view.covered
@@ -150,7 +150,7 @@ def _not_seen(view: View, reference: View) -> Pixels:
     return view.blank | (~view.covered & (is_lit | reference.blank))
 
 
-def _thin_parts(things: Pixels, leader: FrameLight, shorter: FrameLight) -> Pixels:
+def _thin_parts(things: Array, leader: FrameLight, shorter: FrameLight) -> Array:
     """The parts of `things` that are too thin or pale to be found, but clip in one frame only."""
     if not things.any():
         return things
@@ -164,8 +164,8 @@ def _thin_parts(things: Pixels, leader: FrameLight, shorter: FrameLight) -> Pixe
 
 
 def _roles(
-    leaders: Pixels, rejected: dict[int, Pixels], should_clip: dict[int, Pixels]
-) -> list[Pixels]:
+    leaders: Array, rejected: dict[int, Array], should_clip: dict[int, Array]
+) -> list[Array]:
     """Soften the masks into the four planes of `Masks.roles`."""
     roles, unmet = [], np.full(leaders.shape, 255, np.uint8)
     for index in range(len(rejected)):
@@ -182,7 +182,7 @@ def _roles(
     return roles
 
 
-def _leaders_of_borders(views: Sequence[View], reference: int) -> Iterator[tuple[int, Pixels]]:
+def _leaders_of_borders(views: Sequence[View], reference: int) -> Iterator[tuple[int, Array]]:
     """The frames that lead on the reference's blank border, nearest first, each with its mask."""
     # A lead is softened, and must not reach the blank even so.
     wanted = _dilated(views[reference].blank, _MARGIN)
@@ -197,7 +197,7 @@ def _leaders_of_borders(views: Sequence[View], reference: int) -> Iterator[tuple
             wanted &= ~shown
 
 
-def _fill_in(radiance: Floats, burnt: Pixels, hidden: Pixels) -> Floats:
+def _fill_in(radiance: Array, burnt: Array, hidden: Array) -> Array:
     """Guess the `hidden` parts of each burnt-out highlight from its other parts, as RGBA."""
     # A highlight's rim is darker than the rest, and a thin streak is more likely a sunlit thing.
     inner = ~_dilated(~burnt, 1)
@@ -214,7 +214,7 @@ def _fill_in(radiance: Floats, burnt: Pixels, hidden: Pixels) -> Floats:
     return fill
 
 
-def _push_pull(weighted: Floats) -> Floats:
+def _push_pull(weighted: Array) -> Array:
     """Fill gaps from ever coarser copies (push-pull). The last plane holds the weights."""
     height, width = weighted.shape[:2]
     if max(height, width) == 1:
@@ -224,30 +224,30 @@ def _push_pull(weighted: Floats) -> Floats:
     return boosted + (1 - boosted[..., 3:]) * coarse
 
 
-def _patches_touching(mask: Pixels, seeds: Pixels) -> Pixels:
+def _patches_touching(mask: Array, seeds: Array) -> Array:
     """The patches of `mask` that touch `seeds`."""
     count, patches = cv2.connectedComponents(mask.view(np.uint8))
     touched = np.bincount(patches[mask & _dilated(seeds, 1)], minlength=count) > 0
     return touched.take(np.asarray(patches, np.int32))
 
 
-def _disc(radius: int) -> Pixels:
+def _disc(radius: int) -> Array:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
 
 
-def _dilated(mask: Pixels, radius: int) -> Pixels:
+def _dilated(mask: Array, radius: int) -> Array:
     return cv2.dilate(mask.view(np.uint8), _disc(radius)).view(bool)
 
 
-def _closed(mask: Pixels) -> Pixels:
+def _closed(mask: Array) -> Array:
     """The mask with the gaps inside a thing filled."""
     disc = _disc(round(max(mask.shape) * _WIDEST_GAP / 2))
     return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, disc).view(bool)
 
 
-def _times(first: Pixels, second: Pixels) -> Pixels:
+def _times(first: Array, second: Array) -> Array:
     return cv2.multiply(first, second, scale=1 / 255)
 
 
-def _feathered(mask: Pixels, side: int) -> Pixels:
+def _feathered(mask: Array, side: int) -> Array:
     return cv2.blur(mask * np.uint8(255), (side, side))

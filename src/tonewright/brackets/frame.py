@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes, smoothstep
+from tonewright.arrays import Array, Planes, smoothstep
 from tonewright.errors import InputError
 from tonewright.image.kernels.loop import run
 from tonewright.image.rgb import srgb_to_linear
@@ -52,11 +52,11 @@ _STRIDE, _FEWEST_COLUMNS = 4, 4
 @dataclass(frozen=True, eq=False)
 class Frame:
     name: str
-    codes: Pixels | ArrayFile
+    codes: Array | ArrayFile
     """HxWx3 uint16, to be looked up in `LEVELS`, `LIGHT` or a table like them."""
-    preview: Pixels
+    preview: Array
     """The same, small enough for measuring."""
-    opaque: Pixels
+    opaque: Array
     """1 where the preview holds a picture, else 0."""
     lowest: int
     """The lowest code, or that of black if none is lower."""
@@ -74,7 +74,7 @@ class Frame:
         name: str,
         exposure: float | None = None,
         *,
-        alpha: Floats | None = None,
+        alpha: Array | None = None,
         linear: bool = False,
     ) -> "Frame":
         """A frame from the linear light that a reader gives."""
@@ -115,15 +115,15 @@ class Frame:
 class View:
     """A frame's preview as seen from the reference frame's position."""
 
-    codes: Pixels
-    covered: Pixels
+    codes: Array
+    covered: Array
     """False where the frame did not see this part of the scene."""
-    blank: Pixels
+    blank: Array
     """True where it did not, and the codes are padding or transparent, not its repeated edge."""
 
 
 def _to_codes(light: Planes) -> Planes:
-    def code(plane: Floats) -> Floats:
+    def code(plane: Array) -> Array:
         size = np.abs(plane)
         power = 1.055 * np.exp(np.log(np.maximum(size, 1e-3)) * (1 / 2.4)) - 0.055
         level = np.where(size > 0.0031308, power, size * 12.92)
@@ -133,29 +133,29 @@ def _to_codes(light: Planes) -> Planes:
     return [code(plane) for plane in light]
 
 
-def highest_channel(image: Pixels) -> Pixels:
+def highest_channel(image: Array) -> Array:
     return highest([image[..., channel] for channel in range(3)])
 
 
-def highest(planes: Planes) -> Floats:
+def highest(planes: Planes) -> Array:
     return np.maximum(np.maximum(planes[0], planes[1]), planes[2])
 
 
-def lowest(planes: Planes) -> Floats:
+def lowest(planes: Planes) -> Array:
     return np.minimum(np.minimum(planes[0], planes[1]), planes[2])
 
 
-def middle(planes: Planes) -> Floats:
+def middle(planes: Planes) -> Array:
     low, high = np.minimum(planes[0], planes[1]), np.maximum(planes[0], planes[1])
     return np.maximum(low, np.minimum(high, planes[2]))
 
 
-def levels(codes: Pixels) -> Floats:
+def levels(codes: Array) -> Array:
     """As `LEVELS[codes]`, in float32."""
     return (codes.astype(np.float32) - ZERO_CODE) / CODES_PER_UNIT
 
 
-def grey_levels(codes: Pixels) -> Floats:
+def grey_levels(codes: Array) -> Array:
     return levels(cv2.transform(codes, np.full((1, 3), 1 / 3)))
 
 
@@ -170,12 +170,12 @@ def clipping_level(longest: Frame) -> float:
     return top if piles_up or top > 1 else 1.0
 
 
-def unclipped(level: Floats) -> Floats:
+def unclipped(level: Array) -> Array:
     """1 for a fraction of white that can be believed, fading to 0 just under white."""
     return smoothstep(level, _FADE_END, FADE_START)
 
 
-def black_level(darkest: Frame, brighter: Frame) -> Floats:
+def black_level(darkest: Frame, brighter: Frame) -> Array:
     """Each channel's level for no light, as raised by film's fog, video's range or a matte style.
 
     It is the level that a longer exposure would leave unchanged.
@@ -193,7 +193,7 @@ def black_level(darkest: Frame, brighter: Frame) -> Floats:
     return black if black.min() > _LOWEST_BLACK and black.mean() < _HIGHEST_BLACK else np.zeros(3)
 
 
-def without_black(codes: Pixels, black: Floats) -> Pixels:
+def without_black(codes: Array, black: Array) -> Array:
     """The codes stretched so that `black` becomes 0 and white stays."""
     if not black.any():
         return codes
@@ -202,12 +202,12 @@ def without_black(codes: Pixels, black: Floats) -> Pixels:
     return np.maximum(cv2.transform(codes, np.column_stack([np.diag(gain), offset])), ZERO_CODE)
 
 
-def sampling_step(image: Pixels, across: int) -> int:
+def sampling_step(image: Array, across: int) -> int:
     """The step that leaves about the pixels of a square with this side."""
     return 1 + int((image.shape[0] * image.shape[1]) ** 0.5) // across
 
 
-def without_padding(frame: Frame) -> Pixels:
+def without_padding(frame: Frame) -> Array:
     """`frame.opaque`, less the borders that an earlier alignment filled with black or a marker.
 
     A shift leaves a band along a side, and a turn leaves a wedge that starts in a corner.
@@ -222,7 +222,7 @@ def without_padding(frame: Frame) -> Pixels:
     return opaque
 
 
-def _padding_depths(edge: Floats) -> Pixels:
+def _padding_depths(edge: Array) -> Array:
     """How many rows of each column look like padding, at the top of `edge`'s RGB levels."""
     _, second, top = np.moveaxis(np.sort(edge, axis=2), 2, 0)
     is_marker = (top - second > _MARKER) & (edge.argmax(axis=2) == edge[0].argmax(axis=1))
@@ -236,7 +236,7 @@ def _padding_depths(edge: Floats) -> Pixels:
     return depths * (is_pure & ends & (depths + _SMEAR < len(edge)))
 
 
-def _straight_border(depths: Pixels) -> Floats:
+def _straight_border(depths: Array) -> Array:
     """The rows to leave out in each column, for a straight border that starts in the first."""
     columns, found = np.arange(len(depths)), depths > 0
     ends = np.flatnonzero(found & (found.cumsum() > _MOST * (columns + 1)))

@@ -40,7 +40,7 @@ class Shot:
 
     @property
     def exposure(self) -> float | None:
-        """Proportional to the values that a given light produces."""
+        """Time, aperture and ISO as one number, to which the pixels' values are proportional."""
         if self.seconds is None:
             return None
         return camera_exposure(self.seconds, self.f_number, self.iso)
@@ -132,6 +132,7 @@ def _pauses(shots: Sequence[Shot]) -> list[float]:
 
 
 def _camera_was_reset(before: Shot, after: Shot) -> bool:
+    """Whether the exposure mode or the focal length changed between two shots."""
     lengths = before.focal_length or 0, after.focal_length or 0
     return after.mode != before.mode or not math.isclose(*lengths, rel_tol=0.02)
 

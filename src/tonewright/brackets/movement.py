@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes, smoothstep
+from tonewright.arrays import Array, Planes, smoothstep
 from tonewright.brackets.frame import View, highest, highest_channel, lowest
 from tonewright.brackets.response import Calibration
 from tonewright.image.kernels.loop import run
@@ -51,9 +51,9 @@ _MARGIN, _SURROUNDINGS = (np.ones((side, side), np.uint8) for side in (7, 21))
 class FrameLight:
     """A frame's radiance at preview size, with each pixel's noise floor and clipping ceiling."""
 
-    radiance: Floats
-    floor: Floats
-    ceiling: Floats
+    radiance: Array
+    floor: Array
+    ceiling: Array
 
     @classmethod
     def of(cls, view: View, index: int, calibration: Calibration) -> "FrameLight":
@@ -63,33 +63,33 @@ class FrameLight:
         return cls(calibration.radiance(view.codes, index), *planes)
 
     @property
-    def peak(self) -> Floats:
+    def peak(self) -> Array:
         return highest_channel(self.radiance)
 
     @property
-    def clipped(self) -> Pixels:
+    def clipped(self) -> Array:
         return self.peak >= self.ceiling
 
     @property
-    def dim(self) -> Pixels:
+    def dim(self) -> Array:
         """So near the noise that a dark thing and a dark background look alike."""
         return self.peak < _DIM * self.floor
 
     @property
-    def burnt_out(self) -> Pixels:
+    def burnt_out(self) -> Array:
         """Clipped, or nearly, in every channel."""
         return self.clipped & (lowest(cv2.split(self.radiance)) > _NEAR_WHITE[0] * self.ceiling)
 
     def copy(self) -> "FrameLight":
         return FrameLight(*(plane.copy() for plane in vars(self).values()))
 
-    def take(self, other: "FrameLight", where: Pixels) -> None:
+    def take(self, other: "FrameLight", where: Array) -> None:
         """Replace the masked pixels by those of `other`."""
         for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             cv2.copyTo(theirs, where.view(np.uint8), mine)
 
 
-def moved_between(first: FrameLight, second: FrameLight, strength: float) -> Pixels:
+def moved_between(first: FrameLight, second: FrameLight, strength: float) -> Array:
     """A mask of the things that moved. At a `strength` of 2, differences half as large count."""
     ceiling, floor = (
         np.minimum(first.ceiling, second.ceiling),
@@ -118,7 +118,7 @@ def moved_between(first: FrameLight, second: FrameLight, strength: float) -> Pix
     return things | _outlined_patches(certain, outline > clear, certain)
 
 
-def _outlined_patches(mask: Pixels, outlined: Pixels, certain: Pixels) -> Pixels:
+def _outlined_patches(mask: Array, outlined: Array, certain: Array) -> Array:
     """The patches of `mask` that hold a few `certain` pixels, and whose rim is `outlined`."""
     count, patches = cv2.connectedComponents(mask.view(np.uint8))
     rim = mask & ~cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
@@ -130,22 +130,22 @@ def _outlined_patches(mask: Pixels, outlined: Pixels, certain: Pixels) -> Pixels
     return is_thing.take(np.asarray(patches, np.int32))
 
 
-def _empty_planes(like: Floats, count: int) -> Floats:
+def _empty_planes(like: Array, count: int) -> Array:
     return np.empty((*like.shape, count), np.float32)
 
 
-def _clamp(radiance: Planes, floor: Floats, ceiling: Floats) -> Planes:
+def _clamp(radiance: Planes, floor: Array, ceiling: Array) -> Planes:
     """The channels and their highest, within the range that both frames can show."""
     held = [np.minimum(np.maximum(plane, floor), ceiling) for plane in radiance]
     return [*held, highest(held)]
 
 
-def _shared_edges(one: Floats, other: Floats, width: int) -> Floats:
+def _shared_edges(one: Array, other: Array, width: int) -> Array:
     """The step of the edges that both images have."""
     return np.minimum(_edge_steps(one, width), _edge_steps(other, width))
 
 
-def _edge_steps(image: Floats, width: int) -> Floats:
+def _edge_steps(image: Array, width: int) -> Array:
     """The range of a square around each pixel, in the channel where it is largest."""
     steps = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((width, width), np.uint8))
     return highest_channel(steps)
@@ -154,10 +154,10 @@ def _edge_steps(image: Floats, width: int) -> Floats:
 def _difference(
     one: Planes,
     other: Planes,
-    shared_edges: Floats,
-    new_edges: Floats,
-    floor: Floats,
-    ceiling: Floats,
+    shared_edges: Array,
+    new_edges: Array,
+    floor: Array,
+    ceiling: Array,
 ) -> Planes:
     """The difference, its unexplained part and its outline, as shares of the light; and the light,
     in stops over the floor."""
@@ -175,7 +175,7 @@ def _difference(
     return [difference, difference - explained, outline, np.log(1 + peak / floor) * (1 / np.log(2))]
 
 
-def _usual_difference(difference: Floats, stops: Floats, unclipped: Pixels) -> Floats:
+def _usual_difference(difference: Array, stops: Array, unclipped: Array) -> Array:
     """The median difference among pixels of like brightness."""
     bins = (2 * stops).astype(np.uint8)
     grid = np.s_[::3, ::3]
@@ -189,7 +189,7 @@ def _usual_difference(difference: Floats, stops: Floats, unclipped: Pixels) -> F
 
 def choose_leaders(
     light: Callable[[int], FrameLight], views: Sequence[View], reference: int, strength: float
-) -> tuple[Pixels, FrameLight]:
+) -> tuple[Array, FrameLight]:
     """For each pixel, the index of the frame whose moment it shows, and what those frames show.
 
     That is the reference, but for a moving thing that it burnt out or left black. Such a thing is
@@ -231,10 +231,10 @@ def _better_in(
     frame: FrameLight,
     guide: FrameLight,
     third: FrameLight,
-    within: Pixels,
+    within: Array,
     strength: float,
     shorter: bool,
-) -> Pixels:
+) -> Array:
     """A mask of both places of each thing that is out of range in `guide`, but not in `frame`."""
     here, there, behind = guide.peak, frame.peak, third.peak
     if shorter:
@@ -243,7 +243,7 @@ def _better_in(
         lost, would_be_lost = (each < _BLACK_SHARE * guide.floor for each in (here, there))
     within = within & (behind < third.ceiling) & (behind > third.floor)
 
-    def is_background(peak: Pixels) -> Pixels:
+    def is_background(peak: Array) -> Array:
         return within & (peak < _SAME_LIGHT * behind) & (behind < _SAME_LIGHT * peak)
 
     left = lost & ~would_be_lost & is_background(there)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes, smoothstep
+from tonewright.arrays import Array, Planes, smoothstep
 from tonewright.brackets.frame import (
     CODES_PER_UNIT,
     LIGHT,
@@ -55,9 +55,9 @@ _FEWEST_GREY_PIXELS = 100
 class Calibration:
     """The camera's response and the exposures of one bracket."""
 
-    light: Floats
+    light: Array
     """The light behind each code, in a frame whose exposure is 1."""
-    exposures: Floats
+    exposures: Array
     """Nx3: each frame's in each channel, relative to the reference frame's."""
     white: float
     """The level at which the frames clip."""
@@ -70,11 +70,11 @@ class Calibration:
     hue_held: float = 1.0
     """From 0 for a curve on each channel, to 1 for a camera that keeps hue in its curve's toe."""
 
-    def light_at(self, share: float | Floats) -> Floats:
+    def light_at(self, share: float | Array) -> Array:
         """The light behind a fraction of the white level, in a frame whose exposure is 1."""
         return self.light[np.round(share * self.white * CODES_PER_UNIT + ZERO_CODE).astype(int)]
 
-    def radiance(self, codes: Pixels, index: int) -> Floats:
+    def radiance(self, codes: Array, index: int) -> Array:
         """The light behind the codes of the frame at `index`, in the reference frame's unit."""
         out, gains = np.empty(codes.shape, np.float32), 1 / self.exposures[None, None, index]
         if self.linear:
@@ -82,16 +82,16 @@ class Calibration:
         return run(_undo_curve, out, codes, self.light, gains, LIGHT, self.white, self.hue_held)
 
 
-def share_of_white(code: Floats, white: Floats) -> Floats:
+def share_of_white(code: Array, white: Array) -> Array:
     return (code - ZERO_CODE) / (white * CODES_PER_UNIT)
 
 
-def _scaled_light(codes: Planes, light: Floats, gains: Planes) -> Planes:
+def _scaled_light(codes: Planes, light: Array, gains: Planes) -> Planes:
     return [light.take(code) * gain for code, gain in zip(codes, gains, strict=True)]
 
 
 def _undo_curve(
-    codes: Planes, light: Floats, gains: Planes, plain: Floats, white: Floats, held: Floats
+    codes: Planes, light: Array, gains: Planes, plain: Array, white: Array, held: Array
 ) -> Planes:
     """Undo the curve in each channel, then turn the colour back to the hue that the frame shows.
 
@@ -125,7 +125,7 @@ def fit_hue_held(calibration: Calibration, views: Sequence[View]) -> Calibration
     return replace(calibration, hue_held=float(_HELD_SHARES[best]))
 
 
-def _hue_differences(calibration: Calibration, darker: View, brighter: View) -> Floats:
+def _hue_differences(calibration: Calibration, darker: View, brighter: View) -> Array:
     """For each share, the two frames' differences in hue, summed where the share matters."""
     step = sampling_step(darker.covered, _SAMPLES_ACROSS)
     codes = np.stack([darker.codes[::step, ::step], brighter.codes[::step, ::step]])
@@ -135,7 +135,7 @@ def _hue_differences(calibration: Calibration, darker: View, brighter: View) -> 
     if not fit.any():
         return np.zeros_like(_HELD_SHARES)
 
-    def colours(share: float) -> Floats:
+    def colours(share: float) -> Array:
         """Oklab's a and b over its L, as complex numbers."""
         light = replace(calibration, hue_held=share).radiance(codes[:, fit], 0)
         lightness, a, b = _to_oklab([*np.moveaxis(light, 2, 0)])
@@ -162,7 +162,7 @@ def match_white_balance(
     return replace(calibration, exposures=exposures.astype(np.float32))
 
 
-def _balance_drift(calibration: Calibration, darker: View, brighter: View) -> Floats:
+def _balance_drift(calibration: Calibration, darker: View, brighter: View) -> Array:
     """Each channel's log gain over the others', on pixels that are well exposed and nearly grey."""
     codes = np.stack([darker.codes[::3, ::3], brighter.codes[::3, ::3]])
     level = levels(codes) / calibration.white
@@ -181,9 +181,9 @@ def _to_oklab(light: Planes) -> Planes:
     return _product(_TO_OKLAB, [np.exp(np.log(each) * (1 / 3)) for each in cones])
 
 
-def _length(pair: Planes) -> Floats:
+def _length(pair: Planes) -> Array:
     return np.sqrt(pair[0] * pair[0] + pair[1] * pair[1] + 1e-20)
 
 
-def _product(matrix: Floats, planes: Planes) -> list[Floats]:
+def _product(matrix: Array, planes: Planes) -> list[Array]:
     return [a * planes[0] + b * planes[1] + c * planes[2] for a, b, c in matrix.tolist()]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.brackets.alignment import STILL, find_warps, show_one_view, view_of
 from tonewright.brackets.blend import blend
 from tonewright.brackets.calibration import calibrate
@@ -27,7 +27,7 @@ from tonewright.errors import InputError
 
 
 class Merged(NamedTuple):
-    radiance: Floats
+    radiance: Array
     """In the reference frame's unit."""
     reference: Frame
     """The frame whose viewpoint and moment the radiance has."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonewright.arrays import FLOAT_MAX, Pixels
+from tonewright.arrays import FLOAT_MAX, Array
 from tonewright.errors import InputError
 from tonewright.image.development import Geometry
 from tonewright.image.repair import finite
@@ -22,7 +22,7 @@ _RETOUCHING = {
 }
 
 
-def as_array(image: ArrayLike | Scene) -> Pixels:
+def as_array(image: ArrayLike | Scene) -> Array:
     """An array, tensor, Pillow image or scene as HxW, HxWx1, HxWx3 or HxWx4 numbers."""
     try:
         array = np.asarray(_unwrapped(image))
@@ -96,7 +96,7 @@ class Picture(np.ndarray):
         return plain
 
 
-def marked(pixels: Pixels, finish: Finish) -> Pixels:
+def marked(pixels: Array, finish: Finish) -> Array:
     """Attach `finish` to the pixels. Integers with the default finish stay a plain array."""
     if pixels.dtype.kind != "f" and finish == Finish():
         return pixels

@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.kernels.loop import run
 from tonewright.image.lens import marked_corrected, profile_of
 from tonewright.image.resample import bounded, interpolated
@@ -49,13 +49,13 @@ def defringed(scene: SceneT) -> SceneT:
     return marked_corrected(scene, "fringes")
 
 
-def _aligned(rgb: Image, basis: Floats, scales: Floats) -> Image:
+def _aligned(rgb: Image, basis: Array, scales: Array) -> Image:
     """Rescale the sensor's red and blue about the centre. `basis` takes RGB to its channels."""
     height, width = rgb.shape[:2]
     reach, radii = math.hypot(height, width) / 2, np.linspace(0, 1, 20)
     shift = max(np.abs((np.polyval(each, radii) - 1) * radii).max() for each in scales) * reach
 
-    def make(strip: slice) -> Floats:
+    def make(strip: slice) -> Array:
         rows, inner = widened(strip, math.ceil(shift) + 2, height)
         red, green, blue = cv2.split(cv2.transform(bounded(rgb[rows]), basis))
         x, y = _from_centre(rgb, strip)
@@ -70,7 +70,7 @@ def _aligned(rgb: Image, basis: Floats, scales: Floats) -> Image:
     return same_kind(rgb, Rows(rgb.shape, np.dtype(np.float32), make))
 
 
-def _from_centre(rgb: Image, rows: slice) -> tuple[Floats, Floats]:
+def _from_centre(rgb: Image, rows: slice) -> tuple[Array, Array]:
     """A row of every x, and a column of these rows' y."""
     y, x = (np.arange(side, dtype=np.float32) + (1 - side) / 2 for side in rgb.shape[:2])
     return x[None], y[rows, None]
@@ -82,7 +82,7 @@ def _sources(x: Any, y: Any, middle_x: Any, middle_y: Any, top: Any, unit: Any, 
     return [x * scale + middle_x, y * scale + middle_y - top]
 
 
-def measure_fringes(rgb: Image, basis: Floats) -> Floats | None:
+def measure_fringes(rgb: Image, basis: Array) -> Array | None:
     """Measure the picture's fringes, in the form of `Profile.fringes`. None if it has none."""
     height, width = rgb.shape[:2]
     side = _CELL + 2 * _MARGIN
@@ -97,7 +97,7 @@ def measure_fringes(rgb: Image, basis: Floats) -> Floats | None:
     return np.array([(b, 0, 1 + a) for a, b in (red, blue)])
 
 
-def _cells(rgb: Image, rows: slice, basis: Floats) -> Floats:
+def _cells(rgb: Image, rows: slice, basis: Array) -> Array:
     """For each cell of a band, in pixels: its radius, red's shift and its error, and blue's."""
     light = cv2.transform(bounded(rgb[rows]), basis).clip(0, 1e30)
     light = cv2.GaussianBlur(light, (0, 0), _SIGMA)
@@ -106,7 +106,7 @@ def _cells(rgb: Image, rows: slice, basis: Floats) -> Floats:
     radius = np.sqrt(x * x + y * y) + 1e-3
     count = (rgb.shape[1] - 2 * _MARGIN) // _CELL
 
-    def means(plane: Floats) -> Floats:
+    def means(plane: Array) -> Array:
         inner = plane[_MARGIN:-_MARGIN, _MARGIN : _MARGIN + count * _CELL]
         return inner.mean(axis=0).reshape(count, _CELL).mean(axis=1, dtype=np.float64)
 
@@ -122,7 +122,7 @@ def _cells(rgb: Image, rows: slice, basis: Floats) -> Floats:
     return np.array(found)
 
 
-def _fit_shift(radius: Floats, shift: Floats, error: Floats, reach: float) -> Floats:
+def _fit_shift(radius: Array, shift: Array, error: Array, reach: float) -> Array:
     """The a and b of a shift of a r + b r³ half diagonals, or zeros if the cells do not agree."""
     terms, weights = np.stack([radius, radius**3]), error**-2
     for _ in range(_REFITS):

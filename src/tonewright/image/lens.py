@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.resample import Lookup
 from tonewright.image.scene import AnyScene, SceneT
 
@@ -46,14 +46,14 @@ class RawShot:
 class Profile:
     """A lens at one focal length and aperture. Each part is None if it is unknown or corrected."""
 
-    distortion: Floats | None
+    distortion: Array | None
     """At each of `_RADII`, once corrected: how many times further out that place was recorded."""
-    gain: Floats | None
+    gain: Array | None
     """At each of `_RADII`, as recorded: what undoes the vignetting."""
-    fringes: Floats | None
+    fringes: Array | None
     """For red and for blue, a quadratic in the radius: how many times further out than green."""
 
-    def locate(self, x: Floats, y: Floats, shape: tuple[int, ...]) -> Lookup:
+    def locate(self, x: Array, y: Array, shape: tuple[int, ...]) -> Lookup:
         """Where these places of the corrected picture were recorded. Both have this shape."""
         x, y = x - shape[1] / 2, y - shape[0] / 2
         radius = np.sqrt(x * x + y * y) / (math.hypot(*shape[:2]) / 2)
@@ -146,7 +146,7 @@ def _lens(shot: RawShot, camera: Any) -> Any:
     return found[0] if len(best) == 1 else None
 
 
-def _scales(modifier: Any, apply: Any) -> list[Floats]:
+def _scales(modifier: Any, apply: Any) -> list[Array]:
     """For each channel that `apply` moves, its scale at `_RADII`. Empty if not calibrated."""
     middle, row = modifier.width // 2, modifier.height // 2
     reach = math.hypot(middle, row)
@@ -159,14 +159,14 @@ def _scales(modifier: Any, apply: Any) -> list[Floats]:
     return [np.polyval(fit, _RADII) for fit in fits.T]
 
 
-def _zoomed_to_fill(scales: Floats, nearest_edge: float) -> Floats:
+def _zoomed_to_fill(scales: Array, nearest_edge: float) -> Array:
     """The same distortion, zoomed to show all that it can with no empty border."""
     border = _RADII[(nearest_edge <= _RADII) & (_RADII <= 1)]
     zoom = np.min(np.interp(border, np.maximum.accumulate(_RADII * scales), _RADII) / border)
     return zoom * np.interp(zoom * _RADII, _RADII, scales)
 
 
-def _gain(modifier: Any) -> Floats | None:
+def _gain(modifier: Any) -> Array | None:
     """What undoes the vignetting at `_RADII`, or None if it is not calibrated."""
     white = np.ones((modifier.height, modifier.width, 3), np.float32)
     if not modifier.apply_color_modification(white):

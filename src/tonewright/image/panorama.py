@@ -7,7 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.rgb import luminance
 from tonewright.image.rows import Image, columns_of
 from tonewright.image.scene import Scene
@@ -56,7 +56,7 @@ def telling_columns(width: int) -> list[int]:
     return [0, -1, width // 16, -1 - width // 16]
 
 
-def _has_blank_surround(columns: list[Floats]) -> bool:
+def _has_blank_surround(columns: list[Array]) -> bool:
     """Whether the picture narrows toward both edges, within blank corners, as two fisheyes do.
 
     Such edges match and such poles are plain, but only because there is nothing there.
@@ -76,24 +76,24 @@ def _floor(rgb: Image) -> float:
     return 1e-4 * float(_luminance(rgb[middle : middle + 1][0]).mean(dtype=np.float64)) + 1e-30
 
 
-def _profile(line: Floats, floor: float) -> Floats:
+def _profile(line: Array, floor: float) -> Array:
     """The log luminance along a row or column, at a few places."""
     return _shrunk(np.log(_luminance(line).astype(np.float64) + floor))
 
 
-def _shrunk(row: Floats) -> Floats:
+def _shrunk(row: Array) -> Array:
     return cv2.resize(row, (min(_SAMPLES, row.size), 1), interpolation=cv2.INTER_AREA)[0]
 
 
-def _roughness(profile: Floats) -> float:
+def _roughness(profile: Array) -> float:
     return float(np.abs(np.diff(profile)).mean())
 
 
-def _luminance(line: Floats) -> Floats:
+def _luminance(line: Array) -> Array:
     return luminance(np.ascontiguousarray(line[None], np.float32))
 
 
-def perspective_view(panorama: Floats, size: int, yaw: float, pitch: float, fov: float) -> Floats:
+def perspective_view(panorama: Array, size: int, yaw: float, pitch: float, fov: float) -> Array:
     """A pinhole view of an equirectangular image. Angles are in radians; pitch is upward."""
     across = ((np.arange(size, dtype=np.float32) + 0.5) * 2 / size - 1) * math.tan(fov / 2)
     right, down = np.meshgrid(across, across)
@@ -106,12 +106,12 @@ def perspective_view(panorama: Floats, size: int, yaw: float, pitch: float, fov:
     return cv2.remap(panorama, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
 
 
-def with_margin(plane: Floats, margin: int) -> Floats:
+def with_margin(plane: Array, margin: int) -> Array:
     """The plane, continued across its seam by `margin` columns on each side."""
     return np.pad(plane, [(0, 0), (margin, margin)], "wrap")
 
 
-def across_seam(run: Callable[..., Floats], margin: int, *planes: Floats) -> Floats:
+def across_seam(run: Callable[..., Array], margin: int, *planes: Array) -> Array:
     """Run a filter that sees `margin` columns past the seam. With 0, it sees the planes alone."""
     if not margin:
         return run(*planes)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 
 SIDE = 800
 """The long side, in pixels, that the constants here are made for."""
@@ -52,18 +52,18 @@ class Tilt(NamedTuple):
 class _Lines(NamedTuple):
     """Straight edges that are roughly upright. Each is x = `place` + `lean` y."""
 
-    place: Floats
-    lean: Floats
-    middle: Floats
+    place: Array
+    lean: Array
+    middle: Array
     """The y of each one's middle."""
-    length: Floats
-    error: Floats
+    length: Array
+    error: Array
     """How uncertain each lean is."""
     edge_length: float
     """Of all the clear, roughly upright edges, straight or not."""
 
 
-def find_tilt(luminance: Floats) -> Tilt | None:
+def find_tilt(luminance: Array) -> Tilt | None:
     """The camera's tilt, or None if the picture has too few lines to tell."""
     lit = luminance[luminance > 0]
     if min(luminance.shape) < _SMALLEST_SIDE or lit.size == 0:
@@ -75,7 +75,7 @@ def find_tilt(luminance: Floats) -> Tilt | None:
     return _from_verticals(_lines(logs)) or _from_horizon(_lines(logs.T), width)
 
 
-def _lines(logs: Floats) -> _Lines:
+def _lines(logs: Array) -> _Lines:
     """Find the upright lines: follow each edge down, and halve it until it is straight."""
     across, down = (np.abs(cv2.Sobel(logs, -1, *order, scale=1 / 8)) for order in ((1, 0), (0, 1)))
     left, own, right = across[:, :-2], across[:, 1:-1], across[:, 2:]
@@ -88,7 +88,7 @@ def _lines(logs: Floats) -> _Lines:
     diagonal = math.hypot(*logs.shape)
     x = (peaks + (1 - logs.shape[1]) / 2) / diagonal
     y = (rows + (1 - logs.shape[0]) / 2) / diagonal
-    labels: Floats = cv2.connectedComponents(is_edge.astype(np.uint8))[1][is_edge]
+    labels: Array = cv2.connectedComponents(is_edge.astype(np.uint8))[1][is_edge]
     found = []
     for _ in range(_MOST_SPLITS):
         is_long = np.bincount(labels)[labels] >= max(_SHORTEST_LINE * diagonal, 8)
@@ -103,10 +103,10 @@ def _lines(logs: Floats) -> _Lines:
     return _Lines(place, lean, middle, length, error, float((own > _CLEAR_EDGE).sum()) / diagonal)
 
 
-def _fit_lines(x: Floats, y: Floats, labels: Floats) -> tuple[Floats, ...]:
+def _fit_lines(x: Array, y: Array, labels: Array) -> tuple[Array, ...]:
     """For the points of each label: a line's place, lean, middle, length and waviness."""
 
-    def mean(values: Floats) -> Floats:
+    def mean(values: Array) -> Array:
         return np.bincount(labels, values) / np.bincount(labels)
 
     centre, middle = mean(x), mean(y)
@@ -122,7 +122,7 @@ def _from_verticals(lines: _Lines) -> Tilt | None:
     place, lean, error = lines.place, lines.lean, lines.error
     terms, weight = np.stack([np.ones_like(place), place]), lines.length * _LEAN_ERROR / error
 
-    def agreement(fits: Floats, tolerance: Floats | float) -> Floats:
+    def agreement(fits: Array, tolerance: Array | float) -> Array:
         return (1 + ((fits @ terms - lean) / tolerance) ** 2) ** -2
 
     # Each pair of the surest lines proposes a fit.

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes
+from tonewright.arrays import Array, Planes
 from tonewright.image.kernels.loop import Picked, run
 from tonewright.image.rows import Rows
 
@@ -14,7 +14,7 @@ _TILE = 16
 _DITHER_AMPLITUDE = 0.9
 
 
-def _dither_tile() -> Pixels:
+def _dither_tile() -> Array:
     """A low-discrepancy pattern (the R2 sequence): even at every scale, with no visible grid."""
     rows, columns = np.mgrid[:_TILE, : _TILE * 16]
     spread = (0.7548776662 * columns + 0.5698402910 * rows) % 1
@@ -29,7 +29,7 @@ class Quantiser:
         tile = _dither_tile()
         self._dither = tile.take(np.arange(left, left + width) % tile.shape[1], axis=1)
 
-    def __call__(self, planes: Planes, strip: slice) -> Pixels:
+    def __call__(self, planes: Planes, strip: slice) -> Array:
         out = np.empty((*planes[0].shape, len(planes)), self._dtype)
         return run(quantise, out, *self.rounding(strip), *planes)
 
@@ -41,7 +41,7 @@ class Quantiser:
         return float(np.iinfo(self._dtype).max), dither if self._dtype == np.uint8 else None
 
 
-def quantise(white: float | None, dither: Floats | None, *planes: Floats) -> list[Floats]:
+def quantise(white: float | None, dither: Array | None, *planes: Array) -> list[Array]:
     """Scale planes to `white`, which is None for floats, and dither all but alpha."""
     clipped = [np.clip(plane, 0, 1) for plane in planes]
     if white is None:
@@ -58,7 +58,7 @@ def laid_over(picture: Rows, colour: Colour, dtype: np.dtype) -> Rows:
     height, width = picture.shape[:2]
     backdrop, quantiser = np.array(colour, np.float32), Quantiser(dtype, width)
 
-    def make(strip: slice) -> Pixels:
+    def make(strip: slice) -> Array:
         pixels = picture[strip]
         rgb, alpha = pixels[..., :3], pixels[..., 3:]
         change = np.where(alpha > 0, alpha * (rgb - backdrop), rgb * (1 - backdrop))

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from tonewright.arrays import Floats, Planes
+from tonewright.arrays import Array, Planes
 from tonewright.image.development import AUTO, Geometry
 from tonewright.image.kernels.loop import as_float32
 from tonewright.image.lens import Profile, marked_corrected, profile_of
@@ -35,7 +35,7 @@ class Placement:
     to_source: NDArray[np.float64]
     """A homography on (x, y, 1), with (0, 0) at the outer corner of the first pixel."""
 
-    def locate(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    def locate(self, x: Array, y: Array) -> tuple[Array, Array]:
         """Where these places of the frame lie in the source, once its lens is corrected."""
         across, down, depth = (a * x + b * y + c for a, b, c in self.to_source)
         return across / depth, down / depth
@@ -106,7 +106,7 @@ def _lens_for(scene: AnyScene, geometry: Geometry) -> Profile | None:
 
 
 def _resampled(image: Image, placed: Placement, lens: Profile | None) -> Image:
-    def locate(x: Floats, y: Floats) -> Lookup:
+    def locate(x: Array, y: Array) -> Lookup:
         x, y = placed.locate(x, y)
         lookup = Lookup(x, y) if lens is None else lens.locate(x, y, image.shape)
         # Vignetting dims the light, and not its alpha.

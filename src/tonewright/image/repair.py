@@ -6,14 +6,14 @@ from functools import cache
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.rows import Image, Rows, per_strip, whole
 
 _AROUND = [(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
 _HALF_INFINITY, _HALF_SIGN = 0x7C00, 0x8000
 
 
-def finite(image: Floats) -> Floats:
+def finite(image: Array) -> Array:
     """The image itself if it is all finite, else a repaired copy.
 
     A bad value takes the mean of its finite neighbours. With none, as inside a sun that overflowed,
@@ -34,7 +34,7 @@ def repaired(image: Image) -> Rows:
         with searching:
             return search()
 
-    def make(strip: slice) -> Floats:
+    def make(strip: slice) -> Array:
         if _is_finite(pixels := image[strip]):
             return pixels
         top = max(strip.start - 1, 0)
@@ -46,7 +46,7 @@ def repaired(image: Image) -> Rows:
     return Rows(image.shape, image.dtype, make)
 
 
-def _is_finite(pixels: Floats) -> bool:
+def _is_finite(pixels: Array) -> bool:
     if pixels.dtype != np.float16:
         return bool(np.isfinite(pixels).all())
     # NumPy is ten times slower with halves than with their bits.
@@ -54,14 +54,14 @@ def _is_finite(pixels: Floats) -> bool:
     return bool(positive < _HALF_INFINITY and negative < _HALF_SIGN | _HALF_INFINITY)
 
 
-def _highest(pixels: Floats) -> float:
+def _highest(pixels: Array) -> float:
     known = np.isfinite(pixels) if not _is_finite(pixels) else True
     if pixels.dtype == np.float16:
         return float(np.max(pixels.view(np.int16), initial=0, where=known).view(np.float16))
     return float(np.max(pixels, initial=0, where=known))
 
 
-def _filled(block: Floats, inner: slice, highest: Callable[[], float]) -> Floats:
+def _filled(block: Array, inner: slice, highest: Callable[[], float]) -> Array:
     """Repair the block's `inner` rows. The others serve only as neighbours."""
     height, width = block.shape[:2]
     filled = block[inner].copy()

@@ -11,7 +11,7 @@ from typing import IO
 
 import numpy as np
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.errors import FileError
 from tonewright.image.strips import Result, in_order, split, strips_of
 
@@ -27,9 +27,9 @@ class Rows:
 
     shape: tuple[int, ...]
     dtype: np.dtype
-    make: Callable[[slice], Pixels]
+    make: Callable[[slice], Array]
     """Takes a slice with both ends, inside the image. Any thread may call it."""
-    known_columns: Mapping[int, Pixels] = field(default_factory=dict)
+    known_columns: Mapping[int, Array] = field(default_factory=dict)
     """Any other column costs a pass over the image."""
 
     @property
@@ -39,17 +39,17 @@ class Rows:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: slice) -> Pixels:
+    def __getitem__(self, rows: slice) -> Array:
         top, bottom, step = rows.indices(len(self))
         if step != 1 or top >= bottom:
             raise IndexError(f"{rows} is not a run of rows")
         return self.make(slice(top, bottom))
 
 
-Image = Pixels | Rows
+Image = Array | Rows
 
 
-def whole(image: Image, strips: list[slice] | None = None) -> Pixels:
+def whole(image: Image, strips: list[slice] | None = None) -> Array:
     """The image as an array. Rows are made in these strips, or else in the usual ones."""
     if not isinstance(image, Rows):
         return image
@@ -59,7 +59,7 @@ def whole(image: Image, strips: list[slice] | None = None) -> Pixels:
     return array
 
 
-def as_rows(array: Pixels) -> Rows:
+def as_rows(array: Array) -> Rows:
     return Rows(array.shape, array.dtype, array.__getitem__)
 
 
@@ -68,7 +68,7 @@ def same_kind(original: Image, made: Rows) -> Image:
     return made if isinstance(original, Rows) else whole(made)
 
 
-def whole_pair(colour: Image, alpha: Image | None) -> tuple[Pixels, Pixels | None]:
+def whole_pair(colour: Image, alpha: Image | None) -> tuple[Array, Array | None]:
     """Colour and alpha as arrays, in one pass over their file."""
     if alpha is None or not isinstance(colour, Rows):
         return whole(colour), None if alpha is None else whole(alpha)
@@ -93,7 +93,7 @@ def cropped(image: Image, window: tuple[slice, slice]) -> Image:
     )
 
 
-def columns_of(image: Image, wanted: Sequence[int]) -> list[Pixels]:
+def columns_of(image: Image, wanted: Sequence[int]) -> list[Array]:
     """These columns of the image."""
     if not isinstance(image, Rows):
         return [image[:, column] for column in wanted]
@@ -102,21 +102,21 @@ def columns_of(image: Image, wanted: Sequence[int]) -> list[Pixels]:
     return list(np.concatenate(per_strip(image, lambda part: part[:, wanted])).swapaxes(0, 1))
 
 
-def sampled(images: Sequence[Image], step: int) -> list[Pixels]:
+def sampled(images: Sequence[Image], step: int) -> list[Array]:
     """Every `step`th pixel of every `step`th row, of images of one size, in one pass."""
     tops = range(0, len(images[0]), step)
     rows = [[image[top : top + 1][:, ::step].copy() for image in images] for top in tops]
     return [np.concatenate(each) for each in zip(*rows, strict=True)]
 
 
-def per_strip(image: Image, summarise: Callable[[Pixels], Result]) -> list[Result]:
+def per_strip(image: Image, summarise: Callable[[Array], Result]) -> list[Result]:
     """What `summarise` gives for each strip, from the top down."""
     summaries: list[Result] = []
     in_order(strips_of(*image.shape[:2]), lambda strip: summarise(image[strip]), summaries.append)
     return summaries
 
 
-def anywhere(image: Image, holds: Callable[[Pixels], object]) -> bool:
+def anywhere(image: Image, holds: Callable[[Array], object]) -> bool:
     """Whether the test holds for some strip. No more is read after one is found."""
     return any(holds(image[strip]) for strip in strips_of(*image.shape[:2]))
 
@@ -130,7 +130,7 @@ def held(image: Rows, strips: list[slice] | None = None) -> Rows:
     return Rows(image.shape, image.dtype, lambda rows: np.asarray(file)[rows])
 
 
-def windows_of(image: Image) -> Callable[[tuple[slice, slice]], Pixels]:
+def windows_of(image: Image) -> Callable[[tuple[slice, slice]], Array]:
     """Hold the image, and return a function that quickly gives any of its rows and columns."""
     if not isinstance(image, Rows) or image.nbytes <= HELD_BYTES:
         return whole(image).__getitem__
@@ -138,12 +138,12 @@ def windows_of(image: Image) -> Callable[[tuple[slice, slice]], Pixels]:
     down, across = -(-height // rows), -(-width // columns)
     file = ArrayFile((down, across, rows, columns, *channels), image.dtype)
 
-    def tiles(strip: slice) -> Pixels:
+    def tiles(strip: slice) -> Array:
         band = np.zeros((rows, across * columns, *channels), image.dtype)
         band[: strip.stop - strip.start, :width] = image[strip]
         return band.reshape(rows, across, -1).swapaxes(0, 1).copy()
 
-    def read(window: tuple[slice, slice]) -> Pixels:
+    def read(window: tuple[slice, slice]) -> Array:
         (top, bottom, _), (left, right, _) = map(slice.indices, window, image.shape)
         touched = np.s_[top // rows : -(-bottom // rows), left // columns : -(-right // columns)]
         block = np.asarray(file)[touched].swapaxes(1, 2)
@@ -167,17 +167,17 @@ class ArrayFile:
         weakref.finalize(self, _discard, self._file)
 
     @classmethod
-    def of(cls, array: Pixels) -> "ArrayFile":
+    def of(cls, array: Array) -> "ArrayFile":
         file = cls(array.shape, array.dtype)
         file.append(array)
         return file
 
-    def append(self, values: Pixels) -> None:
+    def append(self, values: Array) -> None:
         with _needing_room():
             self._file.write(np.ascontiguousarray(values).data)
             self._file.flush()
 
-    def __array__(self, dtype: None = None, copy: bool | None = None) -> Pixels:
+    def __array__(self, dtype: None = None, copy: bool | None = None) -> Array:
         mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         return np.frombuffer(mapped, self.dtype).reshape(self.shape)
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.rows import Image, Rows, as_rows
 
 
@@ -15,9 +15,9 @@ from tonewright.image.rows import Image, Rows, as_rows
 class Sensor:
     """A camera's channels, for changing the white balance as the camera would have."""
 
-    from_rgb: Floats
+    from_rgb: Array
     """3x3, from the scene's RGB to the sensor's channels before any white balance."""
-    from_xyz: Floats
+    from_xyz: Array
     """3x3, from the CIE XYZ of light in front of the camera to the same channels."""
     clip: float | None = None
     """A pixel with all of its RGB at this value or more was clipped, and has no known colour."""
@@ -53,9 +53,9 @@ class StatedExposure:
 class Scene:
     """Finite, scene-linear Rec. 709 pixels. `numpy.asarray(scene)` gives its RGB."""
 
-    rgb: Floats
+    rgb: Array
     """HxWx3, float32, or float16 where the file holds no more. Premultiplied by any alpha."""
-    alpha: Floats | None = None
+    alpha: Array | None = None
     """HxW, from 0 to 1, or None when the image is opaque."""
     metadata: dict[str, Any] = field(default_factory=dict)
     panorama: bool | None = None
@@ -67,7 +67,7 @@ class Scene:
     """The light between the darkest codes of an 8-bit picture. A matrix, a turn or denoising
     hides them from the pixels, though they still show if lifted."""
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.rgb, dtype=dtype or np.float32, copy=copy)
 
     def streamed(self) -> "StreamedScene":

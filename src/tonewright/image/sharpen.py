@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes
+from tonewright.arrays import Array, Planes
 from tonewright.image.kernels.loop import run
 from tonewright.image.quantise import Quantiser, quantise
 from tonewright.image.rows import Image, Rows
@@ -51,7 +51,7 @@ def sharpened(
     height, width, channels = picture.shape
     quantiser = Quantiser(dtype, width, corner[1])
 
-    def make(strip: slice) -> Pixels:
+    def make(strip: slice) -> Array:
         rows, inner = widened(strip, REACH, height)
         pixels = picture[rows]
         luma = cv2.transform(pixels, _LUMA[:, :channels])
@@ -76,7 +76,7 @@ def sharpened(
     return Rows(picture.shape, dtype, make)
 
 
-def _structure_tensor(luma: Floats) -> Floats:
+def _structure_tensor(luma: Array) -> Array:
     """The local means of the gradient's products: xx, xy and yy."""
     across, down = (cv2.Sobel(luma, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
     products = run(_products, np.empty((*luma.shape, 3), np.float32), across, down)
@@ -96,7 +96,7 @@ def _sharpen(
     tensor: Planes,
     gain: Any,
     *rounding: Any,
-) -> list[Floats]:
+) -> list[Array]:
     """The kernel: add `detail` where the tensor shows an edge, within the neighbours' range."""
     xx, xy, yy = tensor
     spread = np.sqrt((xx - yy) * (xx - yy) + 4 * xy * xy)

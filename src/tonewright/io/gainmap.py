@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.io.colorspace import Encoding, transfer
 from tonewright.io.metadata import exif, xmp
 from tonewright.io.refusals import UnusableGainMap
@@ -33,9 +33,9 @@ _MAX_STRETCH = 1.1
 class GainFormula:
     """other = (base + base_offset) * gain(map value from 0 to 1) - other_offset, per channel."""
 
-    gain: Callable[[Floats], Floats]
-    base_offset: Floats = field(default_factory=lambda: np.zeros(3))
-    other_offset: Floats = field(default_factory=lambda: np.zeros(3))
+    gain: Callable[[Array], Array]
+    base_offset: Array = field(default_factory=lambda: np.zeros(3))
+    other_offset: Array = field(default_factory=lambda: np.zeros(3))
     in_base_gamut: bool = True
     base_is_hdr: bool = False
     """The other picture is then the ordinary one."""
@@ -45,9 +45,9 @@ class GainFormula:
 class GainMap:
     """A decoded gain map, ready to be applied to its base picture."""
 
-    codes: Pixels
+    codes: Array
     """HxWx1 or HxWx3 uint16."""
-    table: Floats
+    table: Array
     """The gain of each code, for each channel."""
     formula: GainFormula
     gamut: Encoding | None
@@ -55,7 +55,7 @@ class GainMap:
 
     @classmethod
     def of(
-        cls, codes: Pixels, bits: int, formula: GainFormula, gamut: Encoding | None = None
+        cls, codes: Array, bits: int, formula: GainFormula, gamut: Encoding | None = None
     ) -> "GainMap":
         """Tabulate the formula for a map whose codes have so many bits."""
         with np.errstate(all="ignore"):
@@ -80,7 +80,7 @@ class GainMap:
         codes = cv2.resize(np.ascontiguousarray(self.codes), (width, height), interpolation=method)
         return replace(self, codes=codes.reshape(height, width, -1))
 
-    def apply(self, light: Floats, matrix: Floats | None, strip: slice) -> Floats:
+    def apply(self, light: Array, matrix: Array | None, strip: slice) -> Array:
         """The other picture, from a strip of the linear base. `matrix` takes that to Rec. 709."""
         if self.gamut is not None:
             base, matrix = matrix, self.gamut.matrix
@@ -92,7 +92,7 @@ class GainMap:
         return _transform(light, matrix)
 
 
-def _transform(light: Floats, matrix: Floats | None) -> Floats:
+def _transform(light: Array, matrix: Array | None) -> Array:
     return light if matrix is None else cv2.transform(np.ascontiguousarray(light), matrix)
 
 
@@ -122,7 +122,7 @@ def from_adobe(packet: bytes) -> GainFormula:
     if "GainMapMax" not in found:
         raise UnusableGainMap("its XMP has no GainMapMax")
 
-    def channels(name: str, default: float = 0) -> Floats:
+    def channels(name: str, default: float = 0) -> Array:
         return np.broadcast_to(np.array(found.get(name, default), np.float64), 3)
 
     low, high, gamma = channels("GainMapMin"), channels("GainMapMax"), channels("Gamma", 1)
@@ -154,8 +154,8 @@ def _apple_stops(base_exif: bytes | None) -> float:
 
 
 def _logarithmic(
-    low: Floats, high: Floats, gamma: Floats, *, downwards: bool
-) -> Callable[[Floats], Floats]:
+    low: Array, high: Array, gamma: Array, *, downwards: bool
+) -> Callable[[Array], Array]:
     """The gain of a map that holds stops up to the HDR picture; inverted if that is the base."""
     if not (gamma > 0).all():
         raise UnusableGainMap("its gamma is not positive")

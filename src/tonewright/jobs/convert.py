@@ -21,6 +21,7 @@ from tonewright.image.scene import AnyScene, Scene, StreamedScene
 from tonewright.image.strips import reporting
 from tonewright.io.checksum import digest
 from tonewright.io.colorspace.primaries import from_rec709
+from tonewright.io.metadata import exif
 from tonewright.io.read.reader import check_colorspace, colorspace_digest, opened_scene, read_exif
 from tonewright.io.write import ALPHA_SUFFIXES, LUT_SUFFIX
 from tonewright.io.write.pixels import BLACK, parse_colour
@@ -161,7 +162,10 @@ class Mapper:
         return early.result() if early else digest(job.files)
 
     def camera_exposure(self, job: Job) -> float | None:
-        return Shot.of(read_exif(job.source)).exposure
+        """The exposure that scales a raw file's light. None for a merge, whose unit is fixed."""
+        tags = read_exif(job.source)
+        is_ours = exif.text(exif.parse(tags), exif.SOFTWARE).startswith("Tonewright")
+        return None if is_ours else Shot.of(tags).exposure
 
     def would_write(self, job: Job, source_digest: str, lock: Lock) -> bool:
         try:

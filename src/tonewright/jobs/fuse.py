@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.errors import FileError, InputError, within_memory
 from tonewright.image.kernels.loop import as_float32
 from tonewright.image.quantise import Quantiser
@@ -47,7 +47,7 @@ class Fuser:
         dtype = np.dtype(f"uint{self.settings.depth}")
         quantise = Quantiser(dtype, fused.shape[1])
 
-        def stored(rows: slice) -> Pixels:
+        def stored(rows: slice) -> Array:
             opacity = [] if alpha is None else [as_float32(alpha[rows])]
             return quantise([*np.moveaxis(fused[rows], 2, 0), *opacity], rows)
 
@@ -75,7 +75,7 @@ class Fuser:
         return Record(digest([visible, infrared]), recorded, name)
 
 
-def _read_luma(path: Path) -> Floats:
+def _read_luma(path: Path) -> Array:
     scene = read_finished(path)
     rgb = srgb_rows(scene.rgb, scene.alpha, _FLOAT)
     return whole(Rows(rgb.shape[:2], rgb.dtype, lambda rows: luminance(rgb[rows])))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tonewright.arrays import FLOAT_MAX, Floats
+from tonewright.arrays import FLOAT_MAX, Array
 from tonewright.image.development import Development
 from tonewright.image.rows import sampled
 from tonewright.image.scene import AnyScene
@@ -16,7 +16,7 @@ from tonewright.jobs.replacement import Claim
 from tonewright.jobs.settings import Settings
 from tonewright.pipeline import picture_rows, prepare
 from tonewright.tone.field import ToneField
-from tonewright.tone.global_curve import GlobalCurve
+from tonewright.tone.mean_curve import MeanCurve
 
 _TABLE_SIDE = 65
 _SAMPLES_A_SIDE = 512
@@ -32,10 +32,10 @@ def write_lut(
     claim: Claim, as_read: AnyScene, scene: AnyScene, field: ToneField, settings: Settings
 ) -> bool:
     """Write a LUT, and say how far it is from the picture. `scene` is `as_read`, prepared."""
-    primaries, curve = from_rec709(settings.gamut), GlobalCurve(field, settings.controls)
+    primaries, curve = from_rec709(settings.gamut), MeanCurve(field, settings.controls)
     step = -(-max(scene.rgb.shape[:2]) // _SAMPLES_A_SIDE)
 
-    def samples(development: Development) -> Floats:
+    def samples(development: Development) -> Array:
         developed = prepare(as_read, settings.metering, development, settings.geometry)
         return sampled([developed.rgb], step)[0].astype(np.float32)
 
@@ -66,8 +66,8 @@ def write_lut(
 
 
 def _tables(
-    curve: GlobalCurve, white: float, balance: Floats, primaries: Floats | None
-) -> tuple[float, Floats, Floats]:
+    curve: MeanCurve, white: float, balance: Array, primaries: Array | None
+) -> tuple[float, Array, Array]:
     """The brightest light that the LUT takes, its shaper, and its 3D table."""
     greys = (white * 2**_SEARCHED_STOPS).clip(0, FLOAT_MAX / _BEYOND_WHITE)
     levels = np.maximum.accumulate(curve(greys.repeat(3).reshape(1, -1, 3))[0].mean(axis=1))
@@ -86,7 +86,7 @@ def _tables(
     return float(brightest), shaper, table
 
 
-def _matrix_between(before: Floats, after: Floats) -> Floats:
+def _matrix_between(before: Array, after: Array) -> Array:
     """Fit the white balance's matrix. Colours that the scene lacks are left as they are."""
     sizes = np.abs(before).max(axis=2, keepdims=True).astype(np.float64) + 1e-30
     known, wanted = ((each / sizes).reshape(-1, 3) for each in (before, after))

@@ -92,6 +92,7 @@ class Replacement:
         self.overwrite = overwrite
 
     def protect_inputs(self, target: Path) -> None:
+        """Raise a FileError if the target is one of the inputs."""
         if file_identity(target) in self._inputs:
             raise FileError(target, "is an input, and an input is never replaced")
 
@@ -115,8 +116,9 @@ class Replacement:
             raise FileError(target, f"{cause}; to replace it, {how}")
         assert earlier is not None
         if not self.overwrite:
-            alike = replace(earlier.record, renderer=record.renderer) == record
-            why = "by another version of Tonewright" if alike else "from another source or settings"
+            why = "from another source or settings"
+            if _differs_by_release(earlier.record, record):
+                why = "by another version of Tonewright"
             refusal = Outdated(target, f"was made {why}; add --overwrite")
             refusal.record = earlier.record
             raise refusal
@@ -128,6 +130,13 @@ class Replacement:
 
 def _is_done(output: Output | None, record: Record) -> bool:
     return output is not None and output.record == record and output.condition == "intact"
+
+
+def _differs_by_release(earlier: Record, record: Record) -> bool:
+    """Whether only the renderer differs, and with it perhaps the model that ships."""
+    settings = [each.settings | {"model": ""} for each in (earlier, record)]
+    is_alike = earlier.source_sha256 == record.source_sha256 and settings[0] == settings[1]
+    return is_alike and earlier.renderer != record.renderer
 
 
 def _why_protected(earlier: Output | None, record: Record) -> str:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.errors import FileError
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.metrics.model_files import model_arrays
@@ -36,8 +36,8 @@ _REGRESSIONS, _RBF = (3, 4), 2
 class BtmqiModel:
     """A support-vector regressor with an RBF kernel."""
 
-    support_vectors: Floats
-    coefficients: Floats
+    support_vectors: Array
+    coefficients: Array
     gamma: float
     rho: float
 
@@ -54,7 +54,7 @@ class BtmqiModel:
             rho = np.asarray_chkfinite(model["rho"], float).item()
             return cls(vectors.reshape(len(coefficients), FEATURES), coefficients, gamma, rho)
 
-    def __call__(self, features: Floats) -> float:
+    def __call__(self, features: Array) -> float:
         distances = ((self.support_vectors - features) ** 2).sum(axis=1)
         return float(self.coefficients @ np.exp(-self.gamma * distances) - self.rho)
 
@@ -65,7 +65,7 @@ def btmqi(picture: ArrayLike, model: BtmqiModel | str | PathLike[str]) -> float:
     return regressor(btmqi_features(picture))
 
 
-def btmqi_features(picture: ArrayLike) -> Floats:
+def btmqi_features(picture: ArrayLike) -> Array:
     """The entropy at nine gains, TMQI's naturalness, and the share of edge pixels."""
     pixels = as_picture(picture)
     grey = rounded_grey(pixels, _GREY_WEIGHTS)
@@ -73,7 +73,7 @@ def btmqi_features(picture: ArrayLike) -> Floats:
     return np.array([*_entropies(grey), natural, _edge_share(grey)])
 
 
-def _entropies(grey: Pixels) -> list[float]:
+def _entropies(grey: Array) -> list[float]:
     """For each gain, the entropy of the whole picture mixed with that of its blocks."""
     blocks = blocks_of(grey, _BLOCK)
     local = np.array([np.bincount(each.ravel(), minlength=256) for each in blocks])
@@ -89,12 +89,12 @@ def _entropies(grey: Pixels) -> list[float]:
     return features
 
 
-def _entropy(counts: Floats) -> Floats:
+def _entropy(counts: Array) -> Array:
     total = counts.sum(axis=-1, keepdims=True)
     return (counts / total * np.log2(total / np.maximum(counts, 1))).sum(axis=-1)
 
 
-def _edge_share(grey: Pixels) -> float:
+def _edge_share(grey: Array) -> float:
     """Sobel edges, thinned to the maxima along the stronger of the two gradients."""
     # float32 holds these sums exactly, so no tie depends on rounding.
     across, down = (

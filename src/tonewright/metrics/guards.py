@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 
 _HEIGHT, _WIDTH = 768, 1024
 _HORIZON = _HEIGHT // 2
@@ -25,12 +25,12 @@ class Sky(NamedTuple):
     brightest: float
 
 
-def luma(picture: Pixels) -> Floats:
+def luma(picture: Array) -> Array:
     """Rec. 601 luma, in the picture's own levels."""
     return picture @ np.array([0.299, 0.587, 0.114])
 
 
-def octave_noise(height: int, width: int, rng: np.random.Generator) -> Floats:
+def octave_noise(height: int, width: int, rng: np.random.Generator) -> Array:
     """Noise of unit deviation with equal energy per octave."""
     frequency = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
     frequency[0, 0] = np.inf
@@ -39,7 +39,7 @@ def octave_noise(height: int, width: int, rng: np.random.Generator) -> Floats:
     return noise / noise.std()
 
 
-def horizon_scene(sun_radius: float = 40, sky_noise: float = 0, seed: int = 0) -> Floats:
+def horizon_scene(sun_radius: float = 40, sky_noise: float = 0, seed: int = 0) -> Array:
     """A flat sky with a sun, over textured ground that is 64 times darker."""
     rng = np.random.default_rng(seed)
     scene = np.exp(0.6 * octave_noise(_HEIGHT, _WIDTH, rng))
@@ -49,7 +49,7 @@ def horizon_scene(sun_radius: float = 40, sky_noise: float = 0, seed: int = 0) -
     return np.repeat(scene[..., None], 3, axis=2).astype(np.float32)
 
 
-def measure_sky(picture: Pixels) -> Sky:
+def measure_sky(picture: Array) -> Sky:
     """Measure a rendition of `horizon_scene`."""
     sky = luma(picture)[_OPEN_SKY]
     smooth = cv2.GaussianBlur(sky, (0, 0), 4)

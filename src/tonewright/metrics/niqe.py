@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.image.strips import in_order, split, widened
 from tonewright.io.atomic import atomic_path
@@ -42,8 +42,8 @@ class NiqeModel:
     """A Gaussian over the block features of pristine photographs."""
 
     name: str
-    mean: Floats
-    covariance: Floats
+    mean: Array
+    covariance: Array
 
     @classmethod
     def load(cls, path: str | PathLike[str] = SHIPPED_MODEL) -> "NiqeModel":
@@ -82,7 +82,7 @@ def niqe(picture: ArrayLike, model: NiqeModel | str | PathLike[str] | None = Non
     return math.sqrt(max(offset @ precision @ offset, 0))
 
 
-def _gaussian(features: Floats) -> tuple[Floats, Floats]:
+def _gaussian(features: Array) -> tuple[Array, Array]:
     """The mean and covariance of the blocks' features."""
     complete = features[np.isfinite(features).all(axis=1)]
     if len(complete) < 2:
@@ -90,7 +90,7 @@ def _gaussian(features: Floats) -> tuple[Floats, Floats]:
     return np.nanmean(features, axis=0), np.cov(complete, rowvar=False)
 
 
-def _block_features(picture: ArrayLike) -> tuple[Floats, Floats]:
+def _block_features(picture: ArrayLike) -> tuple[Array, Array]:
     """Each whole block's 36 features, NaN where it is too flat for one, and its sharpness."""
     luma = 16 + rounded_grey(as_picture(picture), _STUDIO_LUMA)
     rows, columns = (side // BLOCK for side in luma.shape)
@@ -105,10 +105,10 @@ def _block_features(picture: ArrayLike) -> tuple[Floats, Floats]:
     return np.hstack([fine, _scale_features(halved, BLOCK // 2)[0]]), sharpness
 
 
-def _scale_features(luma: Pixels, block: int) -> tuple[Floats, Floats]:
+def _scale_features(luma: Array, block: int) -> tuple[Array, Array]:
     """Each block's 18 features at one scale, and its sharpness, a row of blocks at a time."""
 
-    def measure(rows: slice) -> tuple[Floats, Floats]:
+    def measure(rows: slice) -> tuple[Array, Array]:
         around, inner = widened(rows, WINDOW[1], len(luma))
         wide = luma[around].astype(np.float64)
         mean, variance = local_moments(wide)
@@ -118,13 +118,13 @@ def _scale_features(luma: Pixels, block: int) -> tuple[Floats, Floats]:
         features = _coefficient_features(blocks_of(centred / (deviation + 1), block))
         return features, deviation.reshape(block, -1, block).mean(axis=(0, 2))
 
-    measured: list[tuple[Floats, Floats]] = []
+    measured: list[tuple[Array, Array]] = []
     in_order(split(len(luma), block), measure, measured.append)
     features, sharpness = map(np.concatenate, zip(*measured, strict=True))
     return features, sharpness
 
 
-def _coefficient_features(blocks: Floats) -> Floats:
+def _coefficient_features(blocks: Array) -> Array:
     """18 features for each block of mean-subtracted, contrast-normalised coefficients."""
     shape, left, right, _ = _fit_asymmetric_gaussian(blocks)
     features = [shape, (left + right) / 2]
@@ -135,7 +135,7 @@ def _coefficient_features(blocks: Floats) -> Floats:
     return np.stack(features, axis=1)
 
 
-def _fit_asymmetric_gaussian(blocks: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+def _fit_asymmetric_gaussian(blocks: Array) -> tuple[Array, Array, Array, Array]:
     """An asymmetric generalised Gaussian's shape, left and right scales and mean, by moments."""
     values = blocks.reshape(len(blocks), -1)
     sides = np.minimum(values, 0), np.maximum(values, 0)
@@ -160,7 +160,7 @@ def _fit_asymmetric_gaussian(blocks: Floats) -> tuple[Floats, Floats, Floats, Fl
 
 
 @cache
-def _shape_table() -> tuple[Floats, ...]:
+def _shape_table() -> tuple[Array, ...]:
     """The candidate shapes, and the gamma function of 1, 2 and 3 over each."""
     shapes = np.arange(200, 10001) / 1000
     return shapes, *(np.array([math.gamma(k / shape) for shape in shapes]) for k in (1, 2, 3))

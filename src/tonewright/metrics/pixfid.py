@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import FileError, InputError, TonewrightError
 from tonewright.extras import needs_extra
 from tonewright.metrics.pictures import as_picture, full_scale, size_text
@@ -82,7 +82,7 @@ class Inception:
         except Exception as error:  # These libraries' errors share no narrower base.
             raise FileError(path, f"not the weights of {REPOSITORY}, or damaged") from error
 
-    def __call__(self, image: ArrayLike) -> Floats:
+    def __call__(self, image: ArrayLike) -> Array:
         picture = as_picture(image)
         if min(picture.shape[:2]) <= 2 * _BORDER:
             raise InputError(
@@ -108,7 +108,7 @@ def _download() -> Path:
         ) from error
 
 
-def _inception_graph(weights: Mapping[str, Floats]) -> bytes:
+def _inception_graph(weights: Mapping[str, Array]) -> bytes:
     """An ONNX model from a picture in -1 to 1 to Mixed_6e, pooled from 17 cells a side to 8."""
     from onnx import TensorProto, helper, numpy_helper
 
@@ -144,7 +144,7 @@ def _inception_graph(weights: Mapping[str, Floats]) -> bytes:
 class Reference:
     """The Gaussian of a set of photographs, from each one's cells x features."""
 
-    def __init__(self, features: Iterable[Floats]) -> None:
+    def __init__(self, features: Iterable[Array]) -> None:
         cells = _stack(features)
         samples = cells.reshape(-1, cells.shape[2])
         self._mean = samples.mean(axis=0)
@@ -152,7 +152,7 @@ class Reference:
         self._trace = variances.sum()
         self._root = axes * np.sqrt(variances.clip(0))
 
-    def pixfid(self, features: Iterable[Floats], resamples: int = RESAMPLES) -> PixFid:
+    def pixfid(self, features: Iterable[Array], resamples: int = RESAMPLES) -> PixFid:
         """The distance of a set of pictures, with a bootstrap over whole pictures.
 
         Repeating pictures raises the distance, so the resamples' percentiles would all lie too
@@ -168,7 +168,7 @@ class Reference:
         margin = _Z_95 * float(np.std(values, ddof=1))
         return PixFid(value, max(value - margin, 0.0), value + margin)
 
-    def _distance(self, cells: Floats, projected: Floats, repeats: Floats) -> float:
+    def _distance(self, cells: Array, projected: Array, repeats: Array) -> float:
         """The squared Fréchet distance, with each picture counted `repeats` times."""
         drawn = repeats > 0
         weights = np.repeat(repeats[drawn], cells.shape[1])
@@ -195,7 +195,7 @@ def pixfid(
     return Reference(map(describe, photographs)).pixfid(map(describe, pictures), resamples)
 
 
-def _stack(features: Iterable[Floats]) -> Floats:
+def _stack(features: Iterable[Array]) -> Array:
     if not (pictures := list(features)):
         raise InputError("pixFID needs at least one picture in each set")
     return np.array(pictures, np.float64)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.metrics.btmqi import BtmqiModel, btmqi
 from tonewright.metrics.niqe import SHIPPED_MODEL, NiqeModel, niqe
@@ -20,7 +20,7 @@ class Scorer:
         self.niqe_model = NiqeModel.load(niqe_model or SHIPPED_MODEL)
         self._btmqi_model = None if btmqi_model is None else BtmqiModel.load(btmqi_model)
 
-    def __call__(self, picture: Pixels) -> Scores:
+    def __call__(self, picture: Array) -> Scores:
         """NIQE, which is None for a picture too small or flat for it, and BTMQI given its model."""
         scores: Scores = {"niqe": None}
         with suppress(InputError):

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.image.conversion import as_array
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
@@ -50,7 +50,7 @@ def tmqi(hdr: ArrayLike, ldr: ArrayLike) -> Tmqi:
     return _index(_fidelity_maps(scene, picture), picture)
 
 
-def tmqi_with_map(hdr: ArrayLike, ldr: ArrayLike) -> tuple[Tmqi, Floats]:
+def tmqi_with_map(hdr: ArrayLike, ldr: ArrayLike) -> tuple[Tmqi, Array]:
     """`tmqi`, and each pixel's structural fidelity from 0 to 1: the five scales' weighted mean."""
     scene, picture = _luminances(hdr, as_picture(ldr))
     maps = list(map(whole, _fidelity_maps(scene, picture)))
@@ -86,7 +86,7 @@ def block_deviation(luma: Image) -> float:
     return sum(totals) / (height * width)
 
 
-def _luminances(source: ArrayLike, ldr: Pixels) -> tuple[Rows, Rows]:
+def _luminances(source: ArrayLike, ldr: Array) -> tuple[Rows, Rows]:
     """The scene's luminance from 0 to about 2^32, and the picture's from 0 to 255."""
     hdr = source.rgb if isinstance(source, Scene) else as_array(source)
     if hdr.shape[:2] != ldr.shape[:2]:
@@ -126,11 +126,11 @@ def _fidelity_maps(scene: Image, picture: Image) -> Iterator[Rows]:
         scene, picture = _halved(scene), _halved(picture)
 
 
-def _local_fidelity(hdr: Image, ldr: Image, frequency: float, rows: slice) -> Floats:
+def _local_fidelity(hdr: Image, ldr: Image, frequency: float, rows: slice) -> Array:
     """Structural fidelity under each window whose top lies in these rows."""
     scene, picture = (each[rows.start : rows.stop + _WINDOW - 1] for each in (hdr, ldr))
 
-    def local_mean(plane: Floats) -> Floats:
+    def local_mean(plane: Array) -> Array:
         margin = _WINDOW // 2
         return cv2.GaussianBlur(plane, (_WINDOW, _WINDOW), 1.5)[margin:-margin, margin:-margin]
 
@@ -147,17 +147,17 @@ def _local_fidelity(hdr: Image, ldr: Image, frequency: float, rows: slice) -> Fl
     return (2 * p1 * p2 + 0.01) / (p1**2 + p2**2 + 0.01) * (covariance + 10) / (bound + 10)
 
 
-def _chance_seen(deviation: Floats, threshold: float) -> Floats:
+def _chance_seen(deviation: Array, threshold: float) -> Array:
     """Interpolate `_SEEN`. Its steps are even, so it needs none of `np.interp`'s slow search."""
     place = np.minimum(deviation * (_STEPS_PER_THRESHOLD / threshold), len(_SEEN) - 1)
     index = place.astype(np.intp)
     return _SEEN.take(index) + (place - index) * _SEEN_SLOPE.take(index)
 
 
-def _halved(plane: Image) -> Floats:
+def _halved(plane: Image) -> Array:
     """The means of 2x2 squares, with an odd edge repeated."""
 
-    def make(rows: slice) -> Floats:
+    def make(rows: slice) -> Array:
         band = plane[2 * rows.start : 2 * rows.stop]
         band = np.pad(band, [(0, side % 2) for side in band.shape], mode="edge")
         return (band[::2, ::2] + band[1::2, ::2] + band[::2, 1::2] + band[1::2, 1::2]) / 4

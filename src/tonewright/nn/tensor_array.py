@@ -13,7 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from torch import Tensor
 from torch.nn import functional as F
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image import filters
 from tonewright.image.resample import area_shares
 from tonewright.operators.layers import blur
@@ -81,7 +81,7 @@ class TensorArray(NDArrayOperatorsMixin):
     transpose = partialmethod(_call, "permute")
     __getitem__ = partialmethod(_call, "__getitem__")
 
-    def take(self, places: Pixels, axis: int, mode: str = "raise") -> "TensorArray":
+    def take(self, places: Array, axis: int, mode: str = "raise") -> "TensorArray":
         """The places must lie inside the array, whatever the mode."""
         index = torch.tensor(places, device=self.tensor.device)
         return self.holding(self.tensor.index_select(axis, index))
@@ -119,7 +119,7 @@ def _bincount(places: TensorArray, weights: TensorArray, length: int) -> TensorA
     )
 
 
-def _einsum(subscripts: str, first: TensorArray, second: Pixels) -> TensorArray:
+def _einsum(subscripts: str, first: TensorArray, second: Array) -> TensorArray:
     return first.holding(torch.einsum(subscripts, first.tensor, first.operand(second)))
 
 
@@ -203,7 +203,7 @@ def _gaussian_blur(padded: TensorArray, reach: int, sigma: float) -> TensorArray
 
 
 @filters.sample.register
-def _sample(plane: TensorArray, rows: TensorArray, columns: Pixels) -> TensorArray:
+def _sample(plane: TensorArray, rows: TensorArray, columns: Array) -> TensorArray:
     places = zip((columns, rows), plane.shape[::-1], strict=True)
     grid = torch.stack([plane.operand(each) * (2 / (side - 1)) - 1 for each, side in places], -1)
     return plane.holding(

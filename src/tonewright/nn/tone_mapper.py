@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.image.conversion import as_array, as_scene
 from tonewright.image.filters import area_resize
@@ -77,7 +77,7 @@ class ToneMapper(nn.Module):
     def extra_repr(self) -> str:
         return f"preset={self.preset!r}, {self.controls}"
 
-    def _scene(self, image: Tensor | Floats) -> Scene:
+    def _scene(self, image: Tensor | Array) -> Scene:
         return settle_panorama(replace(as_scene(image), preset=self.preset), self.panorama)
 
     def _metered(self, operator: NaturalOperator, match: Tensor) -> Metering:
@@ -125,11 +125,11 @@ class _Networks:
     like: Tensor
 
     @torch.no_grad()
-    def key(self, thumbnails: Floats, ranks: Floats, stars: Floats) -> float:
+    def key(self, thumbnails: Array, ranks: Array, stars: Array) -> float:
         inputs = map(self.like.new_tensor, (thumbnails, ranks, stars))
         return self._run(self.model.meter, *inputs).item()
 
-    def render(self, light: Any, ranks: Floats, aim: Floats) -> tuple[Any, float]:
+    def render(self, light: Any, ranks: Array, aim: Array) -> tuple[Any, float]:
         luma, contrast = self._run(
             self.model.generator, light.tensor, *map(self.like.new_tensor, (ranks, aim))
         )
@@ -150,7 +150,7 @@ def _checked_batch(images: Tensor) -> Tensor:
     return images
 
 
-def _with_repairs(light: Tensor, before: Floats, after: Floats, white: float) -> Tensor:
+def _with_repairs(light: Tensor, before: Array, after: Array, white: float) -> Tensor:
     """Take over the values that the plain code replaced. They get no gradient."""
     if np.may_share_memory(before, after):
         return light

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.operators.base import MeteredOperator
 from tonewright.tone.field import ToneField
 from tonewright.tone.metering import Metering
@@ -26,7 +26,7 @@ class CurveOperator(MeteredOperator):
         return ToneField(scene, ones, ones * 0, _shoulder, domain=(0.0, 1.5), regions=regions)
 
 
-def _shoulder(compressed: Floats) -> Floats:
+def _shoulder(compressed: Array) -> Array:
     room = 1 - _CURVE_KNEE
     above = np.maximum(compressed - _CURVE_KNEE, 0)
     return compressed - above + room * np.tanh(above / room)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.operators.base import MeteredOperator
 from tonewright.tone.adjust import adjust_field
 from tonewright.tone.aim import aim_for, preset_of, quantiles_of, stars_of, thumbnails_of
@@ -25,10 +25,10 @@ MARGIN, SEAM_MARGIN = 32, 96
 class Networks(Protocol):
     """`ranks` is the light at `RANK_LOGITS`, as 1 x ranks. Light is in natural-log units."""
 
-    def key(self, thumbnails: Floats, ranks: Floats, stars: Floats) -> float:
+    def key(self, thumbnails: Array, ranks: Array, stars: Array) -> float:
         """The mean luma that the meter reads."""
 
-    def render(self, light: Floats, ranks: Floats, aim: Floats) -> tuple[Floats, float]:
+    def render(self, light: Array, ranks: Array, aim: Array) -> tuple[Array, float]:
         """1x1xHxW luma, and the contrast of its global curve over that of a plain exposure."""
 
 

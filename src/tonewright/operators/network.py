@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.panorama import with_margin
 from tonewright.operators.base import MeteredOperator
 from tonewright.operators.onnx_model import Model, Network
@@ -63,7 +63,7 @@ class NetworkOperator(MeteredOperator):
         """The network's own output for a scene of any size, run in tiles."""
         assert self.spec.reach is not None
 
-        def run(tile: Floats) -> Floats:
+        def run(tile: Array) -> Array:
             planes = tile[None, None]
             return self.network(planes, np.ones_like(planes), _span(scene))[0, 0]
 
@@ -77,7 +77,7 @@ class NetworkOperator(MeteredOperator):
         rise = _CONTRAST_RISE.get(_camera_input(scene), 0.0)
         return self.network.with_prior((*prior_of(scene, _NIGHT_KEY), rise))
 
-    def _stretch(self, luma: Floats, scene: Reduced) -> tuple[float, float]:
+    def _stretch(self, luma: Array, scene: Reduced) -> tuple[float, float]:
         if not (self.spec.stretch and scene.coverage.any()):
             return 0.0, 1.0
         low, high = np.percentile(luma[scene.coverage > 0], [0.5, 99.5]).tolist()
@@ -91,7 +91,7 @@ def _camera_input(scene: Reduced) -> str:
     return "frame" if scene.exposure.least_white is None else "bracket"
 
 
-def _span(scene: Reduced) -> Floats:
+def _span(scene: Reduced) -> Array:
     return np.full((1, 1, 1, 1), scene.curve.span, np.float32)
 
 
@@ -100,21 +100,21 @@ def _margin(scene: Reduced) -> int:
     return scene.luminance.shape[1] // 2 if scene.wraps else 0
 
 
-def _inputs(scene: Reduced) -> list[Floats]:
+def _inputs(scene: Reduced) -> list[Array]:
     planes = (scene.compressed, scene.coverage)
     return [*(with_margin(plane, _margin(scene))[None, None] for plane in planes), _span(scene)]
 
 
-def _luma(network: Network, scene: Reduced) -> Floats:
+def _luma(network: Network, scene: Reduced) -> Array:
     left = _margin(scene)
     return network(*_inputs(scene))[0, 0, :, left : left + scene.luminance.shape[1]]
 
 
-def _stretched(luma: Floats, stretch: tuple[float, float]) -> Floats:
+def _stretched(luma: Array, stretch: tuple[float, float]) -> Array:
     return (luma - stretch[0]) / (stretch[1] - stretch[0])
 
 
-def run_tiled(run: Callable[[Floats], Floats], image: Floats, reach: int, *, wraps: bool) -> Floats:
+def run_tiled(run: Callable[[Array], Array], image: Array, reach: int, *, wraps: bool) -> Array:
     """Each tile is run with all that can affect it, so the result is that of one large run."""
     height, width = image.shape
     padded_height, padded_width = (side + -side % SIDE_MULTIPLE for side in image.shape)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import FileError, InputError
 from tonewright.image.strips import network_thread_limit
 from tonewright.io.checksum import BLANK_CHECKSUM, check_version, verify_checksum
@@ -20,7 +20,7 @@ from tonewright.tone.aim import RANK_LOGITS, Aim
 from tonewright.tone.metering import Metering
 from tonewright.tone.spec import OperatorSpec
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 METADATA_KEY = "tonewright"
 _KIND = "model or look"
 INPUT_NAMES = ("compressed", "coverage", "span")
@@ -37,7 +37,7 @@ AIMED_OUTPUTS = ("key", "luma", "contrast")
 # How the work is split decides how it rounds, so the split must not follow the core count.
 _THREADS = 4
 
-Network = Callable[[Floats, Floats, Floats], Floats]
+Network = Callable[[Array, Array, Array], Array]
 """Takes `INPUT_NAMES` as 1x1xHxW, 1x1xHxW and 1x1x1x1 arrays; gives display luma, 1x1xHxW."""
 
 
@@ -77,7 +77,7 @@ class Model:
             }
         return leaning
 
-    def __call__(self, *inputs: Floats, held: Metering | None = None) -> Floats:
+    def __call__(self, *inputs: Array, held: Metering | None = None) -> Array:
         feed = self._unheld
         if held is not None:
             values = (np.ones(1, np.float32), held.tables[None], held.scalars[None, :, None])
@@ -87,13 +87,13 @@ class Model:
             raise FileError(self._path, "the model is damaged: it did not give a picture")
         return luma
 
-    def globals(self, *inputs: Floats) -> tuple[Floats, Floats]:
+    def globals(self, *inputs: Array) -> tuple[Array, Array]:
         tables, scalars = self._run(GLOBAL_NAMES, inputs, self._unheld)
         return tables[0].copy(), scalars.flatten()
 
     def _run(
-        self, outputs: Sequence[str], inputs: Sequence[Floats], held: dict[str, Floats]
-    ) -> list[Floats]:
+        self, outputs: Sequence[str], inputs: Sequence[Array], held: dict[str, Array]
+    ) -> list[Array]:
         feed = dict(zip(INPUT_NAMES, inputs, strict=True)) | held
         return _run(self._path, self._session, outputs, feed)
 
@@ -116,12 +116,12 @@ class AimedModel:
             for name, shape in zip(AIMED_INPUTS, shapes, strict=True)
         }
 
-    def key(self, thumbnails: Floats, ranks: Floats, stars: Floats) -> float:
+    def key(self, thumbnails: Array, ranks: Array, stars: Array) -> float:
         feed = self._idle | {"thumbnails": thumbnails, "ranks": ranks, "stars": stars}
         (key,) = self._run(["key"], feed)
         return key.item()
 
-    def render(self, light: Floats, ranks: Floats, aim: Floats) -> tuple[Floats, float]:
+    def render(self, light: Array, ranks: Array, aim: Array) -> tuple[Array, float]:
         feed = self._idle | {"light": light, "ranks": ranks, "aim": aim}
         luma, contrast = self._run(["luma", "contrast"], feed)
         return luma, contrast.item()
@@ -131,8 +131,8 @@ def _run(
     path: Path,
     session: onnxruntime.InferenceSession,
     outputs: Sequence[str],
-    feed: dict[str, Floats],
-) -> list[Floats]:
+    feed: dict[str, Array],
+) -> list[Array]:
     try:
         results = session.run(outputs, feed)
     except Exception as error:

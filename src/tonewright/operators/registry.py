@@ -49,7 +49,7 @@ def _network(weights: Path, device: str) -> "Operator":
 
 
 def _diffusion(weights: Path, device: str, steps: int | None, seed: int) -> "Operator":
-    from tonewright.operators.diffusion.loading import load_diffusion
+    from tonewright.operators.diffusion.operator import load_diffusion
 
     return load_diffusion(weights, device, steps, seed, partial(load_operator, device="cpu"))
 
@@ -140,4 +140,5 @@ def load_operator(
 
 @lru_cache(8)
 def _shipped(name: str, _threads: int, *arguments: Any) -> "Operator":
+    """Load a shipped operator once for each limit on its threads."""
     return OPERATORS[name].load(*arguments)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.errors import FileError, TonewrightError
 from tonewright.image.scene import Scene
 from tonewright.io.read.reader import read
@@ -95,7 +95,7 @@ class Comparison:
             "problems": self.problems,
         }
 
-    def _pictures(self, source: Path, scene: Scene) -> Iterator[tuple[str, Pixels]]:
+    def _pictures(self, source: Path, scene: Scene) -> Iterator[tuple[str, Array]]:
         for method in self._methods:
             with self._reporting_failure(source):
                 yield method.name, method.picture(source, scene)

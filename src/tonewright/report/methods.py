@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.errors import FileError, InputError
 from tonewright.image.panorama import settle_panorama
 from tonewright.image.scene import Scene
@@ -33,7 +33,7 @@ class OperatorMethod:
         self.files = operator_files(operator, model)
         self._operator = load_operator(operator, model)
 
-    def picture(self, source: Path, scene: Scene) -> Pixels:
+    def picture(self, source: Path, scene: Scene) -> Array:
         return render(settle_panorama(scene), self._operator, Controls(), keep_alpha=False)
 
 
@@ -52,7 +52,7 @@ class FolderMethod:
         self._pictures = {stem: by_stem[stem + ending] for stem in self._scene_stems}
         self.files = [path for paths in self._pictures.values() for path in paths]
 
-    def picture(self, source: Path, scene: Scene) -> Pixels:
+    def picture(self, source: Path, scene: Scene) -> Array:
         found = self._pictures[_stem(source)]
         if not found:
             raise FileError(self._folder, f"holds no picture of {source.name}")

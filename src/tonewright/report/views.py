@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.rows import whole
 from tonewright.metrics.pictures import full_scale, weighted_sum
@@ -33,7 +33,7 @@ def visible(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def choose_crops(rgb: Floats) -> list[Crop]:
+def choose_crops(rgb: Array) -> list[Crop]:
     """The brightest and the darkest detail, and the strongest edge. Only the scene decides."""
     light = whole(weighted_sum(rgb, LUMINANCE_WEIGHTS)).clip(0)
     floor = 1e-3 * (light[light > 0].mean() if light.any() else 1)
@@ -56,27 +56,27 @@ def choose_crops(rgb: Floats) -> list[Crop]:
     return crops
 
 
-def preview(picture: Pixels, long_side: int) -> str:
+def preview(picture: Array, long_side: int) -> str:
     return _encoded(_shrink(picture, long_side), full_scale(picture), "jpeg", _JPEG)
 
 
-def crop(picture: Pixels, place: Crop) -> str:
+def crop(picture: Array, place: Crop) -> str:
     """Lossless, so that any artefact in it is the method's own."""
     window = picture[place.top : place.top + CROP, place.left : place.left + CROP]
     return _encoded(window, full_scale(picture), "png", (cv2.IMWRITE_PNG_COMPRESSION, 6))
 
 
-def fidelity_preview(fidelity: Floats, long_side: int) -> str:
+def fidelity_preview(fidelity: Array, long_side: int) -> str:
     """White where the scene's structure is kept, black where it is lost or invented."""
     return _encoded(_shrink(fidelity, long_side), 1, "jpeg", _JPEG)
 
 
-def _shrink(image: Pixels, long_side: int) -> Pixels:
+def _shrink(image: Array, long_side: int) -> Array:
     size = shape_within(image.shape, long_side)[::-1]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
-def _encoded(image: Pixels, white: float, kind: str, options: tuple[int, ...]) -> str:
+def _encoded(image: Array, white: float, kind: str, options: tuple[int, ...]) -> str:
     bgr = cv2.convertScaleAbs(image[..., ::-1] if image.ndim == 3 else image, alpha=255 / white)
     return data_url(f"image/{kind}", cv2.imencode(f".{kind}", bgr, options)[1].tobytes())
 

@@ -14,7 +14,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.development import CAMERA_DENOISE, Geometry
 from tonewright.image.kernels.loop import as_float32
 from tonewright.image.lens import Profile, profile_of
@@ -95,7 +95,7 @@ def warm_up(stages: Stages, mapped: Mapped) -> None:
     _WARMED.get(mapped.key, draft_first_moves)
 
 
-def render(stages: Stages, field: ToneField, made_for: Geometry, box: Box, size: int) -> Pixels:
+def render(stages: Stages, field: ToneField, made_for: Geometry, box: Box, size: int) -> Array:
     """A draft of this box of the frame, with a long side of at most `size`."""
     settings, frame = stages.settings, stages.frame()
     step = max(math.sqrt(box[2] * box[3] / affordable_pixels(settings)), 1)
@@ -145,7 +145,7 @@ def _sample(
     x, y, gain = (x, y, None) if lens is None else lens.locate(x, y, shape)
     step = math.ceil(max(shape) / _LONGEST_SAMPLED_SIDE)
 
-    def at_pixels(values: Floats) -> Floats:
+    def at_pixels(values: Array) -> Array:
         enlarged = cv2.resize(values.astype(np.float32), None, fx=_GRID, fy=_GRID)
         return enlarged[_GRID:, _GRID:][: placed.shape[0], : placed.shape[1]]
 
@@ -153,7 +153,7 @@ def _sample(
     how = cv2.INTER_NEAREST if copy is None else cv2.INTER_LINEAR
     x, y = (at_pixels((each - 0.5) / step) for each in (x, y))
 
-    def sampled(image: Floats) -> Floats:
+    def sampled(image: Array) -> Array:
         # OpenCV cannot move half floats, so they go as integers.
         stored = image.view(np.uint16) if image.dtype == np.float16 else image
         tile = cv2.remap(stored[::step, ::step], x, y, how, borderMode=cv2.BORDER_REPLICATE)
@@ -201,15 +201,15 @@ class _MovedRegions(Regions):
     """The whole picture's shadows and highlights, which a part of it could not tell."""
 
     original: Regions | None
-    move: Callable[[Floats], Floats]
+    move: Callable[[Array], Array]
 
     @cached_property
-    def brightness(self) -> tuple[Floats, Floats]:
+    def brightness(self) -> tuple[Array, Array]:
         assert self.original is not None
         slope, offset = self.original.brightness
         return self.move(slope), self.move(offset)
 
 
-def _scaling(shape: tuple[int, ...], new_shape: tuple[int, ...]) -> Floats:
+def _scaling(shape: tuple[int, ...], new_shape: tuple[int, ...]) -> Array:
     """The homography from an image of one height and width to the same image at another."""
     return np.diag([new_shape[1] / shape[1], new_shape[0] / shape[0], 1])

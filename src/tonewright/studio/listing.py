@@ -5,8 +5,7 @@ from pathlib import Path
 
 from tonewright.errors import FileError
 from tonewright.image.development import KELVIN_RANGE
-from tonewright.io.colorspace.names import NAMES
-from tonewright.io.colorspace.opencolorio import CAMERA_LOGS
+from tonewright.io.colorspace.names import CAMERA_LOGS, NAMES
 from tonewright.io.read.reader import INPUT_SUFFIXES
 from tonewright.io.write.writer import DEPTHS, HEADROOM_RANGE
 from tonewright.jobs.settings import GROUPS, Settings

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image.development import AUTO, CAMERA_DENOISE, Development
 from tonewright.image.reframe import source_point
 from tonewright.image.rows import whole
@@ -27,7 +27,7 @@ _MID_GREY = 0.18
 
 # Passes that report their strips can be dropped halfway.
 @reporting("Rendering")
-def frame(library: Library, view: View) -> tuple[Pixels, dict[str, object]]:
+def frame(library: Library, view: View) -> tuple[Array, dict[str, object]]:
     """The view as RGB or straight RGBA, and what the page must know about it."""
     settings, suffix = view.edit.resolve(library, view.output)
     if view.plain:

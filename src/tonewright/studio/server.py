@@ -18,7 +18,7 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.errors import TonewrightError
 from tonewright.io import SAMPLE
 from tonewright.jobs.notices import notice
@@ -171,7 +171,7 @@ def _add_routes(
         return await run(partial(preview.upright, library, edit))
 
 
-def _as_response(pixels: Pixels, facts: dict[str, object]) -> Response:
+def _as_response(pixels: Array, facts: dict[str, object]) -> Response:
     """Bare RGBA. On loopback that is quicker than any codec, and the page gets the exact values."""
     facts = facts | {"pixels": pixels.shape[1::-1], "alpha": pixels.shape[2] == 4}
     rgba = pixels if facts["alpha"] else cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)

@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 import cv2
 import numpy as np
 
-from tonewright.arrays import FLOAT_MAX, Floats, Pixels, Planes
+from tonewright.arrays import FLOAT_MAX, Array, Planes
 from tonewright.brackets.merge import merge
 from tonewright.image.development import AUTO, Development, Geometry
 from tonewright.image.fringes import defringed
@@ -264,7 +264,7 @@ class Stages:
             background=self.behind,
         )
 
-    def part_of_picture(self, field: ToneField, box: Box) -> Pixels:
+    def part_of_picture(self, field: ToneField, box: Box) -> Array:
         """A box of the prepared scene's `picture`, without the work of the columns beside it."""
         region = slice(box[1], box[1] + box[3]), slice(box[0], box[0] + box[2])
         scene, controls = self.prepared(), replace(self.settings.controls, detail=1.0)
@@ -341,7 +341,7 @@ def shrink(scene: Scene, width: int, height: int) -> Scene:
         weight = np.where(opacity > EMPTY_ALPHA, opacity**0.75, 0)
         return [*(plane * weight for plane in planes), opacity]
 
-    def shrunk(image: Image) -> Floats:
+    def shrunk(image: Image) -> Array:
         if len(image.shape) == 2:
             return area_average(lambda strip: [as_float32(image[strip])], 1, *shapes)[0]
         *planes, opacity = area_average(partial(roots, image), 4, *shapes)[..., None]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.rgb import LUMINANCE_WEIGHTS, linear_to_srgb, srgb_to_linear
 from tonewright.tone.controls import RANGES, Controls
 from tonewright.tone.field import NATURAL_SLOPE, ToneField, luma_of_tone, tone_of_luma
@@ -31,7 +31,7 @@ def hdr_share(controls: Controls) -> float:
     return min(max(-controls.highlights, -controls.exposure / 2, 0), 1)
 
 
-def adjust_luma(controls: Controls, luma: Floats) -> Floats:
+def adjust_luma(controls: Controls, luma: Array) -> Array:
     """Apply the global tone controls: a rising curve from 0 to 1."""
     if controls.exposure > 0:
         luma = luma_of_tone(tone_of_luma(luma) + controls.exposure * _STOP)
@@ -51,7 +51,7 @@ def adjust_luma(controls: Controls, luma: Floats) -> Floats:
     return luma
 
 
-def channel_gains(controls: Controls) -> Floats:
+def channel_gains(controls: Controls) -> Array:
     """Linear RGB gains for the warmth, which keep a grey's luminance."""
     gains = np.exp(controls.warmth * _WARMTH_LOG_GAINS)
     return (gains / (gains @ LUMINANCE_WEIGHTS)).astype(np.float32)

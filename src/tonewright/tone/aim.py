@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, smoothstep
+from tonewright.arrays import Array, smoothstep
 from tonewright.image.rgb import linear_to_srgb
 from tonewright.tone.controls import AVERAGE, BRACKET, PRESETS, Preset
 from tonewright.tone.coverage import Ranks, log_light
@@ -73,7 +73,7 @@ class Prior(NamedTuple):
         return Prior(self.key + (max(key, _LEAST_KEY) - self.key) * weight / (total or 1), total)
 
 
-def quantiles_of(scene: Reduced) -> Floats:
+def quantiles_of(scene: Reduced) -> Array:
     """The scene's log luminance at `RANK_LOGITS`, over its curve's white."""
     half_step = (RANK_LOGITS[1] - RANK_LOGITS[0]) / 2
     edges = 1 / (1 + np.exp(-np.r_[RANK_LOGITS - half_step, RANK_LOGITS[-1] + half_step]))
@@ -81,7 +81,7 @@ def quantiles_of(scene: Reduced) -> Floats:
     return ranks.means(edges) - math.log(scene.curve.white)
 
 
-def thumbnails_of(scene: Reduced) -> Floats:
+def thumbnails_of(scene: Reduced) -> Array:
     """What the meter looks at: small Nx3xHxW images of linear RGB, over their geometric mean.
 
     It takes the mean of its readings. Those of a panorama are the halves that face four ways.
@@ -97,7 +97,7 @@ def thumbnails_of(scene: Reduced) -> Floats:
     return np.stack([shown, shown[..., ::-1]])
 
 
-def stars_of(scene: Reduced) -> Floats:
+def stars_of(scene: Reduced) -> Array:
     """The log of the count of specks in even areas, which no thumbnail shows, as 1x1."""
     brightest, darkest = cv2.dilate(scene.light, _RING), cv2.erode(scene.light, _RING)
     roughness = cv2.blur(np.minimum(brightest - darkest, _ROUGH_SKY * 2), (15, 15))
@@ -109,7 +109,7 @@ def stars_of(scene: Reduced) -> Floats:
     return np.full((1, 1), math.log1p((count / _FEW_STARS) ** 2), np.float32)
 
 
-def aim_for(scene: Reduced, ranks: Floats, metered_key: float) -> Aim:
+def aim_for(scene: Reduced, ranks: Array, metered_key: float) -> Aim:
     """`ranks` is the scene's light at `RANK_LOGITS`."""
     prior = prior_of(scene)
     key = metered_key + prior.weight * (prior.key - metered_key)
@@ -137,7 +137,7 @@ def prior_of(scene: Reduced, night_key: float = PRESETS["night"].key) -> Prior:
     return _camera_prior(scene, night_key).toward(preset.key, preset.weight)
 
 
-def _counted_light(scene: Reduced) -> Floats:
+def _counted_light(scene: Reduced) -> Array:
     """At half size, around its mean. A glint is only white, and what is empty is the mean."""
     light, weight = (
         cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
@@ -147,11 +147,11 @@ def _counted_light(scene: Reduced) -> Floats:
     return np.where(light < 0, light * weight, light)
 
 
-def _region_contrast(plane: Floats) -> float:
+def _region_contrast(plane: Array) -> float:
     return float(cv2.resize(plane, (REGIONS, REGIONS), interpolation=cv2.INTER_AREA).std(ddof=1))
 
 
-def _exposed(scene: Reduced, white: float) -> Floats:
+def _exposed(scene: Reduced, white: float) -> Array:
     """The luma of a plain exposure, at half the working size."""
     return linear_to_srgb(np.minimum(scene.luminance[::2, ::2], white) / white)
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonewright.arrays import FLOAT_MAX, Floats, Pixels, Planes
+from tonewright.arrays import FLOAT_MAX, Array, Planes
 from tonewright.errors import InputError
 from tonewright.image.kernels.compiler import repeating
 from tonewright.image.kernels.loop import Picked, run
@@ -49,8 +49,8 @@ def apply(
     *,
     region: tuple[slice, slice] = _EVERYTHING,
     rendition: Image | None = None,
-    primaries: Floats | None = None,
-) -> Pixels:
+    primaries: Array | None = None,
+) -> Array:
     """Render finite linear RGB as display RGB; with its premultiplied alpha, as straight RGBA.
 
     `region` picks rows and columns. The result is exactly that part of the whole picture.
@@ -80,7 +80,7 @@ def shaded_rows(
     *,
     region: tuple[slice, slice] = _EVERYTHING,
     rendition: Image | None = None,
-    primaries: Floats | None = None,
+    primaries: Array | None = None,
 ) -> Rows:
     """The same picture, rendered as its rows are asked for."""
     height, width = rgb.shape[:2]
@@ -101,7 +101,7 @@ def shaded_rows(
     ]
     quantiser = Quantiser(dtype, len(columns), columns.start)
 
-    def render(part: slice) -> Pixels:
+    def render(part: slice) -> Array:
         strip = slice(rows.start + part.start, rows.start + part.stop)
         size = (part.stop - part.start, *shape[1:])
         if len(shaders) == 1:
@@ -123,7 +123,7 @@ class Shader:
         scene: Reduced,
         controls: Controls,
         across: slice,
-        primaries: Floats | None,
+        primaries: Array | None,
     ) -> None:
         self._rgb, self._alpha, self._across, self._scene = rgb, alpha, across, scene
         curve, style = field.scene.curve, field.colour
@@ -151,17 +151,17 @@ class Shader:
             None if field.levels == (0, 1) else _constant(field.levels),
         )
 
-    def __call__(self, strip: slice, out: Pixels, *rounding: Any) -> Pixels:
+    def __call__(self, strip: slice, out: Array, *rounding: Any) -> Array:
         alpha = None if self._alpha is None else self._alpha[strip][:, self._across]
         light, maps = self.light(strip), self.maps(strip)
         with repeating():
             return run(shade, out, light, alpha, *self.constants, *rounding, *maps)
 
-    def maps(self, strip: slice) -> list[Picked | Floats]:
+    def maps(self, strip: slice) -> list[Picked | Array]:
         """The last arguments of `shade`."""
         return [each for stretched in self._maps for each in stretched.between(strip)]
 
-    def light(self, strip: slice) -> Floats:
+    def light(self, strip: slice) -> Array:
         """The strip, with letterbox bars made black and a sun's ring filled."""
         light = without_sun_ring(self._rgb, strip, self._across, self._scene.curve.white)
         if not self._scene.bar_light:
@@ -176,19 +176,19 @@ class Shader:
         return np.where(shown[..., None], light, 0)
 
 
-def _constant(values: ArrayLike) -> Floats:
+def _constant(values: ArrayLike) -> Array:
     """As a kernel's list of planes."""
     return np.array([[values]], np.float32)
 
 
 @lru_cache(4)
 def _table(
-    response: Callable[[Floats], Floats],
+    response: Callable[[Array], Array],
     domain: tuple[float, float],
     controls: Controls,
     *,
     linear: bool,
-) -> Floats:
+) -> Array:
     """The response and every global control in one, indexed directly by the field."""
     points = adjust_luma(controls, response(np.linspace(*domain, _TABLE_POINTS)))
     places = np.linspace(0, _TABLE_POINTS - 1, _TABLE_SIZE)
@@ -198,7 +198,7 @@ def _table(
 
 def shade(
     rgb: Planes,
-    alpha: Floats | None,
+    alpha: Array | None,
     white: float,
     toe: float,
     table: Any,
@@ -211,9 +211,9 @@ def shade(
     saturation: float | None,
     levels: Planes | None,
     full_scale: float | None,
-    dither: Floats | None,
-    *maps: Floats,
-) -> list[Floats]:
+    dither: Array | None,
+    *maps: Array,
+) -> list[Array]:
     """All that happens to a pixel."""
     light = [np.clip(plane / white, -BRIGHTEST, BRIGHTEST) for plane in rgb]
     slope, offset = mix(*maps[:3]), mix(*maps[3:])
@@ -253,7 +253,7 @@ def shade(
     return quantise(full_scale, dither, *planes, *([] if alpha is None else [alpha]))
 
 
-def without_sun_ring(rgb: Image, strip: slice, across: slice, white: float) -> Floats:
+def without_sun_ring(rgb: Image, strip: slice, across: slice, white: float) -> Array:
     """That part of the image, without the black ring that resampling leaves around a sun."""
     top, left = max(strip.start - _RING_REACH, 0), max(across.start - _RING_REACH, 0)
     around = rgb[top : strip.stop + _RING_REACH][:, left : across.stop + _RING_REACH]

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from tonewright.arrays import Floats, Planes
+from tonewright.arrays import Array, Planes
 
 # `ColourStyle.knee`, for the papers' formula.
 _CHROMA_KNEE = 0.6
@@ -59,17 +59,17 @@ def following_contrast(contrast: float) -> ColourStyle:
 
 def keep_colour(
     scene: Planes,
-    scene_luminance: Floats,
-    shown: Floats,
+    scene_luminance: Array,
+    shown: Array,
     black: float,
-    knee: Floats | float,
-    toe: Floats | float,
-    bleach: Floats | float,
-    amber: Floats | float | None = None,
-    vibrance: Floats | float | None = None,
+    knee: Array | float,
+    toe: Array | float,
+    bleach: Array | float,
+    amber: Array | float | None = None,
+    vibrance: Array | float | None = None,
     *,
-    saturation: Floats | float | None = None,
-) -> list[Floats]:
+    saturation: Array | float | None = None,
+) -> list[Array]:
     """The scene's own colour at the display luminance `shown`, as sRGB values.
 
     What the display cannot show runs to white at constant hue. Luminance under `black` fades to 0.
@@ -93,8 +93,8 @@ def keep_colour(
 
 
 def _toward_amber(
-    fitted: Planes, own_blue: Floats, grey: Floats, share: Floats | float
-) -> list[Floats]:
+    fitted: Planes, own_blue: Array, grey: Array, share: Array | float
+) -> list[Array]:
     """Take back blue that fitting added to an orange, and give green of the same luma."""
     red, green, blue = fitted
     is_orange = np.clip(
@@ -104,14 +104,14 @@ def _toward_amber(
     return [red, green + np.minimum(0.2 * taken, np.maximum(red - green, 0)), blue - taken]
 
 
-def _encoded(linear: Floats) -> Floats:
+def _encoded(linear: Array) -> Array:
     """sRGB, continued above white. In a kernel, this takes half the steps of a power."""
     root = np.sqrt(np.sqrt(np.sqrt(np.maximum(linear, 0.0031308)))) - 1
     power = reduce(lambda total, term: total * root + term, _SRGB_POLYNOMIAL)
     return np.minimum(12.92 * linear, power)
 
 
-def _into_gamut(planes: Planes, grey: Floats) -> list[Floats]:
+def _into_gamut(planes: Planes, grey: Array) -> list[Array]:
     """Move a colour with a negative channel straight toward grey, until it has none."""
     lowest = np.minimum(np.minimum(planes[0], planes[1]), np.minimum(planes[2], 0))
     kept = grey / (grey - lowest + _NOTHING)
@@ -120,11 +120,11 @@ def _into_gamut(planes: Planes, grey: Floats) -> list[Floats]:
 
 def reproduce_colour(
     scene: Planes,
-    scene_luminance: Floats,
-    luma: Floats,
+    scene_luminance: Array,
+    luma: Array,
     black: float,
     saturation: float | None = None,
-) -> list[Floats]:
+) -> list[Array]:
     """The papers' (C / Y)^0.5 times the display luma, rolled off into 0 to 1 at constant hue.
 
     `scene` holds linear Rec. 709 planes. Luminance under `black` fades to 0.
@@ -141,7 +141,7 @@ def reproduce_colour(
     return [plane * scale + offset for plane in planes]
 
 
-def _without_negatives(planes: Planes, grey: Floats) -> list[Floats]:
+def _without_negatives(planes: Planes, grey: Array) -> list[Array]:
     """Move colours straight toward grey so that the lowest channel nears zero but stays above."""
     knee = _PURITY_KNEE * grey
     # With the knee as its lowest channel, a colour comes through as it is.
@@ -152,8 +152,8 @@ def _without_negatives(planes: Planes, grey: Floats) -> list[Floats]:
 
 
 def _fit_under_white(
-    planes: Planes, grey: Floats, knee: Floats | float, darkening: Floats | float = 1.0
-) -> tuple[Floats, Floats]:
+    planes: Planes, grey: Array, knee: Array | float, darkening: Array | float = 1.0
+) -> tuple[Array, Array]:
     """A scale on the chroma and a darkening that fit channels above 1, and keep the hue.
 
     With less of the usual `darkening`, a colour pales instead.

@@ -65,4 +65,4 @@ PRESETS = {
 # For `--metering average`: the key of an average photograph.
 AVERAGE = Preset(0.46, 1.0)
 # A bracket is shot to show both its shadows and its highlights. Its key is in its camera's prior.
-BRACKET = Preset(highlights=-0.3, detail=1.2)
+BRACKET = Preset(highlights=-0.3, detail=1.3)

@@ -6,7 +6,7 @@ Every weight changes gradually with the image, so that no share of the frame act
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, smoothstep
+from tonewright.arrays import Array, smoothstep
 from tonewright.image.rgb import linear_to_srgb
 
 # The ranks whose mean is the scene's bright level. A glint of 1 % of the frame lies above them.
@@ -54,7 +54,7 @@ _VISIBLE_STEP, _DOUBLING_CODES = 6e-4, 15
 class Ranks:
     """Values in order, each as wide as its weight."""
 
-    def __init__(self, values: Floats, weights: Floats) -> None:
+    def __init__(self, values: Array, weights: Array) -> None:
         step = 1 + int(values.size > 1 << 15) + 2 * int(values.size > 1 << 18)
         values, weights = values[::step, ::step].ravel(), weights[::step, ::step].ravel()
         order = np.argsort(values)
@@ -67,15 +67,15 @@ class Ranks:
         """Of the values between two ranks, from 0 to 1."""
         return float(self.means(np.array([low, high]))[0])
 
-    def means(self, edges: Floats) -> Floats:
+    def means(self, edges: Array) -> Array:
         return np.diff(np.interp(edges, self._ranks, self._sums)) / np.diff(edges)
 
 
-def log_light(luminance: Floats) -> Floats:
+def log_light(luminance: Array) -> Array:
     return np.log(np.maximum(luminance, np.finfo(np.float32).tiny))
 
 
-def without_outliers(luminance: Floats, coverage: Floats, code: float = 0.0) -> Floats:
+def without_outliers(luminance: Array, coverage: Array, code: float = 0.0) -> Array:
     """`coverage`, less what must not set the exposure. `code` is the step of quantised light."""
     if not coverage.any():
         return coverage
@@ -96,12 +96,12 @@ def without_outliers(luminance: Floats, coverage: Floats, code: float = 0.0) -> 
     return (coverage / coverage.max()).astype(np.float32)
 
 
-def noise_floor(luminance: Floats, coverage: Floats) -> Floats:
+def noise_floor(luminance: Array, coverage: Array) -> Array:
     """1 where a dark area has grain and no larger forms, and 0 elsewhere. Foliage has both."""
     light = log_light(luminance)
     size = tuple(max(side // _CELL, 1) for side in light.shape[::-1])
 
-    def in_cells(plane: Floats) -> Floats:
+    def in_cells(plane: Array) -> Array:
         return cv2.blur(cv2.resize(plane, size, interpolation=cv2.INTER_AREA), (3, 3))
 
     coarse = cv2.resize(light, [4 * side for side in size], interpolation=cv2.INTER_AREA)
@@ -118,7 +118,7 @@ def noise_floor(luminance: Floats, coverage: Floats) -> Floats:
     return (cv2.resize(is_noise, light.shape[::-1]) * is_dark).astype(np.float32)
 
 
-def _off_backdrop(light: Floats, coverage: Floats) -> Floats | float:
+def _off_backdrop(light: Array, coverage: Array) -> Array | float:
     """Near 0 on an even field that is the darkest thing around a subject, such as a night sky."""
     size = tuple(max(side // _CELL, 1) for side in light.shape[::-1])
     lit, weight = (
@@ -149,11 +149,11 @@ def _off_backdrop(light: Floats, coverage: Floats) -> Floats | float:
     return np.exp(np.float32(_BACKDROP_LOG_WEIGHT * certainty) * (1 - subject))
 
 
-def _bumps(plane: Floats) -> Floats:
+def _bumps(plane: Array) -> Array:
     return np.abs(plane - cv2.blur(plane, (3, 3)))
 
 
-def code_step(samples: Floats) -> float:
+def code_step(samples: Array) -> float:
     """The light of one code in samples of a channel, or 0 if the darkest are not evenly spaced."""
     values, counts = np.unique(samples[samples > 0], return_counts=True)
     steps = np.diff(values[: _STEPS + 1].astype(np.float64))
@@ -166,7 +166,7 @@ def code_step(samples: Floats) -> float:
     return step if is_even and is_dark else 0.0
 
 
-def brightest_luma(luminance: Floats, code: float) -> Floats:
+def brightest_luma(luminance: Array, code: float) -> Array:
     """The most that each pixel may be lifted to before single codes show as bands or grain."""
     codes = np.minimum(luminance, 1000 * code) / code
     return linear_to_srgb(_VISIBLE_STEP * codes * (1 + codes / _DOUBLING_CODES))

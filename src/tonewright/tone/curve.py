@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from tonewright.arrays import FLOAT_MAX, Floats
+from tonewright.arrays import FLOAT_MAX, Array
 from tonewright.tone.coverage import Ranks, log_light
 from tonewright.tone.spec import FIXED_LAMBDA, OperatorSpec
 
@@ -46,10 +46,10 @@ class Curve:
         return math.log1p(self.lam)
 
     def with_toe(self, luminance: float) -> "Curve":
-        """The curve that starts to rise so much later."""
+        """The curve with its toe raised by this luminance, so that less light stays black."""
         return Curve(self.white, self.lam / (1 + self.lam * luminance / self.white))
 
-    def __call__(self, luminance: Floats) -> Floats:
+    def __call__(self, luminance: Array) -> Array:
         """Compress non-negative scene luminance: 0 stays 0 and white lands just under 1."""
         relative = np.minimum(luminance, min(BRIGHTEST * self.white, FLOAT_MAX)) / np.float32(
             self.white
@@ -57,7 +57,7 @@ class Curve:
         return compress(relative, np.float32(1 / self.lam)) * np.float32(1 / self.span)
 
 
-def compress(relative: Floats, toe: float | np.float32) -> Floats:
+def compress(relative: Array, toe: float | np.float32) -> Array:
     """The curve times its span, for luminance over white. `toe` is 1 / lambda."""
     return np.log(relative / ((relative * (1 / SHOULDER) + 1) * toe) + 1)
 
@@ -67,7 +67,7 @@ def stated_curve(white: float) -> Curve:
     return Curve(min(STATED_HEADROOM * white, FLOAT_MAX), STATED_HEADROOM / STATED_TOE)
 
 
-def fit_curve(luminance: Floats, spec: OperatorSpec) -> Curve:
+def fit_curve(luminance: Array, spec: OperatorSpec) -> Curve:
     """Fit the curve to scene luminance samples. Zeros hold no light and are left out."""
     lit = np.sort(luminance[luminance > 0])
     if lit.size == 0:
@@ -84,8 +84,8 @@ def fit_curve(luminance: Floats, spec: OperatorSpec) -> Curve:
     return Curve(white, spec.lambda_factor * _estimate_lambda(lit.astype(np.float64) / white))
 
 
-def fit_robust_curve(luminance: Floats, coverage: Floats, spec: OperatorSpec) -> Curve:
-    """The same with a weight for each pixel, and with a white that no one percentile decides."""
+def fit_robust_curve(luminance: Array, coverage: Array, spec: OperatorSpec) -> Curve:
+    """Fit the curve to pixels weighted by coverage, with a white that no one percentile decides."""
     if not coverage.any():
         return Curve(white=1.0, lam=1.0)
     ranks = Ranks(log_light(luminance), coverage)
@@ -97,13 +97,13 @@ def fit_robust_curve(luminance: Floats, coverage: Floats, spec: OperatorSpec) ->
 
 
 @cache
-def bin_edges() -> Floats:
+def bin_edges() -> Array:
     """For each of `LAMBDAS`, the luminance over white at which the histogram's bins meet."""
     bins = PHOTOGRAPH_HISTOGRAM.size
     return np.expm1(np.outer(np.log1p(LAMBDAS), np.arange(1, bins) / bins)) / LAMBDAS[:, None]
 
 
-def _estimate_lambda(relative: Floats) -> float:
+def _estimate_lambda(relative: Array) -> float:
     """Eq. 6 as -sum H(photographs) log H(compressed), for sorted luminance over white."""
     bins = PHOTOGRAPH_HISTOGRAM.size
     below = np.searchsorted(relative, bin_edges()) / relative.size

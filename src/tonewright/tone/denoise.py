@@ -12,7 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tonewright.arrays import FLOAT_MAX, Floats, Planes
+from tonewright.arrays import FLOAT_MAX, Array, Planes
 from tonewright.image.development import CAMERA_DENOISE
 from tonewright.image.kernels.loop import as_float32, run
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
@@ -56,10 +56,10 @@ _WEIGHTS = LUMINANCE_WEIGHTS.tolist()
 class Noise:
     """One level's coloured noise at some brightnesses. Both are natural logarithms."""
 
-    brightness: Floats
-    deviation: Floats
+    brightness: Array
+    deviation: Array
 
-    def at(self, brightness: Floats) -> Floats:
+    def at(self, brightness: Array) -> Array:
         """The noise at each brightness. Past the measured range it grows as photon noise does."""
         levels = np.log(np.maximum(brightness, _TINY))
         known = np.append(self.brightness, self.brightness[-1] + 100)
@@ -105,7 +105,7 @@ def _correction(
     """What to add to the level `fine`, given what is added to `coarse`. The last gives the sum."""
     height, width = fine.shape[:2]
 
-    def make(strip: slice) -> Floats:
+    def make(strip: slice) -> Array:
         rows, inner = widened(strip, _WINDOW[0] // 2, height)
         above, _ = widened(slice(rows.start // 2, (rows.stop + 1) // 2), 2, len(coarse))
         within = slice(rows.start - 2 * above.start, rows.stop - 2 * above.start)
@@ -144,7 +144,7 @@ def _correct(
     return [np.where(is_lit, each, 0) for each in sums]
 
 
-def _brightness_of(rgb: Floats) -> Floats:
+def _brightness_of(rgb: Array) -> Array:
     """The mean of the channels. Red and blue are far noisier than their luminance suggests."""
     return np.maximum(cv2.transform(rgb, np.full((1, 3), 1 / 3)), 0)
 
@@ -201,7 +201,7 @@ def _measure_level(fine: Image, coarse: Image) -> Noise | None:
     return _fit_noise(np.log(level), np.log(np.maximum(share, _FLAT / 2)))
 
 
-def _fit_noise(levels: Floats, shares: Floats) -> Noise | None:
+def _fit_noise(levels: Array, shares: Array) -> Noise | None:
     """Find the noise from samples of log brightness, and of log colour detail over brightness."""
     # Counted from the median, the bins are the same in any unit.
     bins = np.floor((levels - np.median(levels)) / (_BIN_STOPS * np.log(2)))
@@ -226,7 +226,7 @@ def _halved(image: Image) -> Rows:
     """The next level of a Gaussian pyramid, as float32."""
     height, width = image.shape[:2]
 
-    def make(rows: slice) -> Floats:
+    def make(rows: slice) -> Array:
         source, _ = widened(slice(2 * rows.start, 2 * rows.stop), 2, height)
         first = rows.start - source.start // 2
         block = cv2.pyrDown(as_float32(image[source]))[first : first + rows.stop - rows.start]
@@ -236,7 +236,7 @@ def _halved(image: Image) -> Rows:
     return Rows(((height + 1) // 2, (width + 1) // 2, *image.shape[2:]), np.dtype(np.float32), make)
 
 
-def _doubled(half: Image, rows: slice, width: int) -> Floats:
+def _doubled(half: Image, rows: slice, width: int) -> Array:
     """These rows of a pyramid's level, enlarged to twice its size."""
     source, _ = widened(slice(rows.start // 2, (rows.stop + 1) // 2), 1, len(half))
     top = rows.start - 2 * source.start

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.filters import area_resize
 from tonewright.image.kernels.loop import Picked
 from tonewright.tone.colour import ColourStyle
@@ -31,13 +31,13 @@ _DETAIL_WINDOW = 9
 _EDGE_DEVIATION = 0.35
 
 
-def luma_of_tone(tone: Floats) -> Floats:
+def luma_of_tone(tone: Array) -> Array:
     """The usual response: display luma from 0 to 1."""
     level = (1 + np.exp(-SHOULDER_POWER * tone)) ** (-1 / SHOULDER_POWER)
     return (1 + TOE) * level * level / (level + TOE)
 
 
-def tone_of_luma(luma: Floats) -> Floats:
+def tone_of_luma(luma: Array) -> Array:
     """The inverse of `luma_of_tone`, held to `TONE_RANGE`."""
     darkest, brightest = luma_of_tone(np.array(TONE_RANGE)).tolist()
     scaled = np.clip(luma, darkest, brightest) / (1 + TOE)
@@ -52,9 +52,9 @@ class ToneField:
     """Display luma is response(slope x compressed luminance + offset), with smooth maps."""
 
     scene: Reduced
-    slope: Floats
-    offset: Floats
-    response: Callable[[Floats], Floats] = luma_of_tone
+    slope: Array
+    offset: Array
+    response: Callable[[Array], Array] = luma_of_tone
     domain: tuple[float, float] = TONE_RANGE
     """The response is constant outside this range."""
     saturation: float = 1.0
@@ -67,7 +67,7 @@ class ToneField:
     """For a gain-map photograph, the field that shows its ordinary picture."""
     regions: Regions | None = None
     """Every field derived from this one shares it, since a slider asks again and again."""
-    view: Callable[[Floats], Floats] | None = None
+    view: Callable[[Array], Array] | None = None
     """A fixed transform that the light goes through first. See `tone.view`."""
 
     def __post_init__(self) -> None:
@@ -100,8 +100,8 @@ class ToneField:
         )
 
     @cached_property
-    def _base(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """Kept, since a slider asks for one amount of detail after another."""
+    def _base(self) -> tuple[Array, Array, Array, Array]:
+        """The light and the tone, and the slope and value of the tone without its texture."""
         guide = self.scene.compressed
         tone = self.slope * guide + self.offset
         slope, offset = local_fit(
@@ -110,12 +110,13 @@ class ToneField:
         return guide, tone, slope, slope * guide + offset
 
 
-def lift(scene: Reduced, luma: Floats, seen: Reduced | None = None) -> ToneField:
+def lift(scene: Reduced, luma: Array, seen: Reduced | None = None) -> ToneField:
     """Fit a tone field to an operator's display luma, which may be of a shrunk scene, `seen`."""
     return lift_tone(scene, tone_of_luma(luma), seen)
 
 
-def lift_tone(scene: Reduced, tone: Floats, seen: Reduced | None = None) -> ToneField:
+def lift_tone(scene: Reduced, tone: Array, seen: Reduced | None = None) -> ToneField:
+    """Fit a tone field to tone, which is luma before the response."""
     slope, offset = local_fit(
         seen or scene,
         tone,
@@ -131,7 +132,7 @@ class FullSizeMap:
     """A map at the image's size, in the columns `across`."""
 
     def __init__(
-        self, plane: Floats, scene: Reduced, height: int, width: int, across: slice
+        self, plane: Array, scene: Reduced, height: int, width: int, across: slice
     ) -> None:
         rows, columns = range(height)[scene.window[0]], range(width)[scene.window[1]]
         no_larger = (min(len(columns), plane.shape[1]), min(len(rows), plane.shape[0]))
@@ -140,7 +141,7 @@ class FullSizeMap:
         left, fraction = _taps(width, columns, no_larger[0], wraps=scene.wraps)
         self._left, self._across = left[across], fraction[across]
 
-    def between(self, strip: slice) -> tuple[Picked, Picked, Floats]:
+    def between(self, strip: slice) -> tuple[Picked, Picked, Array]:
         """The arguments of `mix` that give these rows."""
         above = self._above[strip]
         needed = self._plane[above[0] : above[-1] + 2]
@@ -152,11 +153,12 @@ class FullSizeMap:
         return Picked(rows, upper), Picked(rows, lower), self._down[strip, None]
 
 
-def mix(upper: Floats, lower: Floats, down: Floats) -> Floats:
+def mix(upper: Array, lower: Array, down: Array) -> Array:
+    """Interpolate between two rows, `down` of the way from the upper one."""
     return upper + (lower - upper) * down
 
 
-def _taps(pixels: int, window: range, samples: int, *, wraps: bool) -> tuple[Floats, Floats]:
+def _taps(pixels: int, window: range, samples: int, *, wraps: bool) -> tuple[Array, Array]:
     """For each pixel, the sample before it and the fraction of the way to the next."""
     centres = (np.arange(pixels) - window.start + 0.5) * samples / len(window) - 0.5
     if not wraps:

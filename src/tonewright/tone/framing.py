@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes
+from tonewright.arrays import Array, Planes
 from tonewright.image.kernels.loop import run
 from tonewright.image.marks import STRAY_SHARE, exceeding, exceeds, extent, line_counts
 from tonewright.image.rgb import luminance_of
@@ -71,7 +71,7 @@ def frame(scene: AnyScene, spec: OperatorSpec, *, over_black: bool) -> Framing:
     return Framing(_content(scene.rgb))
 
 
-def fourth_root(rgb: Planes, alpha: Floats | None) -> Floats:
+def fourth_root(rgb: Planes, alpha: Array | None) -> Array:
     """Of luminance. Averaging these is close to averaging logarithms, and needs no unit."""
     root = np.sqrt(np.sqrt(luminance_of(rgb)))
     return root if alpha is None else root / np.sqrt(np.sqrt(np.clip(alpha, EMPTY_ALPHA, 1)))
@@ -88,7 +88,7 @@ def _visible_glow(rgb: Image, alpha: Image) -> float:
 def _content(image: Image, floor: float = 0.0) -> tuple[slice, slice]:
     """The image without any border of zeros and stray pixels, so that padding changes nothing."""
 
-    def are_lit(edges: list[Floats]) -> bool:
+    def are_lit(edges: list[Array]) -> bool:
         return all(exceeding(edge[None], floor).mean() > STRAY_SHARE for edge in edges)
 
     if are_lit([image[:1][0], image[-1:][0]]) and are_lit(columns_of(image, [0, -1])):
@@ -120,7 +120,7 @@ def find_bars(rgb: Image) -> Bars | None:
     return None
 
 
-def inside_border(picture: Floats) -> tuple[slice, slice]:
+def inside_border(picture: Array) -> tuple[slice, slice]:
     """The rows and columns of a finished picture that lie inside a border of any one colour."""
     rgb = picture[..., :3]
     for colour, reach in map(_as_bar, ([rgb[0], rgb[-1]], [rgb[:, 0], rgb[:, -1]])):
@@ -136,7 +136,7 @@ def _inset(lines: slice, length: int) -> slice:
     return slice(lines.start + inset, lines.stop - inset) if is_framed else slice(None)
 
 
-def _as_bar(edges: list[Pixels]) -> tuple[Floats, float]:
+def _as_bar(edges: list[Array]) -> tuple[Array, float]:
     """The colour of two opposite edges, and how far a pixel of such a bar may differ from it."""
     pixels = np.concatenate(edges).astype(np.float32)
     bar = np.median(pixels, axis=0)
@@ -144,17 +144,17 @@ def _as_bar(edges: list[Pixels]) -> tuple[Floats, float]:
     return bar, float(_BAR_TOLERANCE * bar.max() + _BAR_GRAIN * grain)
 
 
-def _straight_window(rgb: Image, bar: Floats, reach: float) -> tuple[slice, slice] | None:
+def _straight_window(rgb: Image, bar: Array, reach: float) -> tuple[slice, slice] | None:
     """A bar ends in a straight line. A backdrop follows its subject's outline."""
 
-    def differs(pixels: Pixels) -> Pixels:
+    def differs(pixels: Array) -> Array:
         return run(_differs, np.empty(pixels.shape[:2], np.uint8), pixels, bar[None, None], reach)
 
     rows, columns = map(_between_bars, line_counts(rgb, differs), rgb.shape[1::-1])
     return (rows, columns) if rows and columns else None
 
 
-def _between_bars(counts: Pixels, length: int) -> slice | None:
+def _between_bars(counts: Array, length: int) -> slice | None:
     """The picture's lines, given how many of each line's `length` pixels differ from the bar."""
     is_empty = counts < STRAY_SHARE * counts.max()
     if not is_empty[[0, -1]].any():
@@ -168,5 +168,5 @@ def _between_bars(counts: Pixels, length: int) -> slice | None:
     return extent(counts) if is_empty.mean() < _RAGGED_SHARE else None
 
 
-def _differs(channels: Planes, colour: Planes, limit: float) -> Floats:
+def _differs(channels: Planes, colour: Planes, limit: float) -> Array:
     return exceeds([each - other for each, other in zip(channels, colour, strict=True)], limit)

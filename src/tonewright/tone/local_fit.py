@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.filters import nearest_resize, window_max, window_mean, window_min, window_sum
 from tonewright.image.panorama import across_seam
 from tonewright.tone.reduce import Reduced
@@ -20,20 +20,20 @@ _SIDE_POWERS = (-0.6, 5.0)
 
 def local_fit(
     scene: Reduced,
-    target: Floats,
+    target: Array,
     window: int,
     *,
     deviation: float,
     flat_slope: float,
     enlarge: int = 1,
-) -> tuple[Floats, Floats]:
+) -> tuple[Array, Array]:
     """Smooth slope and offset maps: a guided filter (He et al. 2010) that leaves no rim at edges.
 
     Where the light varies by less than `deviation`, the slope tends to `flat_slope`. Both are in
     natural-log units. The maps are `enlarge` times the scene's size.
     """
 
-    def filtered(run: Callable[[Floats, int], Floats], side: int, plane: Floats) -> Floats:
+    def filtered(run: Callable[[Array, int], Array], side: int, plane: Array) -> Array:
         return across_seam(lambda wide: run(wide, side), window if scene.wraps else 0, plane)
 
     mean = partial(filtered, window_mean, window)
@@ -72,7 +72,7 @@ def local_fit(
     return mean(slope) * np.float32(scene.curve.span), mean(offset)
 
 
-def _moments(light: Floats, target: Floats, mean: Callable[[Floats], Floats]) -> list[Floats]:
+def _moments(light: Array, target: Array, mean: Callable[[Array], Array]) -> list[Array]:
     """Both means, the light's variance and the covariance. Only these need double precision."""
     light, target = light.astype(np.float64), target.astype(np.float64)
     light_mean, target_mean = mean(light), mean(target)

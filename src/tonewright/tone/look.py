@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import FileError
 from tonewright.tone.controls import RANGES
 from tonewright.tone.field import ToneField
@@ -48,7 +48,7 @@ class Look:
         colour = f"saturation {self.saturation:.2f}" if self.saturation else "black and white"
         return f"{tones}; detail {self.detail:.2f}; {colour}"
 
-    def adjust_luma(self, luma: Floats) -> Floats:
+    def adjust_luma(self, luma: Array) -> Array:
         return np.interp(luma, np.linspace(0, 1, len(self.curve)), self.curve)
 
     def finish(self, field: ToneField) -> ToneField:

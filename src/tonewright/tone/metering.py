@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tonewright.arrays import FLOAT_MAX, Floats
+from tonewright.arrays import FLOAT_MAX, Array
 from tonewright.tone.curve import BRIGHTEST, Curve, compress, stated_curve
 from tonewright.tone.spec import KNOT_STEP, KNOTS
 
@@ -27,11 +27,11 @@ class Metering:
     """With these fixed, a pixel's result depends only on its surroundings."""
 
     curve: Curve
-    quantiles: Floats = field(default_factory=lambda: np.empty(0))
+    quantiles: Array = field(default_factory=lambda: np.empty(0))
     """The histogram, as log luminance over the curve's white at a few ranks."""
-    scalars: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+    scalars: Array = field(default_factory=lambda: np.empty(0, np.float32))
     """The `Aim`; for a model of version 1 or 2, the numbers that it gave."""
-    tables: Floats = field(default_factory=lambda: np.empty((0, KNOTS), np.float32))
+    tables: Array = field(default_factory=lambda: np.empty((0, KNOTS), np.float32))
     """Such a model's functions of the light, one a row, at knots that count from white."""
     stretch: tuple[float, float] = (0.0, 1.0)
     """The outputs that become black and white."""
@@ -41,13 +41,13 @@ class Metering:
     """The log luminance between shadows and highlights, over the curve's white."""
 
     @property
-    def ranks(self) -> Floats:
+    def ranks(self) -> Array:
         """The quantiles as the networks take them: compressed like `Reduced.light`, in one row."""
         relative = np.exp(np.minimum(self.quantiles, math.log(BRIGHTEST)))
         return (compress(relative, 1 / self.curve.lam) - self.curve.span)[None].astype(np.float32)
 
 
-def blend(meterings: Sequence[Metering], weights: Floats, log_gains: Floats) -> Metering:
+def blend(meterings: Sequence[Metering], weights: Array, log_gains: Array) -> Metering:
     """A weighted mean of meterings, each as it would be with its light times exp(log gain).
 
     Every quantity is averaged in a form that the picture follows almost linearly, so that
@@ -73,14 +73,14 @@ def blend(meterings: Sequence[Metering], weights: Floats, log_gains: Floats) -> 
     )
 
 
-def _blend_stated(stated: Sequence[Stated], weights: Floats) -> Metering:
+def _blend_stated(stated: Sequence[Stated], weights: Array) -> Metering:
     white = math.exp(weights @ np.log([each.white for each in stated]))
     overexposure = float(weights @ [each.overexposure for each in stated])
     kind = stated[int(weights.argmax())].kind
     return Metering(stated_curve(white), stated=Stated(kind, white, overexposure))
 
 
-def _blend_metered(meterings: Sequence[Metering], weights: Floats, log_gains: Floats) -> Metering:
+def _blend_metered(meterings: Sequence[Metering], weights: Array, log_gains: Array) -> Metering:
     whites = np.log([each.curve.white for each in meterings]) + log_gains
     log_lambdas = np.log([each.curve.lam for each in meterings])
     spans = np.array([each.curve.span for each in meterings])

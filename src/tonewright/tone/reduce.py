@@ -8,7 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from tonewright.arrays import FLOAT_MAX, Floats, smoothstep
+from tonewright.arrays import FLOAT_MAX, Array, smoothstep
 from tonewright.image.filters import area_resize
 from tonewright.image.kernels.loop import run
 from tonewright.image.panorama import looks_like_panorama, poles_converge, telling_columns
@@ -40,8 +40,8 @@ _DEAD = 10**0.25
 class Reduced:
     """What an operator sees of a scene."""
 
-    luminance: Floats
-    coverage: Floats
+    luminance: Array
+    coverage: Array
     """How much each pixel counts in the image's statistics, from 0 to 1."""
     curve: Curve
     window: tuple[slice, slice] = (WHOLE, WHOLE)
@@ -56,17 +56,17 @@ class Reduced:
     """What the file states, if the operator follows that. It holds no rendition."""
     rendition: "Reduced | None" = None
     """The ordinary picture of a gain-map photograph."""
-    colour: Floats | None = None
+    colour: Array | None = None
     """A small map of RGB over luminance. None is grey."""
     preset: str | None = None
     """As in `Scene`."""
 
     @cached_property
-    def compressed(self) -> Floats:
+    def compressed(self) -> Array:
         return self.curve(self.luminance)
 
     @cached_property
-    def light(self) -> Floats:
+    def light(self) -> Array:
         """The compressed luminance in natural-log units, with white near 0."""
         return (self.compressed - 1) * np.float32(self.curve.span)
 
@@ -79,13 +79,13 @@ class Reduced:
         coverage = area_resize(self.coverage, *shape)
         return replace(self, luminance=(root * root) * (root * root), coverage=coverage)
 
-    def within_codes(self, luma: Floats) -> Floats:
+    def within_codes(self, luma: Array) -> Array:
         """The luma, held down wherever the steps of quantised light would show."""
         return np.minimum(luma, brightest_luma(self.luminance, self.code)) if self.code else luma
 
     @classmethod
     def fit(
-        cls, luminance: Floats, spec: OperatorSpec, weight: Floats | None = None, code: float = 0.0
+        cls, luminance: Array, spec: OperatorSpec, weight: Array | None = None, code: float = 0.0
     ) -> "Reduced":
         """Fit the curve to luminance that is already at the working size."""
         coverage = _coverage(luminance, weight)
@@ -139,7 +139,7 @@ def reduce_framed(
         (2 * np.arange(_SAMPLES) + 1) * side // (2 * _SAMPLES) for side in rgb.shape[:2]
     )
 
-    def root_and_weight(strip: slice) -> tuple[Floats, Floats]:
+    def root_and_weight(strip: slice) -> tuple[Array, Array]:
         around = slice(max(strip.start - 1, 0), min(strip.stop + 1, height))
         inner = slice(strip.start - around.start, strip.stop - around.start)
         light, opacity = rgb[around], None if alpha is None else alpha[around]
@@ -187,7 +187,7 @@ def reduce_framed(
     )
 
 
-def _colour_map(samples: Floats) -> Floats:
+def _colour_map(samples: Array) -> Array:
     # As roots, so that neither a glint nor the noise of black decides the colour around it.
     roots = np.sqrt(np.maximum(samples, 0))
     small = cv2.resize(roots, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA) + 1e-20
@@ -195,14 +195,14 @@ def _colour_map(samples: Floats) -> Floats:
     return small / luminance_of(small)[..., None]
 
 
-def _coverage(luminance: Floats, weight: Floats | None) -> Floats:
+def _coverage(luminance: Array, weight: Array | None) -> Array:
     coverage = (luminance > 0).astype(np.float32)
     if weight is not None and weight.any():
         coverage *= weight / weight.max()
     return coverage
 
 
-def _weight(root: Floats, alpha: Floats, glow: float | None) -> Floats:
+def _weight(root: Array, alpha: Array, glow: float | None) -> Array:
     opacity = np.clip(alpha, 0, 1)
     if glow is not None:
         share = np.minimum(root, glow) / glow
@@ -210,7 +210,7 @@ def _weight(root: Floats, alpha: Floats, glow: float | None) -> Floats:
     return np.where(root > 0, opacity, 0)
 
 
-def _unweighted(weighted: Floats, weight: Floats) -> Floats:
+def _unweighted(weighted: Array, weight: Array) -> Array:
     """Divide by the weight. Empty places take their surroundings' value, which leaves no edge."""
     known = weighted / np.maximum(weight, 1e-20)
     if weight.min() > 0 or weight.size == 1:
@@ -219,7 +219,7 @@ def _unweighted(weighted: Floats, weight: Floats) -> Floats:
     return np.where(weight > 0, known, cv2.pyrUp(coarse, dstsize=weight.shape[::-1]))
 
 
-def _despeckled(padded: Floats, strip: slice, height: int, wraps: bool) -> Floats:
+def _despeckled(padded: Array, strip: slice, height: int, wraps: bool) -> Array:
     """The strip without lone hot or dead pixels, which must not steer their area.
 
     `padded` has a border of one pixel, which is filled here wherever it lies outside the image.
@@ -240,13 +240,13 @@ def can_despeckle(shape: tuple[int, int], wraps: bool) -> bool:
     return shape[0] >= 3 and (shape[1] >= 3 or wraps)
 
 
-def neighbourhood(padded: Floats) -> list[Floats]:
+def neighbourhood(padded: Array) -> list[Array]:
     """The plane inside a border of one pixel, and then each pixel's eight neighbours."""
     rows, width = len(padded) - 2, padded.shape[1] - 2
     return [padded[y : y + rows, x : x + width] for y in (1, 0, 2) for x in (1, 0, 2)]
 
 
-def despeckle(root: Floats, *neighbours: Floats) -> Floats:
+def despeckle(root: Array, *neighbours: Array) -> Array:
     """The fourth root of a pixel's light, or its neighbours' if it is hot or dead."""
     highest = functools.reduce(np.maximum, neighbours)
     lowest = functools.reduce(np.minimum, neighbours)
@@ -275,7 +275,7 @@ def settle_and_reduce(
         columns = np.empty((len(wanted), len(rgb), 3), rgb.dtype)
         opaque = np.ones(len(rgb), bool)
 
-        def noting(rows: slice) -> Floats:
+        def noting(rows: slice) -> Array:
             light = rgb[rows]
             columns[:, rows] = light[:, wanted].swapaxes(0, 1)
             if alpha is not None and not is_opaque(alpha[rows]):

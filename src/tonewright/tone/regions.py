@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tonewright.arrays import Floats, smoothstep
+from tonewright.arrays import Array, smoothstep
 from tonewright.image.filters import gaussian_blur, nearest_resize, sample
 from tonewright.tone.coverage import Ranks, log_light
 from tonewright.tone.curve import compress
@@ -53,7 +53,7 @@ class RegionGrid:
         self._shares = self._blurred(shares[:-1].reshape(_CELLS, _CELLS, count) / _SAMPLES**2)
 
     @property
-    def base(self) -> Floats:
+    def base(self) -> Array:
         """The mean light of the region."""
         steps = self._levels[:, None] - self._levels
         likeness = np.exp(-0.5 * np.minimum((steps / self._likeness) ** 2, 60))
@@ -64,12 +64,12 @@ class RegionGrid:
         return self._levels + offset / (weight + 0.02)
 
     @property
-    def is_area(self) -> Floats:
+    def is_area(self) -> Array:
         """1 where enough of the surroundings are about as bright or brighter, and 0 in lamps."""
         nearly = smoothstep(self._levels[:, None] - self._levels, -1.5, -0.5)
         return smoothstep(np.einsum("yxl,lm->yxm", self._shares, nearly), 0, _LAMP_SHARE)
 
-    def at_pixels(self, values: Floats) -> Floats:
+    def at_pixels(self, values: Array) -> Array:
         """Each working pixel's value in a grid of `values`."""
         height, width = self._light.shape
         sheet = (
@@ -85,12 +85,12 @@ class RegionGrid:
         low, high = (sample(sheet, down + step, across) for step in (0, _CELLS + 2))
         return low + (high - low) * (place - level)
 
-    def _blurred(self, grid: Floats) -> Floats:
+    def _blurred(self, grid: Array) -> Array:
         reach = int(3 * _BLUR_CELLS) + 1
         padded = self._padded(grid.astype(np.float32), reach)
         return gaussian_blur(padded, reach, _BLUR_CELLS)
 
-    def _padded(self, grid: Floats, cells: int) -> Floats:
+    def _padded(self, grid: Array, cells: int) -> Array:
         places = np.arange(-cells, _CELLS + cells)
         rows = places.clip(0, _CELLS - 1)
         return grid.take(rows, 0).take(places % _CELLS if self._wraps else rows, 1)
@@ -116,11 +116,11 @@ class Regions:
     held_threshold: float | None = None
 
     @cached_property
-    def guide(self) -> Floats:
+    def guide(self) -> Array:
         return self.scene.compressed
 
     @cached_property
-    def brightness(self) -> tuple[Floats, Floats]:
+    def brightness(self) -> tuple[Array, Array]:
         """The slope and offset, over compressed luminance, of 0 in shadows and 1 in highlights."""
         middle = (
             region_threshold(self.scene) if self.held_threshold is None else self.held_threshold

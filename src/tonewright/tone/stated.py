@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tonewright.arrays import Floats, smoothstep
+from tonewright.arrays import Array, smoothstep
 from tonewright.image.rgb import linear_to_srgb
 from tonewright.tone.colour import ColourStyle
 from tonewright.tone.coverage import Ranks, log_light
@@ -93,21 +93,21 @@ def stated_field(scene: Reduced, stated: Stated) -> ToneField:
     )
 
 
-def stated_luma(scene: Reduced, stated: Stated) -> Floats:
+def stated_luma(scene: Reduced, stated: Stated) -> Array:
     """The display luma at the working size that the scene states."""
     if scene.rendition is not None or stated.kind == "finished":
         return linear_to_srgb(np.minimum((scene.rendition or scene).luminance / stated.white, 1))
     return _with_shoulder(_tone(replace(scene, curve=stated_curve(stated.white)), stated))
 
 
-def _tone(scene: Reduced, stated: Stated) -> Floats:
+def _tone(scene: Reduced, stated: Stated) -> Array:
     grid = RegionGrid(scene)
     darkening = grid.at_pixels(_darkening(grid.base + _LOG_TOE, stated) * grid.is_area)
     light = scene.compressed * scene.curve.span + _LOG_TOE - darkening
     return NATURAL_SLOPE * light
 
 
-def _darkening(base: Floats, stated: Stated) -> Floats:
+def _darkening(base: Array, stated: Stated) -> Array:
     """How far a region of this log light over white comes down, in natural-log units."""
     if stated.kind == "render":
         start, end = (_excess(base - math.log(each), 0.2) for each in _RENDER_PLATEAU)
@@ -117,23 +117,23 @@ def _darkening(base: Floats, stated: Stated) -> Floats:
     return (1 - _DISPLAY_SLOPE) * _excess(base - ceiling, 0.3 + 0.5 * stated.overexposure)
 
 
-def _excess(values: Floats, width: float) -> Floats:
+def _excess(values: Array, width: float) -> Array:
     """The positive part, with a parabola for a knee, so that all under -`width` is exactly 0."""
     over = np.maximum(values + width, 0)
     return np.where(over < 2 * width, over * over / (4 * width), over - width)
 
 
-def _light(tone: Floats) -> Floats:
+def _light(tone: Array) -> Array:
     """The inverse of `stated_curve`, over white."""
     bent = np.maximum(np.exp(np.minimum(tone, _DOMAIN[1]) / NATURAL_SLOPE) - STATED_TOE, 0)
     return bent / (1 - bent / (SHOULDER * STATED_HEADROOM))
 
 
-def _clipped(tone: Floats) -> Floats:
+def _clipped(tone: Array) -> Array:
     return linear_to_srgb(np.minimum(_light(tone), 1))
 
 
-def _with_shoulder(tone: Floats) -> Floats:
+def _with_shoulder(tone: Array) -> Array:
     light, room = _light(tone), 1 - _SHOULDER_KNEE
     above = np.maximum(light - _SHOULDER_KNEE, 0)
     return linear_to_srgb(np.minimum(light - above + room * above / (room + _REACH * above), 1))

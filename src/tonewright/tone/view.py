@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tonewright.arrays import Floats, Planes
+from tonewright.arrays import Array, Planes
 from tonewright.image.kernels.loop import run
 from tonewright.image.rgb import luminance_of
 from tonewright.image.rows import Image, Rows
@@ -19,7 +19,7 @@ from tonewright.tone.metering import Stated
 from tonewright.tone.reduce import Reduced
 from tonewright.tone.stated import stated_field
 
-View = Callable[[Floats], Floats]
+View = Callable[[Array], Array]
 """From HxWx3 scene light, with white at 1, to display light from 0 to 1. Both are Rec. 709."""
 
 # The specification's F90, Ks and Kd.
@@ -28,12 +28,12 @@ _FRESNEL, _COMPRESSION_START, _DESATURATION = 0.04, 0.76, 0.15
 _GLOW = (16.0, 64.0)
 
 
-def pbr_neutral(light: Floats) -> Floats:
+def pbr_neutral(light: Array) -> Array:
     """The Khronos PBR Neutral tone mapper, by the equations of its specification."""
     return run(_pbr_neutral, np.empty(light.shape, np.float32), light)
 
 
-def _pbr_neutral(light: Planes) -> list[Floats]:
+def _pbr_neutral(light: Planes) -> list[Array]:
     red, green, blue = (np.maximum(plane, 0) for plane in light)
     least = np.minimum(np.minimum(red, green), np.minimum(blue, 2 * _FRESNEL))
     planes = [plane - (least - least * least / (4 * _FRESNEL)) for plane in (red, green, blue)]
@@ -66,7 +66,7 @@ def through_view(
         FullSizeMap(each.astype(np.float32), scene, shape[0], shape[1], across) for each in changes
     ]
 
-    def make(strip: slice) -> Floats:
+    def make(strip: slice) -> Array:
         light = rgb[strip][:, across]
         exposed = run(
             _exposed,
@@ -90,8 +90,8 @@ def through_view(
 
 
 def _exposed(
-    rgb: Planes, alpha: Floats | None, white: float, toe: float, gain: float, *maps: Floats
-) -> list[Floats]:
+    rgb: Planes, alpha: Array | None, white: float, toe: float, gain: float, *maps: Array
+) -> list[Array]:
     """The straight colour to show the view, and what to multiply its result by."""
     light = [np.clip(plane / white, -BRIGHTEST, BRIGHTEST) for plane in rgb]
     opacity: Any = 1.0

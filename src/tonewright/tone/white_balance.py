@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tonewright.arrays import FLOAT_MAX, Floats, Planes
+from tonewright.arrays import FLOAT_MAX, Array, Planes
 from tonewright.errors import InputError
 from tonewright.image.development import AUTO, KELVIN_RANGE, Development
 from tonewright.image.kernels.loop import run
@@ -53,7 +53,7 @@ _LAMP_RATIO = 3
 class Balance:
     """A change of white balance, ready to apply."""
 
-    matrix: Floats
+    matrix: Array
     """From the scene's RGB to balanced RGB. Grey keeps its luminance."""
 
     def apply(self, scene: SceneT) -> SceneT:
@@ -61,7 +61,7 @@ class Balance:
         guide, clip = _clipping(scene)
 
         def applied(image: Image) -> Image:
-            def make(strip: slice) -> Floats:
+            def make(strip: slice) -> Array:
                 pixels = image[strip]
                 levels = pixels if guide is image else guide[strip]
                 out = np.empty(pixels.shape, np.float32)
@@ -108,7 +108,7 @@ class WhiteBalancer:
             matrix = (matrix + _von_kries(np.eye(3), rgb)) / 2
         return Balance(matrix)
 
-    def _light(self, development: Development) -> Floats:
+    def _light(self, development: Development) -> Array:
         """The XYZ of the light that is to look white."""
         if development.kelvin is not None:
             return light_of(development.kelvin, development.tint)
@@ -121,12 +121,12 @@ class WhiteBalancer:
         greenward = _locus(temperature_of(light)[0])[1]
         return _to_xyz(_to_uv(light) + development.tint * greenward)
 
-    def _rgb_to_xyz(self, rgb: Floats) -> Floats:
+    def _rgb_to_xyz(self, rgb: Array) -> Array:
         channels = self._sensor.from_rgb @ rgb
         channels = np.maximum(channels, channels.max() / _LARGEST_GAIN**2)
         return np.linalg.solve(self._sensor.from_xyz, channels)
 
-    def _spot(self, x: float, y: float) -> Floats:
+    def _spot(self, x: float, y: float) -> Array:
         """The mean RGB around a place, which is in pixels or in shares of the sides."""
         height, width = self._scene.rgb.shape[:2]
         place = f"the grey spot {x:g},{y:g}"
@@ -142,7 +142,7 @@ class WhiteBalancer:
         return colour
 
     @cached_property
-    def _estimate(self) -> Floats:
+    def _estimate(self) -> Array:
         """The XYZ of the light that `auto` finds."""
         rgb, (guide, clip) = self._scene.rgb, _clipping(self._scene)
         shape = len(rgb), rgb.shape[1]
@@ -164,7 +164,7 @@ class WhiteBalancer:
         return light_of(kelvin, float(np.clip(tint, -_LARGEST_AUTO_TINT, _LARGEST_AUTO_TINT)))
 
 
-def _estimate_light(picture: Floats, usable: Floats) -> Floats | None:
+def _estimate_light(picture: Array, usable: Array) -> Array | None:
     """Estimate the light's colour, or None if nothing is lit. `usable` weighs each pixel.
 
     On a grey surface all channels have the same local contrast, whatever lights it (Yang, Gao and
@@ -198,12 +198,12 @@ def _estimate_light(picture: Floats, usable: Floats) -> Floats | None:
     return np.exp(estimate)
 
 
-def _likeness(squared_distance: Floats, width: float) -> Floats:
+def _likeness(squared_distance: Array, width: float) -> Array:
     """A weight that falls from 1, and is a quarter at a distance of `width`."""
     return (1 + squared_distance / width**2) ** -2
 
 
-def _von_kries(from_rgb: Floats, light: Floats) -> Floats:
+def _von_kries(from_rgb: Array, light: Array) -> Array:
     """The matrix that makes this RGB grey, by scaling the channels that `from_rgb` gives."""
     to_rgb, white = np.linalg.inv(from_rgb), from_rgb.sum(axis=1)
     cast = from_rgb @ light / white
@@ -244,13 +244,13 @@ def _balanced(planes: Planes, levels: Planes, clip: Any, *matrix: Any) -> list[A
     return [new + (old - new) * share for new, old in zip(mixed, held, strict=True)]
 
 
-def light_of(kelvin: float, tint: float) -> Floats:
+def light_of(kelvin: float, tint: float) -> Array:
     """The CIE XYZ of a light of this temperature and tint, at no particular brightness."""
     point, greenward = _locus(kelvin)
     return _to_xyz(point + tint * greenward)
 
 
-def temperature_of(light: Floats) -> tuple[float, float]:
+def temperature_of(light: Array) -> tuple[float, float]:
     """The kelvin and tint of a light's XYZ. Beyond the range of kelvin it gives the nearer end."""
     points, greenward = _locus(_KELVINS)
     offsets = _to_uv(light)[:, None] - points
@@ -259,7 +259,7 @@ def temperature_of(light: Floats) -> tuple[float, float]:
     return float(_KELVINS[nearest]), float(tint)
 
 
-def _locus(kelvin: Floats | float) -> tuple[Floats, Floats]:
+def _locus(kelvin: Array | float) -> tuple[Array, Array]:
     """The uv of a white light of this temperature, and the step that a tint of 1 adds to it."""
     lamp, share = _black_body(kelvin), np.interp(kelvin, (_LAMPS_BELOW, _DAYLIGHT_ABOVE), (0, 1))
     du, dv = _black_body(kelvin - 1) - _black_body(kelvin + 1)
@@ -267,7 +267,7 @@ def _locus(kelvin: Floats | float) -> tuple[Floats, Floats]:
     return lamp + share * (_daylight(kelvin) - lamp), greenward
 
 
-def _black_body(kelvin: Floats | float) -> Floats:
+def _black_body(kelvin: Array | float) -> Array:
     """The CIE 1960 uv of a black body, by Krystek's fit of 1985."""
     u = np.polyval([1.28641212e-7, 1.54118254e-4, 0.860117757], kelvin)
     u /= np.polyval([7.08145163e-7, 8.42420235e-4, 1], kelvin)
@@ -276,7 +276,7 @@ def _black_body(kelvin: Floats | float) -> Floats:
     return np.array([u, v])
 
 
-def _daylight(kelvin: Floats | float) -> Floats:
+def _daylight(kelvin: Array | float) -> Array:
     """The CIE 1960 uv of daylight, as CIE 15 defines it."""
     inverse = 1000 / np.maximum(kelvin, _LAMPS_BELOW)
     warm = np.polyval([-4.6070, 2.9678, 0.09911, 0.244063], inverse)
@@ -285,11 +285,11 @@ def _daylight(kelvin: Floats | float) -> Floats:
     return _to_uv(np.array([x, y, 1 - x - y]))
 
 
-def _to_uv(xyz: Floats) -> Floats:
+def _to_uv(xyz: Array) -> Array:
     x, y, z = xyz
     return np.array([4 * x, 6 * y]) / (x + 15 * y + 3 * z)
 
 
-def _to_xyz(uv: Floats) -> Floats:
+def _to_xyz(uv: Array) -> Array:
     u, v = uv
     return np.array([3 * u, 2 * v, 4 - u - 10 * v])

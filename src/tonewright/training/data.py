@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import FileError, InputError
 from tonewright.image.rgb import linear_to_srgb, luminance
 from tonewright.io.read.reader import find_images, read
@@ -25,7 +25,7 @@ _CROP_ATTEMPTS = 2000
 
 OnProgress = Callable[[str, int, int], None]
 """Takes the stage's name, the work done and the work in all."""
-Keep = Callable[[Floats], Floats]
+Keep = Callable[[Array], Array]
 """Turns linear RGB into the form in which it is held."""
 
 
@@ -38,7 +38,7 @@ class Data(Protocol):
     """A method's images, as the trainer sees them."""
 
     @property
-    def validation(self) -> list[Floats]:
+    def validation(self) -> list[Array]:
         """Linear RGB, never trained on."""
 
     def batch(self, step: int, process: int = 0) -> Any:
@@ -53,12 +53,12 @@ class Data(Protocol):
 
 def read_folders(
     folders: Folders, settings: ViewsRecipe, keep: tuple[Keep, Keep], on_progress: OnProgress
-) -> tuple[dict[Path, Floats], dict[Path, Floats], list[Floats]]:
+) -> tuple[dict[Path, Array], dict[Path, Array], list[Array]]:
     """The HDR images and the photographs, each as `keep` says; and the HDR images set aside."""
     hdr_files, ldr_files = map(images_in, folders)
     aside, done = set_aside(hdr_files, settings.validation_share), itertools.count()
 
-    def load(path: Path) -> Floats:
+    def load(path: Path) -> Array:
         on_progress("Reading", next(done), len(hdr_files) + len(ldr_files))
         return read_within(path, round(_VIEWS_ACROSS * settings.view_size))
 
@@ -70,7 +70,7 @@ def read_folders(
 
 
 def digest_of(
-    scenes: Sequence[Floats], photographs: Sequence[Floats], others: Sequence[Floats] = ()
+    scenes: Sequence[Array], photographs: Sequence[Array], others: Sequence[Array] = ()
 ) -> str:
     """A hash of the images' sizes and of their means, rounded so that every machine agrees."""
     shapes = [image.shape for image in (*scenes, *others, *photographs)]
@@ -79,12 +79,12 @@ def digest_of(
     return hashlib.sha256(repr((shapes, levels)).encode()).hexdigest()
 
 
-def stack_planes(planes: list[Floats]) -> Tensor:
+def stack_planes(planes: list[Array]) -> Tensor:
     """HxW arrays as one Nx1xHxW tensor."""
     return torch.from_numpy(np.stack(planes).astype(np.float32)).unsqueeze(1)
 
 
-def read_within(path: Path, short_side: int) -> Floats:
+def read_within(path: Path, short_side: int) -> Array:
     """Linear RGB, shrunk if its short side is longer than this."""
     rgb = np.asarray(read(path))
     height, width = rgb.shape[:2]
@@ -108,16 +108,16 @@ def images_in(folder: Path) -> list[Path]:
     return files
 
 
-def photograph_luma(linear: Floats) -> Floats:
+def photograph_luma(linear: Array) -> Array:
     """Linear RGB as 8-bit luma."""
     return np.rint(255 * linear_to_srgb(np.minimum(luminance(linear), 1))).astype(np.uint8)
 
 
-def is_panorama(image: Floats) -> bool:
+def is_panorama(image: Array) -> bool:
     return bool(image.shape[1] == 2 * image.shape[0])
 
 
-def random_crop(image: Floats, size: int, rng: np.random.Generator, least: float = 0.4) -> Floats:
+def random_crop(image: Array, size: int, rng: np.random.Generator, least: float = 0.4) -> Array:
     """A square of at least this share of the short side, scaled to `size`."""
     short = min(image.shape[:2])
     side = int(rng.integers(min(max(size, least * short), short), short + 1))
@@ -126,7 +126,7 @@ def random_crop(image: Floats, size: int, rng: np.random.Generator, least: float
     return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA)
 
 
-def crop_within(draw: Callable[[], Floats], contrast: Limits, mean: Limits = (0, 255)) -> Floats:
+def crop_within(draw: Callable[[], Array], contrast: Limits, mean: Limits = (0, 255)) -> Array:
     """Draw 8-bit crops until one has its mean 11x11 deviation and its mean within these limits."""
     (softest, hardest), (darkest, brightest) = contrast, mean
     for _ in range(_CROP_ATTEMPTS):

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.extras import needs_extra
 from tonewright.operators.base import Operator
@@ -75,20 +75,14 @@ def _natural(
 def _adversarial(recipe: AdversarialRecipe, data: Data, accelerator: Accelerator) -> Method:
     training = AdversarialTraining(recipe, accelerator)
 
-    def begin() -> None:
-        if recipe.generator.kind == "natural" and recipe.start is None:
-            cause = "this retired generator's meter no longer learns, so a new run needs a `start`"
-            raise InputError(f'{cause}; set kind = "unet", or copy the shipped natural recipe')
-        training.start_from(recipe)
-
-    def network(*inputs: Floats) -> Floats:
+    def network(*inputs: Array) -> Array:
         tensors = (torch.from_numpy(each).to(accelerator.device) for each in inputs)
         return training.average(*tensors).cpu().numpy()
 
     steps = recipe.schedule.pretrain_steps + recipe.schedule.steps
     operator = NetworkOperator(network, recipe.generator.spec)
     save = partial(export.export_model, training.average, recipe)
-    return Method(data, training, steps, operator, save, begin)
+    return Method(data, training, steps, operator, save, partial(training.start_from, recipe))
 
 
 def _diffusion(

@@ -15,7 +15,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from PIL import Image
 from torch.utils.data import DataLoader
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.errors import FileError, TonewrightError
 from tonewright.image.scene import Scene
 from tonewright.image.strips import thread_count
@@ -145,7 +145,7 @@ def _validate(method: Method, sheet: Path) -> dict[str, float]:
     return means | {"halo": sky.halo, "sky_noise": sky.noise}
 
 
-def _contact_sheet(pictures: list[Pixels]) -> Pixels:
+def _contact_sheet(pictures: list[Array]) -> Array:
     rows = math.ceil(len(pictures) / _TILES_ACROSS)
     sheet = Image.new("RGB", (_TILES_ACROSS * _TILE_WIDTH, rows * _TILE_HEIGHT))
     for index, tile in enumerate(map(Image.fromarray, pictures)):

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from tonewright import read
 from tonewright.errors import FileError
 from tonewright.io.metadata import exif
+from tonewright.io.metadata.exposure import shot_tags
 from tonewright.io.metadata.ifd import EXIF_POINTER, LONG, UNDEFINED, Field, serialise, to_block
-from tonewright.io.metadata.light_level import shot_tags
 from tonewright.io.read.raw import USUAL_WHITE, camera_crop, white_of
 from tonewright.io.read.raw_tags import tags_of, with_maker_tags
 

@@ -171,6 +171,14 @@ def test_the_profile_is_srgb(tmp_path, suffix, channels):
         assert cv2.absdiff(np.array(converted), np.array(image.convert("RGB"))).max() <= 1
 
 
+def test_a_grey_avif_stays_grey_at_the_highest_quality(tmp_path):
+    ramp = np.tile(np.arange(256, dtype=np.uint8), (64, 1))
+    write(tmp_path / "a.avif", ramp, quality=100)
+    shown = Image.open(tmp_path / "a.avif")
+    assert shown.mode == "L"
+    assert np.abs(np.asarray(shown, int) - ramp).max() <= 1
+
+
 def test_png_and_avif_name_srgb(tmp_path):
     write(tmp_path / "a.png", picture())
     write(tmp_path / "a.avif", picture())

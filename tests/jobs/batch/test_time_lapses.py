@@ -1,5 +1,7 @@
 import cv2
 import numpy as np
+import pytest
+from input_files import dng
 
 from tonewright import Scene, write
 from tonewright.image.scene import StatedExposure
@@ -12,13 +14,23 @@ from tonewright.jobs.replacement import Replacement
 from tonewright.jobs.settings import Settings
 
 
-def test_a_step_in_the_cameras_exposure_does_not_show(cli, tmp_path, room):
+def cameras_own(path, light, milliseconds):
+    path.write_bytes(
+        dng(0.05 * light * milliseconds / 10, tags=[(33434, "2I", 1, (milliseconds, 1000))])
+    )
+
+
+def merged(path, light, milliseconds):
+    """A merge is in one unit, whatever the EXIF of its reference frame says."""
+    tags = to_block({EXIF_POINTER: {exif.EXPOSURE_TIME: Field.of(RATIONAL, milliseconds, 1000)}})
+    write(path, Scene(light, metadata={"exif": tags}, exposure=StatedExposure("camera")))
+
+
+@pytest.mark.parametrize("save", [cameras_own, merged])
+def test_a_step_in_the_cameras_exposure_does_not_show(cli, tmp_path, room, save):
     (shoot := tmp_path / "shoot").mkdir()
     for index, time in enumerate([10] * 3 + [16] * 3):
-        tags = to_block({EXIF_POINTER: {exif.EXPOSURE_TIME: Field.of(RATIONAL, time, 1000)}})
-        light = room[::4, ::4] * np.float32(time / 10)
-        frame = Scene(light, metadata={"exif": tags}, exposure=StatedExposure("camera"))
-        write(shoot / f"{index}.dng", frame)
+        save(shoot / f"{index}.dng", room[::3, ::3] / np.median(room), time)
     assert cli("map", shoot, "--sequence", "-o", tmp_path / "out").returncode == 0
     means = [cv2.imread(str(tmp_path / f"out/{index}.jpg")).mean() for index in range(6)]
     assert np.abs(np.diff(means)).max() < 1

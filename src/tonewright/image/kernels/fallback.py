@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.kernels.compiler import TABLE
 from tonewright.image.kernels.layout import Layout
 from tonewright.image.kernels.tracing import EXP_RANGE
@@ -19,9 +19,9 @@ _SMALLEST_NORMAL = np.finfo(np.float32).smallest_normal
 
 def run_in_numpy(
     formula: Callable[..., Any],
-    out: Pixels,
+    out: Array,
     kinds: Sequence[object],
-    arrays: Sequence[tuple[Pixels, Pixels]],
+    arrays: Sequence[tuple[Array, Array]],
 ) -> None:
     """`arrays` holds each array with its row for each row of `out`, as a compiled loop has them."""
     height, width = out.shape[:2]
@@ -36,7 +36,7 @@ def run_in_numpy(
                 channel[:] = _values(plane)
 
 
-def _argument(kind: object, unread: Iterator[tuple[Pixels, Pixels]], band: slice) -> object:
+def _argument(kind: object, unread: Iterator[tuple[Array, Array]], band: slice) -> object:
     if kind == TABLE:
         (table, _), _last_index = next(unread), next(unread)
         return _Table(table[0])
@@ -52,7 +52,7 @@ def _argument(kind: object, unread: Iterator[tuple[Pixels, Pixels]], band: slice
 class _Plane(NDArrayOperatorsMixin):
     """An array that stays float32, and treats NaN and overflow as a compiled loop does."""
 
-    def __init__(self, values: Pixels) -> None:
+    def __init__(self, values: Array) -> None:
         self.values = values
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any) -> "_Plane":
@@ -64,14 +64,14 @@ class _Plane(NDArrayOperatorsMixin):
 
 @dataclass(frozen=True)
 class _Table:
-    entries: Floats
+    entries: Array
 
     def take(self, index: _Plane) -> _Plane:
         places = _clip(index.values, 0, len(self.entries) - 1).astype(np.intp)
         return _Plane(self.entries.take(places))
 
 
-def _call(function: Callable[..., Pixels], inputs: Sequence[Any]) -> _Plane:
+def _call(function: Callable[..., Array], inputs: Sequence[Any]) -> _Plane:
     return _Plane(_AS_COMPILED.get(function, function)(*map(_values, inputs)))
 
 
@@ -79,7 +79,7 @@ def _values(operand: Any) -> Any:
     return operand.values if isinstance(operand, _Plane) else np.float32(operand)
 
 
-def _clip(values: Floats, low: Any, high: Any) -> Floats:
+def _clip(values: Array, low: Any, high: Any) -> Array:
     return np.fmin(np.fmax(values, low), high)
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image.kernels.tracing import Code, Traced, where
 
 _ELEMENTS = {
@@ -29,7 +29,7 @@ class Layout:
     """Each channel's place in its pixel, or None for a plane."""
 
     @classmethod
-    def of(cls, array: Pixels) -> "Layout | None":
+    def of(cls, array: Array) -> "Layout | None":
         """None if the array must be copied before a loop can read it."""
         return _layout(array.dtype, array.shape[1:], array.strides[1:])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image.kernels.compiler import TABLE, loop_for
 from tonewright.image.kernels.fallback import run_in_numpy
 from tonewright.image.kernels.layout import Layout
@@ -19,11 +19,11 @@ _LONGEST_TABLE = 1 << 24
 class Picked:
     """`array[rows]`, without the copy."""
 
-    array: Pixels
-    rows: Pixels
+    array: Array
+    rows: Array
 
 
-def run(formula: Callable[..., Any], out: Pixels, *arguments: Any) -> Pixels:
+def run(formula: Callable[..., Any], out: Array, *arguments: Any) -> Array:
     """Fill `out` with `formula(*arguments)`, worked in float32 and without Python's lock.
 
     An HxW argument, or one that broadcasts to that, reaches the formula as one plane, and an HxWxC
@@ -38,7 +38,7 @@ def run(formula: Callable[..., Any], out: Pixels, *arguments: Any) -> Pixels:
     if not (is_plain and out[0].flags.c_contiguous and out.flags.writeable):
         raise ValueError("a kernel writes whole rows of float32, uint8 or uint16")
     kinds: list[object] = []
-    arrays: list[tuple[Pixels, Pixels]] = []
+    arrays: list[tuple[Array, Array]] = []
     every_row = np.arange(height)
     for argument in (out, *arguments):
         if argument is None or isinstance(argument, bool):
@@ -64,7 +64,7 @@ def run(formula: Callable[..., Any], out: Pixels, *arguments: Any) -> Pixels:
     return out
 
 
-def as_float32(pixels: Pixels) -> Pixels:
+def as_float32(pixels: Array) -> Array:
     """Of finite values. NumPy takes ten times as long over halves."""
     if pixels.dtype != np.float16:
         return pixels.astype(np.float32, copy=False)
@@ -75,11 +75,11 @@ def _unchanged(planes: Any) -> Any:
     return planes
 
 
-def _number(value: float) -> Pixels:
+def _number(value: float) -> Array:
     return np.array(value, np.float32, ndmin=2)
 
 
-def _rows_of(argument: Any, every_row: Pixels, width: int) -> tuple[Pixels, Pixels]:
+def _rows_of(argument: Any, every_row: Array, width: int) -> tuple[Array, Array]:
     """An array that a loop can read, and its row for each row of the result."""
     if isinstance(argument, Picked):
         array, rows = argument.array, np.arange(len(argument.array))[argument.rows]

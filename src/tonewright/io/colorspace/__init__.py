@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.io.colorspace.transfer import Transfer, linear, srgb
 
 
@@ -11,7 +11,7 @@ class Encoding:
     """Stored values go through `transfer`, and then `matrix`, to become linear Rec. 709."""
 
     transfer: Transfer
-    matrix: Floats | None = None
+    matrix: Array | None = None
     mixes_channels: bool = False
     """`transfer` needs whole RGB pixels, so it cannot be tabulated."""
     is_hdr_signal: bool = False

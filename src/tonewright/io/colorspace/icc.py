@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.rgb import srgb_to_linear
 from tonewright.io.colorspace import Encoding, primaries
 from tonewright.io.colorspace.names import CICP_HDR_TRANSFERS, from_cicp
@@ -39,7 +39,7 @@ def from_icc(profile: bytes, is_grey: bool = False) -> Encoding:
         raise UnusableProfile("its ICC profile is damaged") from error
 
 
-def cmyk_to_srgb(inks: Pixels, profile: bytes) -> Pixels:
+def cmyk_to_srgb(inks: Array, profile: bytes) -> Array:
     """HxWx4 unsigned codes, in which 0 is no ink, as sRGB codes of the same type."""
     if not profile:
         white = np.iinfo(inks.dtype).max
@@ -84,7 +84,7 @@ def _hdr_signal(profile: bytes) -> Encoding | None:
     return min(candidates, key=lambda each: primaries.distance(matrix, each.matrix))
 
 
-def _curve_by_shape(greys: Floats) -> int | None:
+def _curve_by_shape(greys: Array) -> int | None:
     """The CICP code of the HDR curve that gives this light for `_MIDTONES`, in some unit."""
     for code, light, fitted in (
         # A PQ profile may run out of range just above SDR white.
@@ -128,11 +128,11 @@ def _measure(profile: bytes) -> Encoding:
     return Encoding(tabulated, gamut)
 
 
-def _close(first: Floats, second: Floats) -> bool:
+def _close(first: Array, second: Array) -> bool:
     return bool(np.abs(first - second).max() < _TOLERANCE)
 
 
-def _convert(signal: Floats, profile: bytes) -> Floats:
+def _convert(signal: Array, profile: bytes) -> Array:
     """Convert to linear Rec. 709. In floating point, Little CMS does not clip to the gamut."""
     import imagecodecs
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from os import PathLike
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.io.colorspace import Encoding, primaries, transfer
 from tonewright.io.refusals import UnknownColorspace
@@ -136,7 +136,7 @@ def from_interop_id(interop_id: str) -> Encoding | None:
     return _from_tables(interop_id) or _from_config(interop_id.rpartition(":")[2], BUILT_IN)
 
 
-def linear_name(matrix: Floats | None) -> str:
+def linear_name(matrix: Array | None) -> str:
     """The name of the linear colour space whose matrix to Rec. 709 is nearest to this one."""
     gamut = min(
         _GAMUTS, key=lambda each: primaries.distance(matrix, primaries.to_rec709(_GAMUTS[each]))

@@ -10,11 +10,10 @@ from typing import TypeVar
 import numpy as np
 import OpenImageIO as oiio
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.image.rgb import srgb_to_linear
 from tonewright.io.colorspace import LINEAR, Encoding, primaries, transfer
-from tonewright.io.colorspace.names import BUILT_IN, CAMERA_LOGS  # noqa: F401  # ALIAS
 from tonewright.io.refusals import run_isolated
 
 # One version, so that pictures stay the same. It loads faster than the config with camera logs.
@@ -93,7 +92,7 @@ def encoding_of(space: str, config: str) -> Encoding:
         return LINEAR
     to_rec709 = primaries.to_rec709(chromaticities)
 
-    def convert(signal: Floats) -> Floats:
+    def convert(signal: Array) -> Array:
         light = _transformed(signal, config, f"convert {space}", "colorconvert", space, target)
         return light if to_rec709 is None else light @ to_rec709.T
 
@@ -103,10 +102,10 @@ def encoding_of(space: str, config: str) -> Encoding:
     return replace(encoding, is_log=is_log, digest=_digest(probed))
 
 
-def _as_curves_and_matrix(convert: transfer.Transfer, probed: Floats) -> Encoding | None:
+def _as_curves_and_matrix(convert: transfer.Transfer, probed: Array) -> Encoding | None:
     """A quicker form of the conversion, if one gives `probed` for the probes, as for most logs."""
 
-    def agrees(light: Floats) -> bool:
+    def agrees(light: Array) -> bool:
         allowed = _TOLERANCE * (np.abs(probed).max(axis=1, keepdims=True) + 0.01)
         return bool((np.abs(light - probed) <= allowed).all())
 
@@ -121,7 +120,7 @@ def _as_curves_and_matrix(convert: transfer.Transfer, probed: Floats) -> Encodin
     unmix = np.linalg.pinv(matrix).T
     curves = (convert(_RAMP[:, None]) @ unmix).T
 
-    def curve(signal: Floats) -> Floats:
+    def curve(signal: Array) -> Array:
         if signal.min() < _RAMP[0] or signal.max() > _RAMP[-1]:
             return convert(signal) @ unmix
         return transfer.interpolated(signal, _RAMP, curves)
@@ -142,7 +141,7 @@ class ConfigView:
     digest: str = ""
     """A hash of what the view does."""
 
-    def __call__(self, light: Floats) -> Floats:
+    def __call__(self, light: Array) -> Array:
         if (to_rec709 := primaries.to_rec709(self.chromaticities)) is not None:
             light = light @ np.linalg.inv(to_rec709).T
         light = light.clip(-_BRIGHTEST_VIEWED, _BRIGHTEST_VIEWED)
@@ -178,7 +177,7 @@ def _linear_space(config: str) -> tuple[str, tuple[float, ...]]:
     return names[target], _TARGETS[target]
 
 
-def _transformed(signal: Floats, config: str, purpose: str, function: str, *names: str) -> Floats:
+def _transformed(signal: Array, config: str, purpose: str, function: str, *names: str) -> Array:
     """Put grey or RGB values through the function of that name in `ImageBufAlgo`."""
     pixels = np.array(np.broadcast_to(signal, (*signal.shape[:-1], 3)), np.float32, order="C")
     source = oiio.ImageBuf(pixels.reshape(1, -1, 3))
@@ -197,11 +196,11 @@ def _refuse_crash(config: str, subject: str, function: str, *names: str) -> None
         )
 
 
-def _probes() -> Floats:
+def _probes() -> Array:
     """The colours that a transform is tried on."""
     return np.random.default_rng(0).random((4096, 3))
 
 
-def _digest(probed: Floats) -> str:
+def _digest(probed: Array) -> str:
     # Rounded, so that machines whose arithmetic differs in the last bits mostly agree.
     return hashlib.sha256(np.round(np.arcsinh(100 * probed[:64]), 2).tobytes()).hexdigest()[:16]

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.io.refusals import UnknownColorspace
 
@@ -34,7 +34,7 @@ _SAME = 5e-4
 _CONE_RATIOS = (0.1, 10)
 
 
-def to_rec709(chromaticities: Sequence[float]) -> Floats | None:
+def to_rec709(chromaticities: Sequence[float]) -> Array | None:
     """The matrix, with Bradford adaptation of the white to D65. None when nothing would change."""
     if np.allclose(chromaticities, REC709, rtol=0, atol=_SAME):
         return None
@@ -50,7 +50,7 @@ def to_rec709(chromaticities: Sequence[float]) -> Floats | None:
     raise UnknownColorspace("its chromaticities describe no colour space")
 
 
-def from_rec709(gamut: str) -> Floats | None:
+def from_rec709(gamut: str) -> Array | None:
     """The matrix from linear Rec. 709 to the gamut's linear RGB. None when nothing would change."""
     if gamut not in _OUTPUT_GAMUTS:
         raise InputError(f"unknown gamut {gamut!r}; choose from {', '.join(_OUTPUT_GAMUTS)}")
@@ -58,19 +58,19 @@ def from_rec709(gamut: str) -> Floats | None:
     return None if matrix is None else np.linalg.inv(matrix)
 
 
-def distance(first: Floats | None, second: Floats | None) -> float:
+def distance(first: Array | None, second: Array | None) -> float:
     """The largest difference between two matrices, where None is the one that changes nothing."""
     first, second = (np.eye(3) if each is None else each for each in (first, second))
     return float(np.abs(first - second).max())
 
 
-def adaptation(white: Floats) -> Floats:
+def adaptation(white: Array) -> Array:
     """The Bradford matrix that takes CIE XYZ seen under this white, itself in XYZ, to D65."""
     cones = (BRADFORD @ white) / (BRADFORD @ to_xyz(REC709).sum(axis=1))
     return np.linalg.inv(BRADFORD) @ np.diag(1 / cones.clip(*_CONE_RATIOS)) @ BRADFORD
 
 
-def to_xyz(chromaticities: Sequence[float]) -> Floats:
+def to_xyz(chromaticities: Sequence[float]) -> Array:
     """The matrix from linear RGB with these chromaticities to CIE XYZ."""
     x, y = np.reshape(np.asarray(chromaticities, np.float64), (4, 2)).T
     xyz = np.array([x, y, 1 - x - y])

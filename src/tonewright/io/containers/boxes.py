@@ -215,19 +215,21 @@ class ItemTable:
         self._data.append(data)
         number, is_hidden = len(self._data), kind == b"av01"
         names = b"\0application/rdf+xml\0" if kind == b"mime" else b"\0"
-        self._entries += _box(b"infe", struct.pack(">B2xBH2x", 2, is_hidden, number), kind, names)
+        self._entries += packed_box(
+            b"infe", struct.pack(">B2xBH2x", 2, is_hidden, number), kind, names
+        )
         if properties:
             self._described += 1
             self._associations += struct.pack(">HB", number, len(properties))
         for name, body in properties:
-            index = self._properties.setdefault(_box(name, body), len(self._properties) + 1)
+            index = self._properties.setdefault(packed_box(name, body), len(self._properties) + 1)
             # The high bit marks a property that a reader must understand.
             self._associations += bytes([index | 0x80 * (name == b"av1C")])
         return number
 
     def refer(self, kind: bytes, source: int, targets: list[int]) -> None:
         numbers = struct.pack(f">{2 + len(targets)}H", source, len(targets), *targets)
-        self._references += _box(kind, numbers)
+        self._references += packed_box(kind, numbers)
 
     def write(self, file: BinaryIO, primary: int) -> None:
         header = self._header(primary, len(self._header(primary, 0)) + 8)
@@ -240,18 +242,19 @@ class ItemTable:
         for number, data in enumerate(self._data, 1):
             places += struct.pack(">H2xH2I", number, 1, position, len(data))
             position += len(data)
-        associations = _box(b"ipma", version, self._described.to_bytes(4), self._associations)
-        return _box(b"ftyp", self._brand, version, self._brand, b"mif1miaf") + _box(
+        associations = packed_box(b"ipma", version, self._described.to_bytes(4), self._associations)
+        return packed_box(b"ftyp", self._brand, version, self._brand, b"mif1miaf") + packed_box(
             b"meta",
             version,
-            _box(b"hdlr", bytes(8), b"pict", bytes(13)),
-            _box(b"pitm", version, primary.to_bytes(2)),
-            _box(b"iloc", version, b"\x44\0", count, places),  # offsets and lengths of 4 bytes
-            _box(b"iinf", version, count, self._entries),
-            _box(b"iref", version, self._references),
-            _box(b"iprp", _box(b"ipco", *self._properties), associations),
+            packed_box(b"hdlr", bytes(8), b"pict", bytes(13)),
+            packed_box(b"pitm", version, primary.to_bytes(2)),
+            packed_box(b"iloc", version, b"\x44\0", count, places),  # 4-byte offsets and lengths
+            packed_box(b"iinf", version, count, self._entries),
+            packed_box(b"iref", version, self._references),
+            packed_box(b"iprp", packed_box(b"ipco", *self._properties), associations),
         )
 
 
-def _box(kind: bytes, *parts: bytes) -> bytes:
+def packed_box(kind: bytes, *parts: bytes) -> bytes:
+    """The bytes of a box of this kind that holds the parts."""
     return struct.pack(">I4s", 8 + sum(map(len, parts)), kind) + b"".join(parts)

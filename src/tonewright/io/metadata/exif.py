@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from io import BytesIO
 
 from tonewright import __version__
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.io.metadata import ifd
 from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, Directory, Field
 
@@ -85,7 +85,7 @@ def is_upright(orientation: int) -> bool:
     return orientation not in _MOVES
 
 
-def upright(pixels: Pixels, orientation: int) -> Pixels:
+def upright(pixels: Array, orientation: int) -> Array:
     """A view of the pixels the right way up. An undefined orientation changes nothing."""
     swap, rows, columns = _MOVES.get(orientation, (False, 1, 1))
     return (pixels.swapaxes(0, 1) if swap else pixels)[::rows, ::columns]

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image.lens import RawShot
 from tonewright.image.rows import Image
 from tonewright.image.scene import StatedExposure
@@ -46,7 +46,7 @@ class Request:
             self.notices.append(f"{error}; it is read without the profile")
             return None
 
-    def from_cmyk(self, inks: Pixels, profile: bytes) -> Pixels:
+    def from_cmyk(self, inks: Array, profile: bytes) -> Array:
         """Convert inks to sRGB codes, through the profile if it can be used."""
         try:
             return cmyk_to_srgb(inks, profile)
@@ -108,7 +108,7 @@ class Stored:
         return replace(self, colour=change(self.colour), alpha=alpha)
 
 
-def split_alpha(pixels: Pixels) -> tuple[Pixels, Pixels | None]:
+def split_alpha(pixels: Array) -> tuple[Array, Array | None]:
     """Colour and alpha of grey, grey and alpha, RGB or RGBA pixels."""
     pixels = pixels.reshape(*pixels.shape[:2], -1)
     if pixels.shape[2] in (2, 4):

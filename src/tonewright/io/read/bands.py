@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image.rows import Rows
 from tonewright.image.strips import KERNEL_STRIP_PIXELS, thread_count
 from tonewright.io.refusals import decoding
@@ -20,7 +20,7 @@ def banded(
     shape: tuple[int, ...],
     dtype: np.dtype,
     block_rows: int,
-    decode: Callable[[slice], Pixels],
+    decode: Callable[[slice], Array],
 ) -> Rows:
     """Rows that call `decode` for multiples of `block_rows`, from one thread at a time.
 
@@ -30,10 +30,10 @@ def banded(
     step = block_rows * -(-_BAND_PIXELS * thread_count() // (block_rows * width))
     rows_in_use = thread_count() * max(_TALLEST_STRIP, KERNEL_STRIP_PIXELS // width)
     room = 3 + rows_in_use // step
-    kept: dict[int, Pixels] = {}
+    kept: dict[int, Array] = {}
     busy = threading.Lock()
 
-    def band(top: int) -> Pixels:
+    def band(top: int) -> Array:
         if (pixels := kept.get(top)) is not None:
             return pixels
         with busy, decoding():
@@ -45,7 +45,7 @@ def banded(
                 kept[top] = decode(rows).reshape(rows.stop - top, *shape[1:])
             return kept[top]
 
-    def make(rows: slice) -> Pixels:
+    def make(rows: slice) -> Array:
         tops = range(rows.start - rows.start % step, rows.stop, step)
         parts = [band(top)[max(rows.start - top, 0) : rows.stop - top] for top in tops]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)

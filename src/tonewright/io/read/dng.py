@@ -13,14 +13,13 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.repair import finite
 from tonewright.image.scene import Sensor, StatedExposure
 from tonewright.image.strips import for_each_strip
 from tonewright.io.colorspace import LINEAR, Encoding, primaries, transfer
 from tonewright.io.containers.codestreams import jxl_header
-from tonewright.io.metadata.dng_private import from_note
-from tonewright.io.metadata.light_level import stated_nits
+from tonewright.io.metadata.exposure import from_note, stated_nits
 from tonewright.io.read import Stored
 from tonewright.io.read import dng_opcodes as opcodes
 from tonewright.io.read.raw_sensor import clip_level, demosaic, fade_clipped, unpacked
@@ -70,7 +69,7 @@ class _Tags:
             return b""
         return self.data[tag.valueoffset : tag.valueoffset + tag.valuebytecount]
 
-    def numbers(self, name: str | int, default: Any = ()) -> Floats:
+    def numbers(self, name: str | int, default: Any = ()) -> Array:
         """The tag's values. One that is missing, or that holds 0/0, gives the default."""
         if (tag := self.find(name)) is not None and tag.count:
             kind = np.dtype(self.page.parent.byteorder + tag.dataformat[-1])
@@ -85,11 +84,11 @@ class _Tags:
 
 @dataclass(frozen=True, eq=False)
 class _CameraColour:
-    neutral: Floats
+    neutral: Array
     """What each of the N channels records of grey. The highest is 1."""
-    from_xyz: Floats
+    from_xyz: Array
     """Nx3, from the CIE XYZ of the light in front of the camera to its channels."""
-    balanced_from_rgb: Floats
+    balanced_from_rgb: Array
     """Nx3, from the picture's Rec. 709 to white-balanced channels."""
 
 
@@ -153,7 +152,7 @@ def _sensor_page(data: bytes) -> tifffile.TiffPage:
     raise Damaged("it holds no sensor data that can be decoded")
 
 
-def _stored_samples(tags: _Tags) -> Floats:
+def _stored_samples(tags: _Tags) -> Array:
     """The file's own values, as HxWxC float32."""
     page, data = tags.page, tags.data
     shape = page.imagelength, page.imagewidth, page.samplesperpixel
@@ -195,11 +194,11 @@ def _jpeg_xl_gain(tags: _Tags) -> float:
     return next((each for each in depths if each >= needed), _FULL) / top
 
 
-def _white_level(tags: _Tags) -> Floats:
+def _white_level(tags: _Tags) -> Array:
     return tags.numbers("WhiteLevel", 1 if tags.is_float else 2**tags.page.bitspersample - 1)
 
 
-def _normalised(stored: Floats, tags: _Tags) -> Floats:
+def _normalised(stored: Array, tags: _Tags) -> Array:
     """The active area, linear from black at 0 to the white level at 1 (DNG 1.7, chapter 5)."""
     if (table := tags.numbers("LinearizationTable").astype(np.float32)).size:
         stored = table.take(np.rint(stored).clip(0, _FULL).astype(np.uint16), mode="clip")
@@ -238,17 +237,17 @@ def _colour(tags: _Tags, channels: int) -> _CameraColour:
     calibrations = sorted((mireds, number) for mireds, number in known.items() if mireds)
     mireds, numbers = zip(*calibrations or [(1, min(stated, default=1))], strict=True)
 
-    def blended(name: str, white: Floats, default: Floats) -> Floats:
+    def blended(name: str, white: Array, default: Array) -> Array:
         """The calibrations' matrices, weighted by how near their lights are to this white."""
         weights = [np.interp(_mireds_of(white), mireds, row) for row in np.eye(len(mireds))]
         matrices = [tags.numbers(f"{name}{number}", default) for number in numbers]
         return np.dot(weights, matrices).reshape(default.shape)
 
-    def calibration(white: Floats) -> Floats:
+    def calibration(white: Array) -> Array:
         balance = tags.numbers("AnalogBalance", np.ones(channels))
         return np.diag(balance) @ blended("CameraCalibration", white, np.eye(channels))
 
-    def camera_matrix(white: Floats) -> Floats:
+    def camera_matrix(white: Array) -> Array:
         if not stated:
             # With nothing to go by, the channels are taken as red, green and blue.
             return np.linalg.inv(_TO_XYZ)
@@ -295,20 +294,20 @@ def _mireds(tags: _Tags, number: int) -> float:
     return _mireds_of(np.array([x / x_unit, y / y_unit, 1 - x / x_unit - y / y_unit]))
 
 
-def _mireds_of(white: Floats) -> float:
+def _mireds_of(white: Array) -> float:
     """A million over the temperature of a white in CIE XYZ, by McCamy's cubic where that rises."""
     x, y = white[:2] / white.sum()
     slope = np.clip((0.3320 - x) / max(y - 0.1858, 0.01), -1.2, 2)
     return 1e6 / float(np.polyval([449, 3525, 6823.3, 5520.33], slope))
 
 
-def _saturation(samples: Floats) -> float | None:
+def _saturation(samples: Array) -> float | None:
     """The level at which the samples clip, if they do."""
     pile = clip_level(samples, 0, 1)
     return min(pile or 1, 1) if samples.max() < _OVERSHOOT else pile
 
 
-def _pattern(tags: _Tags) -> Pixels:
+def _pattern(tags: _Tags) -> Array:
     """The mosaic's tile, as channel numbers."""
     colours = tags.numbers("CFAPlaneColor", (0, 1, 2)).tolist()
     tile = np.array([colours.index(each) for each in tags.numbers("CFAPattern")], np.uint8)
@@ -316,8 +315,8 @@ def _pattern(tags: _Tags) -> Pixels:
 
 
 def _balanced(
-    samples: Floats, colour: _CameraColour, pattern: Pixels | None, *, is_float: bool
-) -> Floats:
+    samples: Array, colour: _CameraColour, pattern: Array | None, *, is_float: bool
+) -> Array:
     """Every channel at every pixel, white-balanced."""
     neutral = colour.neutral.astype(np.float32)
     if pattern is None:
@@ -329,7 +328,7 @@ def _balanced(
     return demosaic(mosaic, pattern, is_float=is_float)
 
 
-def _framed(light: Floats, tags: _Tags) -> Floats:
+def _framed(light: Array, tags: _Tags) -> Array:
     """The default crop, with square pixels."""
     left, top = tags.numbers("DefaultCropOrigin", (0, 0)).round().astype(int)
     width, height = tags.numbers("DefaultCropSize", light.shape[1::-1]).round().astype(int)

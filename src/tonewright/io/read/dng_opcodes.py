@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.lens import FAULTS, Fault
 from tonewright.image.strips import for_each_strip
 from tonewright.io.refusals import Damaged
@@ -42,7 +42,7 @@ def parse(listing: bytes) -> list[Opcode]:
     return opcodes
 
 
-def apply(opcodes: Sequence[Opcode], image: Floats, white: float | Floats = 1) -> None:
+def apply(opcodes: Sequence[Opcode], image: Array, white: float | Array = 1) -> None:
     """Run the opcodes in order, skipping unsupported ones. `white` may differ by channel."""
     known = [each for each in opcodes if each.number in _STEPS]
     scales = np.any(white != 1) and any(each.number not in _PROPORTIONAL for each in known)
@@ -83,12 +83,12 @@ def faults_left(opcodes: Sequence[Opcode]) -> frozenset[Fault]:
     return FAULTS - corrected
 
 
-def _fix_constant_pixels(image: Floats, parameters: bytes) -> None:
+def _fix_constant_pixels(image: Array, parameters: bytes) -> None:
     (constant,) = struct.unpack_from(">I", parameters)
     _mend(image, np.rint(image[..., 0] * _FULL) == constant)
 
 
-def _fix_listed_pixels(image: Floats, parameters: bytes) -> None:
+def _fix_listed_pixels(image: Array, parameters: bytes) -> None:
     points, rectangles = struct.unpack_from(">4xII", parameters)
     places = np.frombuffer(parameters, ">u4", 2 * points + 4 * rectangles, 12)
     bad, pairs = np.zeros(image.shape[:2], bool), places[: 2 * points].reshape(-1, 2)
@@ -98,7 +98,7 @@ def _fix_listed_pixels(image: Floats, parameters: bytes) -> None:
     _mend(image, bad)
 
 
-def _mend(image: Floats, bad: Pixels) -> None:
+def _mend(image: Array, bad: Array) -> None:
     """Fill bad pixels from the nearest good ones of the same colour in a Bayer mosaic."""
     for top, left, plane in np.ndindex(2, 2, image.shape[2]):
         part, mask = image[top::2, left::2, plane], bad[top::2, left::2]
@@ -108,7 +108,7 @@ def _mend(image: Floats, bad: Pixels) -> None:
             part[mask] = cv2.inpaint(known, holes, 1, cv2.INPAINT_NS)[2:-2, 2:-2][mask]
 
 
-def _by_line(combine: np.ufunc, axis: int, image: Floats, parameters: bytes) -> None:
+def _by_line(combine: np.ufunc, axis: int, image: Array, parameters: bytes) -> None:
     """Add to each row or column of an area its own number, or multiply it by that."""
     part = image[_area(parameters)].swapaxes(0, axis)
     combine(part, _numbers(parameters, ">f4")[: len(part), None, None], out=part)
@@ -126,34 +126,34 @@ def _area(parameters: bytes) -> tuple[slice, slice, slice]:
     )
 
 
-def _numbers(parameters: bytes, dtype: str, more: int = 0) -> Pixels:
+def _numbers(parameters: bytes, dtype: str, more: int = 0) -> Array:
     """The list that follows an opcode's area, after its count."""
     (count,) = struct.unpack_from(">I", parameters, _AREA.size)
     return np.frombuffer(parameters, dtype, count + more, _AREA.size + 4)
 
 
-def _map_values(image: Floats, parameters: bytes, curve: Callable[[Floats], Floats]) -> None:
+def _map_values(image: Array, parameters: bytes, curve: Callable[[Array], Array]) -> None:
     part = image[_area(parameters)]
     if part.size:
         height, width = part.shape[:2]
         for_each_strip(height, width, lambda rows: np.copyto(part[rows], curve(part[rows])))
 
 
-def _map_table(image: Floats, parameters: bytes) -> None:
+def _map_table(image: Array, parameters: bytes) -> None:
     table = _numbers(parameters, ">u2") / np.float32(_FULL)
 
-    def look_up(values: Floats) -> Floats:
+    def look_up(values: Array) -> Array:
         return table.take(np.rint(values.clip(0, 1) * _FULL).astype(np.uint16), mode="clip")
 
     _map_values(image, parameters, look_up)
 
 
-def _map_polynomial(image: Floats, parameters: bytes) -> None:
+def _map_polynomial(image: Array, parameters: bytes) -> None:
     # The count is the degree, which is one less than the number of terms.
     _map_values(image, parameters, partial(_polynomial, _numbers(parameters, ">f8", 1).tolist()))
 
 
-def _gain_map(image: Floats, parameters: bytes) -> None:
+def _gain_map(image: Array, parameters: bytes) -> None:
     area = _area(parameters)
     down, across, *placement, planes = _GRID.unpack_from(parameters, _AREA.size)
     gains = np.frombuffer(parameters, ">f4", down * across * planes, _AREA.size + _GRID.size)
@@ -165,7 +165,7 @@ def _gain_map(image: Floats, parameters: bytes) -> None:
     plane_of = np.minimum(np.arange(image.shape[2])[area[2]], planes - 1)
     gains = gains.reshape(down, across, planes)[..., plane_of].astype(np.float32)
 
-    def grid_places(axis: int) -> Floats:
+    def grid_places(axis: int) -> Array:
         """Each row's or column's place in the map, which spans the image and not only the area."""
         size, points = image.shape[axis], gains.shape[axis]
         spacing, origin = placement[axis::2]
@@ -181,14 +181,14 @@ def _gain_map(image: Floats, parameters: bytes) -> None:
     for_each_strip(len(part), part.shape[1], brighten)
 
 
-def _between(grid: Floats, places: Floats) -> Floats:
+def _between(grid: Array, places: Array) -> Array:
     """Linear interpolation along the first of three axes."""
     before = places.astype(int)
     share = (places - before).astype(np.float32)[:, None, None]
     return grid[before] * (1 - share) + grid[np.minimum(before + 1, len(grid) - 1)] * share
 
 
-def _from_centre(image: Floats, x: float, y: float) -> tuple[Floats, Floats, float]:
+def _from_centre(image: Array, x: float, y: float) -> tuple[Array, Array, float]:
     """Each column's and row's offset from the optical centre, and their unit in pixels."""
     across, down = (
         np.arange(size) - share * (size - 1)
@@ -198,11 +198,11 @@ def _from_centre(image: Floats, x: float, y: float) -> tuple[Floats, Floats, flo
     return (across / farthest).astype(np.float32), (down / farthest).astype(np.float32), farthest
 
 
-def _polynomial(terms: Sequence[float], x: Floats) -> Floats:
+def _polynomial(terms: Sequence[float], x: Array) -> Array:
     return np.polyval(np.array(terms[::-1], np.float32), x)
 
 
-def _vignette(image: Floats, parameters: bytes) -> None:
+def _vignette(image: Array, parameters: bytes) -> None:
     *terms, centre_x, centre_y = struct.unpack(">7d", parameters)
     across, down, _ = _from_centre(image, centre_x, centre_y)
 
@@ -212,7 +212,7 @@ def _vignette(image: Floats, parameters: bytes) -> None:
     for_each_strip(len(down), len(across), brighten)
 
 
-def _warp(image: Floats, parameters: bytes) -> None:
+def _warp(image: Array, parameters: bytes) -> None:
     """Undo distortion and, where planes have their own terms, lateral chromatic aberration."""
     terms, centre = _warp_terms(parameters)
     for plane in range(image.shape[2]):
@@ -226,7 +226,7 @@ def _warp_terms(parameters: bytes) -> tuple[list[list[float]], list[float]]:
     return numbers[:-2].reshape(-1, 6).tolist(), numbers[-2:].tolist()
 
 
-def _warp_plane(plane: Floats, terms: list[float], centre: list[float]) -> None:
+def _warp_plane(plane: Array, terms: list[float], centre: list[float]) -> None:
     *radial, first, second = terms
     source, (x, down, unit) = plane.copy(), _from_centre(plane, *centre)
     lowest = source.min()
@@ -246,7 +246,7 @@ def _warp_plane(plane: Floats, terms: list[float], centre: list[float]) -> None:
     for_each_strip(len(down), len(x), resample)
 
 
-_STEPS: dict[int, Callable[[Floats, bytes], None]] = {
+_STEPS: dict[int, Callable[[Array, bytes], None]] = {
     _WARP: _warp,
     _VIGNETTE: _vignette,
     4: _fix_constant_pixels,

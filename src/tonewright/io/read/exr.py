@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import OpenImageIO as oiio
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.repair import repaired
 from tonewright.image.rows import Image, Rows, whole
 from tonewright.io.colorspace import LINEAR, Encoding, primaries, transfer
@@ -141,7 +141,7 @@ def _display_window(
     fills_window = (spec.x, spec.y, *data.shape[:2]) == (spec.full_x, spec.full_y, *shape)
     columns, data_columns = _overlap(spec.x - spec.full_x, spec.width, spec.full_width)
 
-    def placed(indices: Sequence[int | None], strip: slice) -> Floats:
+    def placed(indices: Sequence[int | None], strip: slice) -> Array:
         if fills_window and indices == list(channels):
             return data[strip]
         pixels = np.zeros((strip.stop - strip.start, shape[1], len(indices)), data.dtype)
@@ -180,7 +180,7 @@ def _unfolded(faces: Image) -> Rows:
     pixels = whole(repaired(faces))
     longitude = np.pi - (np.arange(width) + 0.5) * (np.pi / height)
 
-    def make(rows: slice) -> Floats:
+    def make(rows: slice) -> Array:
         latitude = np.pi / 2 - (np.arange(rows.start, rows.stop)[:, None] + 0.5) * (np.pi / height)
         x, z = np.cos(latitude) * np.sin(longitude), np.cos(latitude) * np.cos(longitude)
         directions = np.dstack([x, np.broadcast_to(np.sin(latitude), x.shape), z])
@@ -193,7 +193,7 @@ def _unfolded(faces: Image) -> Rows:
     return Rows((height, width, *pixels.shape[2:]), pixels.dtype, make)
 
 
-def _bilinear(pixels: Floats, row: Floats, column: Floats) -> Floats:
+def _bilinear(pixels: Array, row: Array, column: Array) -> Array:
     """The pixels at these places. Any sharper filter would ring beside a lamp."""
     down, right = (
         (each % 1).reshape(row.shape + (1,) * (pixels.ndim - 2)) for each in (row, column)

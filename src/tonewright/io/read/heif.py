@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.io import gainmap
 from tonewright.io.colorspace import SRGB, Encoding
 from tonewright.io.colorspace.names import CICP_HDR_TRANSFERS, from_cicp
@@ -84,9 +84,7 @@ def _read_minimised(data: bytes, mini: Box, request: Request) -> Stored:
     )
 
 
-def _encoding(
-    container: Container, item: Item, colour: Pixels, request: Request
-) -> Encoding | None:
+def _encoding(container: Container, item: Item, colour: Array, request: Request) -> Encoding | None:
     # A grid may leave its colour tags to its tiles.
     tiles = item.references.get(b"dimg", [])[:1] if item.kind == b"grid" else []
     items = [item, *map(container.item, tiles)]
@@ -112,7 +110,7 @@ def _hevc_header(item: Item) -> HevcHeader:
 
 
 def _of_tags(
-    codes: Cicp | None, profile: bytes | None, colour: Pixels, request: Request
+    codes: Cicp | None, profile: bytes | None, colour: Array, request: Request
 ) -> Encoding | None:
     if codes and codes[1] in CICP_HDR_TRANSFERS:
         return from_cicp(*codes)
@@ -133,7 +131,7 @@ def _xmp(container: Container, item: Item) -> bytes | None:
     return next((text for text in map(container.content, texts) if b"rdf:RDF" in text), None)
 
 
-def _gain_map(container: Container, base: Item, colour: Pixels, request: Request) -> GainMap | None:
+def _gain_map(container: Container, base: Item, colour: Array, request: Request) -> GainMap | None:
     """Apple's auxiliary picture, or else the gain map of ISO 21496-1's tone map item."""
 
     def decoded(item: Item, formula: GainFormula, gamut: Encoding | None = None) -> GainMap:
@@ -161,7 +159,7 @@ def _gain_map(container: Container, base: Item, colour: Pixels, request: Request
     return None
 
 
-def _decode(container: Container, item: Item) -> tuple[Pixels, int, bool]:
+def _decode(container: Container, item: Item) -> tuple[Array, int, bool]:
     """One picture, cropped and upright: its codes, their depth, and whether it is premultiplied."""
     coded = container.tiles(item)[0]
     check_size(*_stated_size(item))
@@ -177,7 +175,7 @@ def _stated_size(item: Item) -> tuple[int, ...]:
     return struct.unpack_from(">II", size, 4) if (size := item.find(b"ispe")) else (1, 1)
 
 
-def _turned(pixels: Pixels, item: Item) -> Pixels:
+def _turned(pixels: Array, item: Item) -> Array:
     """The pixels, rotated and mirrored as the item says."""
     for kind, body in item.properties:
         if kind == b"irot":
@@ -187,7 +185,7 @@ def _turned(pixels: Pixels, item: Item) -> Pixels:
     return pixels
 
 
-def _av1(container: Container, item: Item, coded: Item) -> tuple[Pixels, int]:
+def _av1(container: Container, item: Item, coded: Item) -> tuple[Array, int]:
     """Decode an AV1 picture or grid through libavif, which leaves cropping and turning to us."""
     import imagecodecs
 
@@ -231,7 +229,7 @@ def _check_coded_size(container: Container, item: Item) -> None:
         )
 
 
-def _hevc(container: Container, item: Item) -> tuple[Pixels, int, bool]:
+def _hevc(container: Container, item: Item) -> tuple[Array, int, bool]:
     """Decode an HEVC picture or grid through libheif, which also crops and turns it."""
     import pi_heif
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import simplejpeg
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.io import gainmap
 from tonewright.io.colorspace import SRGB
 from tonewright.io.colorspace.icc import from_icc
@@ -59,7 +59,7 @@ def read_exif(path: Path) -> bytes:
         return header_exif(FileBytes(file))
 
 
-def _pixels(data: bytes, picture: Picture) -> Pixels:
+def _pixels(data: bytes, picture: Picture) -> Array:
     """Decode a picture, and refuse it if pixels were lost.
 
     Only simplejpeg tells of libjpeg's warnings. It stops at harmless ones too, and imagecodecs then

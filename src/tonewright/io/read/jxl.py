@@ -5,7 +5,7 @@ from pathlib import Path
 
 import imagecodecs
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image.rows import whole
 from tonewright.io import gainmap
 from tonewright.io.colorspace import SRGB
@@ -61,7 +61,7 @@ def read(path: Path, request: Request) -> Stored:
     )
 
 
-def _first_frame(data: bytes) -> Pixels:
+def _first_frame(data: bytes) -> Array:
     with decoding():
         return imagecodecs.jpegxl_decode(data, index=0)
 

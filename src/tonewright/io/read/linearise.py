@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from tonewright.arrays import FLOAT_MAX, Floats, Pixels
+from tonewright.arrays import FLOAT_MAX, Array
 from tonewright.image.kernels.loop import as_float32
 from tonewright.image.panorama import looks_like_panorama
 from tonewright.image.repair import finite, repaired
@@ -62,12 +62,12 @@ def to_scene(stored: Stored, request: Request) -> AnyScene:
     return kind(rgb, alpha, metadata, panorama, exposure, code_step=step)
 
 
-def is_opaque(alpha: Floats) -> bool:
+def is_opaque(alpha: Array) -> bool:
     """Whether all of alpha is 1, give or take a rounding error."""
     return bool(_sortable(alpha).min() >= _sortable(np.array(_OPAQUE, alpha.dtype)))
 
 
-def linearise(stored: Stored) -> tuple[Floats, Floats | None]:
+def linearise(stored: Stored) -> tuple[Array, Array | None]:
     """The light and any alpha, as arrays. Pixels that are float32 RGB are converted in place."""
     if isinstance(colour := stored.colour, Rows):
         return whole_pair(*_linear_rows(stored))
@@ -88,7 +88,7 @@ def _with_square_pixels(image: Image, aspect: float) -> Rows:
     check_size(width, height)
     source = repaired(image)
 
-    def make(rows: slice) -> Floats:
+    def make(rows: slice) -> Array:
         centres = (np.arange(rows.start, rows.stop) + 0.5) * (old_height / height) - 0.5
         centres = centres.clip(0, old_height - 1)
         top = int(centres[0])
@@ -181,12 +181,12 @@ def _linear_rows(stored: Stored) -> tuple[Rows, Rows | None]:
     is_tabulated = not (is_float or divides or encoding.mixes_channels)
     look_up = _code_table(encoding.transfer, white) if is_tabulated else None
 
-    def decode(values: Pixels, divisor: Floats | None) -> Floats:
+    def decode(values: Array, divisor: Array | None) -> Array:
         signal = as_float32(values) if white == 1 else as_float32(values) / np.float32(white)
         light = encoding.transfer(signal if divisor is None else signal / divisor)
         return light.clip(-_LARGEST, _LARGEST).astype(np.float32, copy=False)
 
-    def make(rows: slice) -> Floats:
+    def make(rows: slice) -> Array:
         weight = None if alpha is None or stored.premultiplied else alpha[rows][..., None]
         if alpha is not None and divides:
             # Premultiplied colour at zero alpha is emitted light, which no weight applies to.
@@ -205,7 +205,7 @@ def _linear_rows(stored: Stored) -> tuple[Rows, Rows | None]:
     return Rows((height, width, 3), np.dtype(np.float32), make), alpha
 
 
-def _code_table(curve: transfer.Transfer, white: int) -> Callable[[Pixels], Floats]:
+def _code_table(curve: transfer.Transfer, white: int) -> Callable[[Array], Array]:
     """The curve for integer codes from 0 to `white`, worked out once for each."""
     table = curve(np.arange(white + 1)[:, None] / white).astype(np.float32)
     if table.shape[1] == 1:
@@ -213,11 +213,11 @@ def _code_table(curve: transfer.Transfer, white: int) -> Callable[[Pixels], Floa
     return lambda codes: table[codes.clip(0, white), np.arange(3)]
 
 
-def _as_rgb(colour: Floats) -> Floats:
+def _as_rgb(colour: Array) -> Array:
     return colour if colour.shape[2] == 3 else colour.repeat(3, axis=2)
 
 
-def _hlg_ootf(light: Floats, matrix: Floats | None, gamma: float) -> Floats:
+def _hlg_ootf(light: Array, matrix: Array | None, gamma: float) -> Array:
     """ITU-R BT.2100's HLG OOTF, which raises luminance to a power and keeps each colour."""
     weights = LUMINANCE_WEIGHTS if matrix is None else LUMINANCE_WEIGHTS @ matrix
     luminance = cv2.transform(np.ascontiguousarray(light), weights[None]).clip(0, _LARGEST)
@@ -234,6 +234,6 @@ def _opacity(alpha: Image, white: int) -> Rows:
     return replace(values, make=lambda at: _sortable(values[at]).clip(low, high).view(alpha.dtype))
 
 
-def _sortable(values: Floats) -> Pixels:
+def _sortable(values: Array) -> Array:
     """Halves as their bits, which NumPy compares far faster. Only negatives change order."""
     return values.view(np.int16) if values.dtype == np.float16 else values

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import OpenImageIO as oiio
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image.rows import Rows
 from tonewright.image.strips import thread_count
 from tonewright.io.read.bands import banded
@@ -113,13 +113,13 @@ def read_rows(source: oiio.ImageInput, part: int, channels: range, dtype: np.dty
     spec, kind = part_spec(source, part), _TYPES[dtype]
     first, stop, right = channels.start, channels.stop, spec.x + spec.width
 
-    def read(rows: slice) -> Pixels | None:
+    def read(rows: slice) -> Array | None:
         begin, end = spec.y + rows.start, spec.y + rows.stop
         if spec.tile_width:
             return source.read_tiles(part, 0, spec.x, right, begin, end, 0, 1, first, stop, kind)
         return source.read_scanlines(part, 0, begin, end, 0, first, stop, kind)
 
-    def decode(rows: slice) -> Pixels:
+    def decode(rows: slice) -> Array:
         pixels, error = _attempt(lambda: read(rows), source.geterror)
         if error or pixels is None:
             raise Damaged("some of the pixels cannot be decoded")

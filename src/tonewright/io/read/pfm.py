@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.io.colorspace import LINEAR
 from tonewright.io.read import Request, Stored
 from tonewright.io.read.bands import banded
@@ -32,7 +32,7 @@ def read(path: Path, request: Request) -> Stored:
     blanks = spare if rest.isspace() else 2 if rest.startswith(b"\r\n") else 1
     dtype = "<f4" if header[4] == b"-" else ">f4"
 
-    def decode(rows: slice) -> Floats:
+    def decode(rows: slice) -> Array:
         # The bottom row comes first.
         file.seek(header.end() + blanks + 4 * (height - rows.stop) * width * channels)
         pixels = np.fromfile(file, dtype, (rows.stop - rows.start) * width * channels)

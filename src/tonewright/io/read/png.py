@@ -7,7 +7,7 @@ from pathlib import Path
 
 import imagecodecs
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.io import gainmap
 from tonewright.io.colorspace import SRGB, Encoding, primaries, transfer
 from tonewright.io.colorspace.names import from_cicp
@@ -57,7 +57,7 @@ def _exif(chunks: Chunks) -> bytes:
     return b""
 
 
-def _decode(data: bytes) -> tuple[Pixels, Pixels | None, Chunks]:
+def _decode(data: bytes) -> tuple[Array, Array | None, Chunks]:
     with decoding():
         chunks, end = _chunks(data)
         # libpng refuses pixels that are incomplete, whatever follows them.
@@ -114,7 +114,7 @@ def _inflate(data: bytes) -> bytes:
     return zlib.decompressobj().decompress(data, _LARGEST_BLOCK)
 
 
-def _encoding(chunks: Chunks, colour: Pixels, request: Request) -> Encoding:
+def _encoding(chunks: Chunks, colour: Array, request: Request) -> Encoding:
     """The colour chunk that counts, in the order of precedence that the PNG specification sets."""
     if b"cICP" in chunks:
         gamut, curve, _, full_range = struct.unpack("4B", chunks[b"cICP"])

@@ -8,7 +8,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.rows import Image, Rows
 from tonewright.io.colorspace import LINEAR, Encoding, primaries, transfer
 from tonewright.io.metadata import exposure
@@ -51,7 +51,7 @@ def read(path: Path, request: Request) -> Stored:
     )
 
 
-def _decode(path: Path, offset: int, shape: tuple[int, ...]) -> Floats:
+def _decode(path: Path, offset: int, shape: tuple[int, ...]) -> Array:
     pixels = np.empty(shape, np.float32)
     with path.open("rb") as file:
         file.seek(offset)
@@ -65,7 +65,7 @@ def _decode(path: Path, offset: int, shape: tuple[int, ...]) -> Floats:
     return pixels
 
 
-def _product(header: bytes, variable: bytes, count: int = 1) -> Floats:
+def _product(header: bytes, variable: bytes, count: int = 1) -> Array:
     """Multiply a header variable's positive values over all its lines."""
     product = np.ones(count)
     for line in re.findall(rb"^%b=(.*)" % variable, header, re.M):
@@ -76,11 +76,11 @@ def _product(header: bytes, variable: bytes, count: int = 1) -> Floats:
     return product
 
 
-def _divided(pixels: Image, divisors: Floats) -> Image:
+def _divided(pixels: Image, divisors: Array) -> Image:
     if (divisors == 1).all():
         return pixels
 
-    def make(rows: slice) -> Floats:
+    def make(rows: slice) -> Array:
         with np.errstate(over="ignore"):
             return pixels[rows] / divisors.astype(np.float32)
 

@@ -10,15 +10,14 @@ import numpy as np
 import rawpy
 from PIL import Image
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.rgb import luminance, srgb_to_linear
-from tonewright.image.scene import StatedExposure
-from tonewright.image.sensor import Sensor
+from tonewright.image.scene import Sensor, StatedExposure
 from tonewright.io.colorspace import Encoding, primaries, transfer
 from tonewright.io.containers.boxes import Box, ItemTable
 from tonewright.io.metadata import exif
+from tonewright.io.metadata.exposure import stated_nits
 from tonewright.io.metadata.ifd import Directory
-from tonewright.io.metadata.light_level import stated_nits
 from tonewright.io.read import Request, Stored, heif
 from tonewright.io.read.linearise import linearise
 from tonewright.io.read.raw_sensor import clip_level, unpacked
@@ -81,7 +80,7 @@ def _read_by_libraw(data: bytes, tags: Directory) -> Stored:
     )
 
 
-def _develop(raw: rawpy.RawPy) -> tuple[Pixels, float, float]:
+def _develop(raw: rawpy.RawPy) -> tuple[Array, float, float]:
     """Develop to ProPhoto codes. Also gives the factor that makes white 1, and the clip level."""
     stated = [level for level in raw.camera_white_level_per_channel or () if level > 0]
     white, black = min([raw.white_level, *stated]), min(raw.black_level_per_channel)
@@ -104,7 +103,7 @@ def _develop(raw: rawpy.RawPy) -> tuple[Pixels, float, float]:
     return codes, clip / _multipliers(raw).min() / _FULL, clip
 
 
-def _multipliers(raw: rawpy.RawPy) -> Floats:
+def _multipliers(raw: rawpy.RawPy) -> Array:
     """The white balance that developing used."""
     return np.array([gain for gain in (raw.auto_whitebalance or [1])[: raw.num_colors] if gain > 0])
 
@@ -118,7 +117,7 @@ def _sensor(raw: rawpy.RawPy, clip: float) -> Sensor | None:
     return Sensor(from_rgb / (from_rgb.sum(axis=1) * gains / gains.min())[:, None], from_xyz, clip)
 
 
-def camera_crop(pixels: Pixels, sizes: rawpy.ImageSizes) -> Pixels:
+def camera_crop(pixels: Array, sizes: rawpy.ImageSizes) -> Array:
     """The part that the camera's own picture shows, if the file says and the grid is unchanged."""
     starts = sizes.crop_top_margin - sizes.top_margin, sizes.crop_left_margin - sizes.left_margin
     window = []
@@ -133,7 +132,7 @@ def camera_crop(pixels: Pixels, sizes: rawpy.ImageSizes) -> Pixels:
     return pixels[tuple(window)] if pixels.shape[:2] == (sizes.height, sizes.width) else pixels
 
 
-def _jpeg_preview(raw: rawpy.RawPy) -> Floats | None:
+def _jpeg_preview(raw: rawpy.RawPy) -> Array | None:
     """The camera's own picture, small and linear, if it is a JPEG or a bitmap that can be used."""
     unusable = rawpy.LibRawError, NotImplementedError, OSError, ValueError
     with suppress(*unusable, Image.DecompressionBombError):
@@ -144,7 +143,7 @@ def _jpeg_preview(raw: rawpy.RawPy) -> Floats | None:
     return None
 
 
-def _hevc_preview(data: bytes) -> Floats | None:
+def _hevc_preview(data: bytes) -> Array | None:
     """The camera's picture in a CR3 shot in HDR PQ, which is a HEIF picture without its file."""
     with suppress(Unreadable, LookupError), decoding():
         boxes = {box.take(16): box for box in Box.whole(data).children() if box.kind == b"uuid"}
@@ -159,7 +158,7 @@ def _hevc_preview(data: bytes) -> Floats | None:
     return None
 
 
-def white_of(light: Floats, to_rgb: Floats, preview: Floats | None) -> float:
+def white_of(light: Array, to_rgb: Array, preview: Array | None) -> float:
     """Find the value of `light` that must be white for its midtones to match the preview's.
 
     Only the distributions are compared, so the preview may be turned or slightly cropped.

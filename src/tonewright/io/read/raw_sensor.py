@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import rawpy
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.strips import for_each_strip
 from tonewright.io.metadata import exif
 from tonewright.io.metadata.ifd import BYTE, LONG, SHORT, Field, read_first, to_block
@@ -55,7 +55,7 @@ def _is_cut_short(data: bytes) -> bool:
     return sum(exif.number(tags, tag) or 0 for tag in (_STRIP_OFFSET, _STRIP_BYTES)) > len(data)
 
 
-def clip_level(samples: Pixels, black: float, white: float) -> float | None:
+def clip_level(samples: Array, black: float, white: float) -> float | None:
     """The level at which the sensor clipped, if samples pile up there."""
     span = white - black
     lowest = black + _LOWEST_SATURATION * span
@@ -69,7 +69,7 @@ def clip_level(samples: Pixels, black: float, white: float) -> float | None:
     return top if top > lowest and pile > max(below, 2 * _PILE_SAMPLES) else None
 
 
-def fade_clipped(balanced: Floats, limits: Floats) -> None:
+def fade_clipped(balanced: Array, limits: Array) -> None:
     """Keep clipped highlights from turning magenta, in place. Channels saturate at `limits`.
 
     A clipped pixel keeps its brightness, and only as much colour as it would have if all its
@@ -89,7 +89,7 @@ def fade_clipped(balanced: Floats, limits: Floats) -> None:
     for_each_strip(len(balanced), balanced.shape[1], fade)
 
 
-def demosaic(mosaic: Floats, pattern: Pixels, *, is_float: bool) -> Floats:
+def demosaic(mosaic: Array, pattern: Array, *, is_float: bool) -> Array:
     """Demosaic white-balanced samples to HxWxC. `pattern` is the tile of channel numbers.
 
     LibRaw works in 16 bits, so the shadows of floats get passes of their own.
@@ -109,7 +109,7 @@ def demosaic(mosaic: Floats, pattern: Pixels, *, is_float: bool) -> Floats:
     return light
 
 
-def _by_libraw(mosaic: Floats, pattern: Pixels, top: float) -> Floats:
+def _by_libraw(mosaic: Array, pattern: Array, top: float) -> Array:
     # Noise reaches below black, and would tint the shadows if it were cut off there.
     bottom = float(np.clip(1.5 * np.quantile(mosaic[::7, ::7], 0.001), -top, 0))
     scale = _FULL / (top - bottom)
@@ -127,7 +127,7 @@ def _by_libraw(mosaic: Floats, pattern: Pixels, top: float) -> Floats:
     return light
 
 
-def _as_dng(mosaic: Floats, pattern: Pixels, scale: float, pedestal: int) -> bytes:
+def _as_dng(mosaic: Array, pattern: Array, scale: float, pedestal: int) -> bytes:
     """Wrap the mosaic in a minimal DNG, since LibRaw takes only files."""
     codes = cv2.addWeighted(mosaic, scale, mosaic, 0, pedestal, dtype=cv2.CV_16U)
     header = to_block({
@@ -147,7 +147,7 @@ def _as_dng(mosaic: Floats, pattern: Pixels, scale: float, pedestal: int) -> byt
     return header.ljust(_HEADER_BYTES, b"\0") + codes.astype("<u2", copy=False).data
 
 
-def _by_ratios(mosaic: Floats, pattern: Pixels) -> Floats:
+def _by_ratios(mosaic: Array, pattern: Array) -> Array:
     """Demosaic any pattern: each colour's local ratio to the others, times the pixel's sample."""
     rows, columns = (np.arange(mosaic.shape[axis]) % pattern.shape[axis] for axis in (0, 1))
     colours = pattern[rows[:, None], columns]

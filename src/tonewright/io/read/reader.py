@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import BinaryIO
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.errors import FileError, InputError
 from tonewright.image.rows import Image, Rows
 from tonewright.image.scene import AnyScene, Scene
@@ -224,7 +224,7 @@ def _scene(path: Path, request: Request) -> AnyScene:
 def _watched(image: Image, path: Path, state: object) -> Image:
     """Make rows name their file in an error, and never mix two versions of it."""
 
-    def make(rows: slice) -> Pixels:
+    def make(rows: slice) -> Array:
         with naming(path):
             pixels = image[rows]
             if _file_state(path) != state:

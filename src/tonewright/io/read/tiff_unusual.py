@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.io.colorspace import LINEAR, SRGB, Encoding, primaries
 from tonewright.io.colorspace.names import from_name
 from tonewright.io.read import Request, Stored
@@ -95,7 +95,7 @@ def _colour_model(page: tifffile.TiffPage) -> int:
     return page.photometric
 
 
-def _full_range(samples: Pixels, page: tifffile.TiffPage) -> Pixels:
+def _full_range(samples: Array, page: tifffile.TiffPage) -> Array:
     """Floats as halves or singles, and codes as 8 or 16 bits in which the largest is white."""
     if samples.dtype.kind == "f":
         with np.errstate(all="ignore"):
@@ -109,7 +109,7 @@ def _full_range(samples: Pixels, page: tifffile.TiffPage) -> Pixels:
     return (samples * (65535 / white).astype(np.float32)).clip(0, 65535).round().astype(np.uint16)
 
 
-def _lab(codes: Pixels, *, is_signed: bool) -> tuple[Pixels, Encoding]:
+def _lab(codes: Array, *, is_signed: bool) -> tuple[Array, Encoding]:
     """CIELAB under D50, with a* and b* counted from the middle code."""
     white = np.iinfo(codes.dtype).max
     middle = (white + 1) // 2
@@ -118,7 +118,7 @@ def _lab(codes: Pixels, *, is_signed: bool) -> tuple[Pixels, Encoding]:
     # With X, Y and Z for primaries, each channel is its share of the white's.
     matrix = primaries.to_rec709((*primaries.XYZ[:6], *primaries.D50))
 
-    def relative_xyz(signal: Floats) -> Floats:
+    def relative_xyz(signal: Array) -> Array:
         y = (100 * signal[..., :1] + 16) / 116
         a, b = np.moveaxis((signal[..., 1:, None] * white / middle - 1) * 128, -2, 0)
         roots = np.concatenate([y + a / 500, y, y - b / 200], axis=-1)
@@ -127,7 +127,7 @@ def _lab(codes: Pixels, *, is_signed: bool) -> tuple[Pixels, Encoding]:
     return codes, Encoding(relative_xyz, matrix, mixes_channels=True)
 
 
-def _log_luminance(path: Path, page: tifffile.TiffPage) -> Floats:
+def _log_luminance(path: Path, page: tifffile.TiffPage) -> Array:
     """XYZ from LogLuv, or luminance from LogL. OpenImageIO would give only an 8-bit rendition."""
     pixels = np.atleast_3d(imagecodecs.tiff_decode(path.read_bytes(), index=page.index))
     if pixels.dtype == np.int16:
@@ -148,7 +148,7 @@ def _main_page(file: tifffile.TiffFile) -> tifffile.TiffPage:
     return file.pages.first
 
 
-def page_samples(page: tifffile.TiffPage) -> Pixels:
+def page_samples(page: tifffile.TiffPage) -> Array:
     """Decode the page as HxW or HxWxC, in the file's own type."""
     # tifffile would fill missing tiles with zeros.
     ends = np.add(page.dataoffsets, page.databytecounts)
@@ -162,7 +162,7 @@ def page_samples(page: tifffile.TiffPage) -> Pixels:
     return np.moveaxis(samples, 0, 2) if page.axes == "SYX" else samples
 
 
-def _unpredicted(page: tifffile.TiffPage) -> Pixels:
+def _unpredicted(page: tifffile.TiffPage) -> Array:
     """What `page.asarray` would give if it knew DNG's predictors, and those of 24-bit floats."""
     if page.predictor not in _PREDICTORS or page.dtype is None or page.bitspersample % 8:
         raise Unsupported(f"TIFF predictor {int(page.predictor)} on {page.bitspersample} bits")

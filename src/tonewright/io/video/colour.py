@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.image.kernels.loop import run
 from tonewright.image.rgb import luminance_of
 from tonewright.image.rows import Rows
@@ -41,14 +41,14 @@ _RPU_PROFILE_OFFSET = 4
 _APPLE_WIDE_GAMUT = (0.725, 0.301, 0.221, 0.814, 0.068, -0.076, *D65)
 
 
-def to_ycbcr(weights: Weights) -> Floats:
+def to_ycbcr(weights: Weights) -> Array:
     """The matrix from RGB to Y, Cb and Cr."""
     red, blue = weights
     luma = np.array([red, 1 - red - blue, blue])
     return np.array([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)])
 
 
-def code_levels(bits: int, full_range: bool) -> tuple[Floats, Floats]:
+def code_levels(bits: int, full_range: bool) -> tuple[Array, Array]:
     """The code values of black, and the span of each component."""
     step = 2.0 ** (bits - 8)
     if full_range:
@@ -56,7 +56,7 @@ def code_levels(bits: int, full_range: bool) -> tuple[Floats, Floats]:
     return np.array([16, 128, 128]) * step, np.array([219, 224, 224]) * step
 
 
-def mixed(rows: Any, planes: Sequence[Floats]) -> list[Floats]:
+def mixed(rows: Any, planes: Sequence[Array]) -> list[Array]:
     """A matrix times a pixel, as a kernel can run it. An extra column is added as it is."""
     results = []
     for row in rows:
@@ -84,14 +84,14 @@ class Coding:
         is_scene_light = self.encoding.is_log or self.encoding.transfer is transfer.linear
         return None if is_scene_light else StatedExposure("finished")
 
-    def light(self, planes: Sequence[Pixels]) -> tuple[Rows, Rows | None]:
+    def light(self, planes: Sequence[Array]) -> tuple[Rows, Rows | None]:
         """Premultiplied linear Rec. 709 and any alpha, from three or four planes of one size."""
         shape, single = planes[0].shape, np.dtype(np.float32)
 
-        def opacity(rows: slice) -> Floats:
+        def opacity(rows: slice) -> Array:
             return np.divide(planes[3][rows], 2**self.bits - 1, dtype=single)
 
-        def make(rows: slice) -> Floats:
+        def make(rows: slice) -> Array:
             codes = [plane[rows] for plane in planes[:3]]
             light = run(self._formula, np.empty((*codes[0].shape, 3), single), self._table, *codes)
             if self._table is None:
@@ -108,7 +108,7 @@ class Coding:
         return _SUPERWHITE if has_headroom and not self.full_range else 1
 
     @cached_property
-    def _table(self) -> Floats | None:
+    def _table(self) -> Array | None:
         """The light of each signal level. None unless one curve serves all three channels."""
         if self.encoding.mixes_channels:
             return None
@@ -116,7 +116,7 @@ class Coding:
         return values[:, 0].astype(np.float32) if values.shape[1] == 1 else None
 
     @cached_property
-    def _formula(self) -> Callable[..., list[Floats]]:
+    def _formula(self) -> Callable[..., list[Array]]:
         """The kernel from codes to light; or only to the RGB signal, if there is no `_table`."""
         black, spans = code_levels(self.bits, self.full_range)
         if self.weights is None:
@@ -138,10 +138,10 @@ class Coding:
 @cache
 def _decoder(
     to_signal: Any, to_rec709: Any, gamma: float, peak: float
-) -> Callable[..., list[Floats]]:
+) -> Callable[..., list[Array]]:
     """One function for each set of constants, so that its kernel is compiled once."""
 
-    def decode(table: Any, *codes: Floats) -> list[Floats]:
+    def decode(table: Any, *codes: Array) -> list[Array]:
         signal = mixed(to_signal, codes)
         if table is None:
             return [np.clip(plane, 0, peak) for plane in signal]

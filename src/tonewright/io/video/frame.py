@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes
+from tonewright.arrays import Array, Planes
 from tonewright.image.kernels.loop import run
 from tonewright.image.rows import Image, whole_pair
 from tonewright.image.scene import Scene, StreamedScene
@@ -33,9 +33,9 @@ class BlockPicture:
     those two ends are tone-mapped, and the others keep their places between them.
     """
 
-    luma: Pixels
+    luma: Array
     """The frame's own code values."""
-    end_codes: Pixels
+    end_codes: Array
     """`block_ends` of those."""
     ends: Image
     """The display RGB of those ends."""
@@ -49,7 +49,7 @@ class BlockPicture:
 class Frame:
     """Its planes are as the clip stores them: Y, Cb and Cr or G, B and R, and then any alpha."""
 
-    planes: list[Pixels]
+    planes: list[Array]
     coding: Coding
     siting: Siting
     orientation: int
@@ -68,7 +68,7 @@ class Frame:
         planes = [_turned(_resized(plane, size), self.orientation) for plane in planes]
         return StreamedScene(*self.coding.light(planes), exposure=self.coding.exposure)
 
-    def blocks(self) -> tuple[Pixels, Pixels, StreamedScene] | None:
+    def blocks(self) -> tuple[Array, Array, StreamedScene] | None:
         """Its upright luma, the `block_ends` and their light. None unless it is opaque 4:2:0."""
         luma, *chroma = (upright(plane, self.orientation).shape for plane in self.planes)
         is_420 = [(2 * rows, 2 * columns) for rows, columns in chroma] == [luma] * 2
@@ -86,7 +86,7 @@ class Frame:
         streamed = self.streamed(shape)
         return Scene(*whole_pair(streamed.rgb, streamed.alpha), exposure=streamed.exposure)
 
-    def _sited(self, siting: Siting) -> list[Pixels]:
+    def _sited(self, siting: Siting) -> list[Array]:
         """The planes, with subsampled chroma interpolated at another siting."""
         luma, blue, red, *alpha = self.planes
         axes = zip(siting, self.siting, luma.shape[::-1], blue.shape[::-1], strict=True)
@@ -100,7 +100,7 @@ class Frame:
         return [luma, blue, red, *alpha]
 
 
-def block_ends(luma: Pixels) -> Pixels:
+def block_ends(luma: Array) -> Array:
     """A plane of half the width, with each 2x2 block's darkest value above its brightest."""
     pairs = luma.reshape(len(luma), -1, 2)
     ends = np.empty(pairs.shape[:2], luma.dtype)
@@ -109,29 +109,29 @@ def block_ends(luma: Pixels) -> Pixels:
     return ends
 
 
-def _darkest(upper: Planes, lower: Planes) -> Floats:
+def _darkest(upper: Planes, lower: Planes) -> Array:
     return np.minimum(np.minimum(upper[0], upper[1]), np.minimum(lower[0], lower[1]))
 
 
-def _brightest(upper: Planes, lower: Planes) -> Floats:
+def _brightest(upper: Planes, lower: Planes) -> Array:
     return np.maximum(np.maximum(upper[0], upper[1]), np.maximum(lower[0], lower[1]))
 
 
-def _cubic_weights(offset: float) -> Floats:
+def _cubic_weights(offset: float) -> Array:
     """The Catmull-Rom filter that interpolates this many samples further on."""
     distance = np.abs(np.arange(-2, 3) - offset if offset else np.zeros(1))
     near, far = np.polyval([1.5, -2.5, 0, 1], distance), np.polyval([-0.5, 2.5, -4, 2], distance)
     return np.select([distance < 1, distance < 2], [near, far]).astype(np.float32)
 
 
-def _resized(plane: Pixels, size: tuple[int, int]) -> Pixels:
+def _resized(plane: Array, size: tuple[int, int]) -> Array:
     # Halving has a fast path of its own.
     while plane.shape[1] >= 2 * size[0] and len(plane) >= 2 * size[1]:
         plane = cv2.resize(plane, (plane.shape[1] // 2, len(plane) // 2))
     return plane if plane.shape[::-1] == size else cv2.resize(plane, size)
 
 
-def _turned(plane: Pixels, orientation: int) -> Pixels:
+def _turned(plane: Array, orientation: int) -> Array:
     """As `upright`, but laid out anew, which NumPy is several times slower at."""
     view = upright(plane, orientation)
     plane = cv2.transpose(plane) if orientation > 4 else plane

@@ -15,7 +15,7 @@ from av.stream import Discard
 from av.video import VideoFrame, VideoStream
 from av.video.codeccontext import VideoCodecContext
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image.scene import Scene
 from tonewright.image.strips import thread_count
 from tonewright.io.colorspace.names import from_name
@@ -122,7 +122,7 @@ class Clip:
                     *self._unpacked(frame), self._orientation, self.shape, before, frame.duration
                 )
 
-    def _unpacked(self, frame: VideoFrame) -> tuple[list[Pixels], Coding, Siting]:
+    def _unpacked(self, frame: VideoFrame) -> tuple[list[Array], Coding, Siting]:
         """The part that players show, as three or four planes, and how to read them."""
         tags, layout = Tags.of(frame).completed_by(self._tags), frame.format
         if not _PLANAR.fullmatch(layout.name):
@@ -149,7 +149,7 @@ def codec_threads(shape: tuple[int, ...]) -> int:
     return max(1, min(thread_count() + 1, _THREAD_PIXELS // (shape[0] * shape[1])))
 
 
-def planes_of(frame: VideoFrame) -> list[Pixels]:
+def planes_of(frame: VideoFrame) -> list[Array]:
     """Views of a planar frame's code values."""
     dtype = np.uint8 if frame.format.components[0].bits <= 8 else np.uint16
     return [

@@ -17,7 +17,7 @@ from typing import cast
 from av.container import InputContainer
 
 from tonewright.errors import FileError
-from tonewright.io.containers.boxes import Box
+from tonewright.io.containers.boxes import Box, packed_box
 from tonewright.io.metadata.additions import Additions
 from tonewright.io.metadata.exif import PROGRAM
 from tonewright.io.metadata.output import has_position
@@ -212,7 +212,7 @@ def read_log_curve(path: Path) -> str:
 
 def append_xmp(path: Path, packet: bytes) -> None:
     with path.open("ab") as file:
-        file.write(_packed(b"uuid", _XMP_UUID + packet))
+        file.write(packed_box(b"uuid", _XMP_UUID + packet))
 
 
 def copy_layout(source: Path, target: Path) -> bool:
@@ -222,9 +222,11 @@ def copy_layout(source: Path, target: Path) -> bool:
     """
     with _boxes(source) as file:
         found = (box for each in _video_descriptions(file) for box in each.children())
-        current = {box.kind: _packed(box.kind, box.rest()) for box in found if box.kind in _LAYOUTS}
+        current = {
+            box.kind: packed_box(box.kind, box.rest()) for box in found if box.kind in _LAYOUTS
+        }
         extensions = (box.rest() for box in _within(file, b"moov", b"trak", b"uuid"))
-        older = [_packed(b"uuid", each) for each in extensions if each[:16] == _SPHERE_UUID]
+        older = [packed_box(b"uuid", each) for each in extensions if each[:16] == _SPHERE_UUID]
     if not (current or older):
         return False
     with _boxes(target) as file:
@@ -233,7 +235,7 @@ def copy_layout(source: Path, target: Path) -> bool:
         chain.append(next(replace(chain[-1], position=chain[-1].position + 8).children()))
         start = chain[0].position - 8
         index = bytearray(file.data[start : chain[0].end])
-    blank = _packed(b"free", bytes(len(index) - 8))
+    blank = packed_box(b"free", bytes(len(index) - 8))
     for boxes, added in ((chain[:2], b"".join(older[:1])), (chain, b"".join(current.values()))):
         index[boxes[-1].end - start : boxes[-1].end - start] = added
         for size in (slice(box.position - 8 - start, box.position - 4 - start) for box in boxes):
@@ -301,7 +303,3 @@ def _video_descriptions(file: Box) -> Iterator[Box]:
         for description in table.children():
             description.position += _VIDEO_DESCRIPTION_BYTES
             yield description
-
-
-def _packed(kind: bytes, content: bytes) -> bytes:
-    return (8 + len(content)).to_bytes(4) + kind + content

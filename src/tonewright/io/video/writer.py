@@ -17,7 +17,7 @@ import numpy as np
 from av.container import OutputContainer
 from av.video import VideoFrame, VideoStream
 
-from tonewright.arrays import Floats, Pixels, Planes
+from tonewright.arrays import Array, Planes
 from tonewright.errors import InputError
 from tonewright.image.kernels.compiler import repeating
 from tonewright.image.kernels.loop import Picked, run
@@ -213,7 +213,7 @@ def _write_frames(
         tracks.carry()
 
 
-def store_bt709(picture: Image | BlockPicture, planes: Sequence[Pixels], bits: int) -> None:
+def store_bt709(picture: Image | BlockPicture, planes: Sequence[Array], bits: int) -> None:
     """Fill 4:2:0 or 4:2:2 planes from float32 display RGB.
 
     Their sides are even, so an odd picture's last row or column is repeated.
@@ -222,7 +222,7 @@ def store_bt709(picture: Image | BlockPicture, planes: Sequence[Pixels], bits: i
     height, width = luma.shape
     down, codes_per_level = height // len(chroma[0]), 2.0 ** (bits - 8)
 
-    def store_pixels(strip: slice, image: Image) -> Floats:
+    def store_pixels(strip: slice, image: Image) -> Array:
         """Write the strip's luma, and return its Cb and Cr at the chroma planes' size."""
         rgb = image[strip]
         missing = [(0, strip.stop - strip.start - len(rgb)), (0, width - rgb.shape[1]), (0, 0)]
@@ -235,7 +235,7 @@ def store_bt709(picture: Image | BlockPicture, planes: Sequence[Pixels], bits: i
         halved = np.empty((len(colour), width // 2, 2), np.float32)
         return run(_left_sited, halved, colour[:, :-1:2], colour[:, 1::2], colour[:, 2::2])
 
-    def store_blocks(strip: slice, picture: BlockPicture) -> Floats:
+    def store_blocks(strip: slice, picture: BlockPicture) -> Array:
         rgb, codes = picture.ends[strip], picture.end_codes[strip]
         lines = np.empty((len(rgb) // 2, width // 2, 4), np.float32)
         run(_block_line, lines, rgb[::2], rgb[1::2], codes[::2], codes[1::2])
@@ -260,38 +260,38 @@ def store_bt709(picture: Image | BlockPicture, planes: Sequence[Pixels], bits: i
     in_order(split(height, 2 * -(-height // (2 * count))), store)
 
 
-def _pixel_luma(rgb: Planes, grain: Floats, codes_per_level: Floats) -> Floats:
+def _pixel_luma(rgb: Planes, grain: Array, codes_per_level: Array) -> Array:
     return _luma_code(mixed(_TO_LEVELS[:1], rgb)[0], grain, codes_per_level)
 
 
-def _block_line(dark: Planes, bright: Planes, lowest: Floats, highest: Floats) -> list[Floats]:
+def _block_line(dark: Planes, bright: Planes, lowest: Array, highest: Array) -> list[Array]:
     """A block's Cb and Cr, and the slope and offset of its luma over the source's code."""
     low, high = (mixed(_TO_LEVELS[:1], each)[0] for each in (dark, bright))
     slope = (high - low) / np.maximum(highest - lowest, 1)
     return [*_mean_colour(dark, bright), slope, low - slope * lowest]
 
 
-def _block_luma(codes: Planes, line: Planes, grain: Floats, codes_per_level: Floats) -> Planes:
+def _block_luma(codes: Planes, line: Planes, grain: Array, codes_per_level: Array) -> Planes:
     return [_luma_code(code * line[0] + line[1], grain, codes_per_level) for code in codes]
 
 
-def _mean_colour(first: Planes, second: Planes) -> list[Floats]:
+def _mean_colour(first: Planes, second: Planes) -> list[Array]:
     return mixed(_TO_LEVELS[1:] / 2, [a + b for a, b in zip(first, second, strict=True)])
 
 
-def _luma_code(level: Floats, grain: Floats, codes_per_level: Floats) -> Floats:
+def _luma_code(level: Array, grain: Array, codes_per_level: Array) -> Array:
     """The grain fades out at black and white, which stay exact."""
     room = np.minimum(level, _WHITE - level) * codes_per_level
     return (level + _BLACK) * codes_per_level + grain * np.minimum(room * 0.5, 1) + 0.5
 
 
-def _chroma_code(level: Floats, grain: Floats, codes_per_level: Floats) -> Floats:
+def _chroma_code(level: Array, grain: Array, codes_per_level: Array) -> Array:
     """The grain fades out at grey."""
     room = np.abs(level) * codes_per_level
     return (level + _GREY) * codes_per_level + grain * np.minimum(room * 0.5, 1) + 0.5
 
 
-def _left_sited(before: Planes, own: Planes, after: Planes) -> list[Floats]:
+def _left_sited(before: Planes, own: Planes, after: Planes) -> list[Array]:
     """Players take a chroma sample to lie on the left one of its two columns."""
     return [(a + c) * 0.25 + b * 0.5 for a, b, c in zip(before, own, after, strict=True)]
 
@@ -303,7 +303,7 @@ def _grain(width: int, cell: int, rows: slice, every: int = 1) -> Picked:
 
 
 @lru_cache(4)
-def _grain_rows(width: int, cell: int) -> Floats:
+def _grain_rows(width: int, cell: int) -> Array:
     """Noise without low frequencies, in code values.
 
     An encoder smooths a picture's finest dither away, and the bands come back. This is just coarse

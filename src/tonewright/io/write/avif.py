@@ -8,7 +8,7 @@ import cv2
 import imagecodecs
 import numpy as np
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image.rows import Image, Rows, whole
 from tonewright.image.strips import split, thread_count
 from tonewright.io.containers import FileBytes
@@ -73,7 +73,7 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
     file.write(built.getbuffer())
 
 
-def _band(pixels: Image, strip: slice, rows: int) -> Pixels:
+def _band(pixels: Image, strip: slice, rows: int) -> Array:
     """A copy of the strip as RGBA, with its last row repeated up to so many `rows`.
 
     From three channels libavif leaves a green cast, and for one imagecodecs ignores the quality.
@@ -81,7 +81,7 @@ def _band(pixels: Image, strip: slice, rows: int) -> Pixels:
     width, channels = pixels.shape[1:]
     conversion = {1: cv2.COLOR_GRAY2RGBA, 3: cv2.COLOR_RGB2RGBA}.get(channels)
 
-    def make(part: slice) -> Pixels:
+    def make(part: slice) -> Array:
         taken = pixels[strip.start + part.start : strip.start + part.stop]
         return taken if conversion is None else cv2.cvtColor(taken, conversion)
 
@@ -90,11 +90,12 @@ def _band(pixels: Image, strip: slice, rows: int) -> Pixels:
     return np.pad(band, [(0, missing), (0, 0), (0, 0)], "edge") if missing else band
 
 
-def _encode(quality: int, opaque: Pixels, is_grey: bool, gamut: str) -> tuple[bytes, Properties]:
+def _encode(quality: int, opaque: Array, is_grey: bool, gamut: str) -> tuple[bytes, Properties]:
     """Code one item, of colour in a gamut or of "alpha". Gives its data and its properties."""
     coded = imagecodecs.avif_encode(
         opaque,
-        quality,
+        # At 100, imagecodecs codes three channels whatever it is asked for.
+        min(quality, 99) if is_grey else quality,
         speed=_SPEED,
         pixelformat="yuv400" if is_grey else "yuv444",
         primaries=_REC709 if gamut == "srgb" else _UNSPECIFIED,

@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 import OpenImageIO as oiio
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import TonewrightError
 from tonewright.io.metadata.exif import PROGRAM
 from tonewright.io.write.record import Contents, record_lines, text_contents
@@ -16,7 +16,7 @@ LONGEST_SHAPER = 65536
 _SOFTWARE, _RECORD = b"# Software: ", b"# Record: "
 
 
-def encode(brightest: float, shaper: Floats, table: Floats, remark: str, record: str) -> bytes:
+def encode(brightest: float, shaper: Array, table: Array, remark: str, record: str) -> bytes:
     """The file's text.
 
     `shaper` goes from 0 to 1, at even steps of light up to `brightest`, and serves each channel.
@@ -35,7 +35,7 @@ def encode(brightest: float, shaper: Floats, table: Floats, remark: str, record:
     return b"\n".join(lines) + b"%.6f %.6f %.6f\n" * (len(values) // 3) % tuple(values)
 
 
-def applied_by_opencolorio(text: bytes, light: Floats) -> Floats:
+def applied_by_opencolorio(text: bytes, light: Array) -> Array:
     """What a viewport that loads the file shows of HxWx3 light."""
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "table.cube")).write_bytes(text)

@@ -8,7 +8,7 @@ import cv2
 import imagecodecs
 import numpy as np
 
-from tonewright.arrays import FLOAT_MAX, Floats, Pixels
+from tonewright.arrays import FLOAT_MAX, Array
 from tonewright.image.kernels.loop import as_float32
 from tonewright.image.rows import per_strip
 from tonewright.image.strips import split
@@ -37,7 +37,7 @@ _FROM_XYZ = np.linalg.inv(primaries.to_xyz(primaries.REC2020))
 _FROM_REC709 = _FROM_XYZ @ primaries.to_xyz(primaries.REC709)
 
 
-def write(file: BinaryIO, light: Floats, metadata: Metadata) -> None:
+def write(file: BinaryIO, light: Array, metadata: Metadata) -> None:
     """Deflated tiles of half floats, from finite HxWx1 or HxWx3 Rec. 709 light.
 
     Most developers clip at the white level, so that lies above the brightest value, or at most
@@ -80,7 +80,7 @@ def write(file: BinaryIO, light: Floats, metadata: Metadata) -> None:
         exposure.DNG_TAG: Field(BYTE, exposure.to_note(unit, stated)),
     }
 
-    def predicted(strip: slice) -> list[Pixels]:
+    def predicted(strip: slice) -> list[Array]:
         band = np.zeros((side, -(-width // side) * side, 3), np.float16)
         band[: strip.stop - strip.start, :width] = _channels(light[strip]) / top * _TOP_SAMPLE
         tiles = (np.ascontiguousarray(band[:, part]) for part in split(band.shape[1], side))
@@ -101,12 +101,12 @@ def contents(file: BinaryIO) -> Contents:
     return Contents(own.get(_RECORD, software), outside(spans, file.seek(0, 2)))
 
 
-def _channels(rows: Floats) -> Floats:
+def _channels(rows: Array) -> Array:
     light = np.ascontiguousarray(as_float32(rows))
     return light if light.shape[2] == 1 else cv2.transform(light, _FROM_REC709)
 
 
-def _metered_white(light: Floats) -> float:
+def _metered_white(light: Array) -> float:
     """The white that makes the median mid grey, for light in no stated unit. 0 if it is black."""
     step = max(1, max(light.shape[:2]) // 256)
     sample = light[::step, ::step].astype(np.float64).mean(axis=2)

@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 import OpenImageIO as oiio
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.strips import split
 from tonewright.io.metadata import exif, exposure, xmp
 from tonewright.io.metadata.ifd import GPS_POINTER, Directory
@@ -29,7 +29,7 @@ _NUMBERS = {0x829A: "expTime", 0x829D: "aperture", 0x8827: "isoSpeed", 0x920A: "
 _COORDINATES = {2: ("latitude", b"S"), 4: ("longitude", b"W"), 6: ("altitude", b"\x01")}
 
 
-def write(path: Path, light: Floats, alpha: Floats | None, metadata: Metadata) -> None:
+def write(path: Path, light: Array, alpha: Array | None, metadata: Metadata) -> None:
     """Lossless: half floats stay half, and all others are written as 32-bit."""
     if str(path).encode(errors="ignore").decode() != str(path):
         raise OSError("OpenEXR needs a folder whose name is valid UTF-8")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Pixels, Planes, smoothstep
+from tonewright.arrays import Array, Planes, smoothstep
 from tonewright.errors import InputError
 from tonewright.image.kernels.loop import run
 from tonewright.image.resample import area_average
@@ -36,14 +36,14 @@ _LEAST_HEADROOM, _DEFAULT_HEADROOM = 0.01, 2.0
 class Gains(NamedTuple):
     """HDR = (picture + offset) * 2 ** stops - offset."""
 
-    codes: Pixels
+    codes: Array
     """HxW uint8: 0 stands for the `least` stops, and 255 for the `most`."""
     most: float
     least: float = 0.0
     offset: float = 0.0
 
 
-def gains_of(picture: Pixels, source: AnyScene | None, headroom: float | str) -> Gains:
+def gains_of(picture: Array, source: AnyScene | None, headroom: float | str) -> Gains:
     """The gain map of an 8-bit RGB picture of `source`. `headroom` is in stops, or "auto"."""
     if source is None:
         raise InputError("a gain map needs the source scene, for its highlights")
@@ -67,13 +67,13 @@ def _own_gains(shape: tuple[int, ...], hdr: Image, rendition: Image, limit: floa
     return Gains(codes, most * share, least * share, _OFFSET)
 
 
-def _ratio(hdr: Planes, rendition: Planes) -> Floats:
+def _ratio(hdr: Planes, rendition: Planes) -> Array:
     """By how many stops a pixel of the HDR is brighter than the ordinary picture's."""
     bright, plain = (np.maximum(luminance_of(each), 0) + _OFFSET for each in (hdr, rendition))
     return np.log(bright / plain) / _STOP
 
 
-def gain_map(picture: Pixels, scene: Image, headroom: float) -> Pixels:
+def gain_map(picture: Array, scene: Image, headroom: float) -> Array:
     """HxW gains for an 8-bit RGB picture of `scene`: 0 is none, and 255 is `headroom` stops.
 
     The map has the picture's size, since a smaller one would brighten the rims of dark shapes.
@@ -81,7 +81,7 @@ def gain_map(picture: Pixels, scene: Image, headroom: float) -> Pixels:
     height, width = picture.shape[:2]
     shrunk = None if scene.shape[:2] == (height, width) else _resized(_root, picture.shape, scene)
 
-    def scene_at(rows: slice) -> Floats:
+    def scene_at(rows: slice) -> Array:
         return scene[rows] if shrunk is None else shrunk[rows, :, None]
 
     down, across = (max(1, side // _SAMPLES_A_SIDE) for side in (height, width))
@@ -106,7 +106,7 @@ def gain_map(picture: Pixels, scene: Image, headroom: float) -> Pixels:
     return cv2.bilateralFilter(gains, 5, 255 * _NOISE / headroom, 2)
 
 
-def _stops(picture: Planes, scene: Planes, linear: Floats) -> list[Floats]:
+def _stops(picture: Planes, scene: Planes, linear: Array) -> list[Array]:
     """In stops: the picture's brightness, and how much brighter the scene is. It may be a root."""
     shown = np.log(luminance_of([linear.take(plane) for plane in picture]) + _FLOOR) / _STOP
     root = _root(scene) if len(scene) == 3 else scene[0]
@@ -114,8 +114,8 @@ def _stops(picture: Planes, scene: Planes, linear: Floats) -> list[Floats]:
 
 
 def _gain(
-    picture: Planes, scene: Planes, linear: Floats, exposure: float, peak: float, headroom: float
-) -> Floats:
+    picture: Planes, scene: Planes, linear: Array, exposure: float, peak: float, headroom: float
+) -> Array:
     shown, lost = _stops(picture, scene, linear)
     lost = np.maximum(lost - exposure, 0)
     # Small losses come back whole, and the peak comes back as the headroom.
@@ -123,15 +123,15 @@ def _gain(
     return given * smoothstep(shown, *_FADE) * (255 / headroom) + 0.5
 
 
-def _root(rgb: Planes) -> Floats:
+def _root(rgb: Planes) -> Array:
     """The fourth root of luminance. Its average, unlike that of light, swells no highlight."""
     return np.sqrt(np.sqrt(luminance_of(rgb)))
 
 
-def _resized(formula: Callable[..., Floats], shape: tuple[int, ...], *images: Image) -> Floats:
+def _resized(formula: Callable[..., Array], shape: tuple[int, ...], *images: Image) -> Array:
     """Work out a formula for each pixel of the images, and resize the result to `shape`."""
 
-    def plane_of(strip: slice) -> list[Floats]:
+    def plane_of(strip: slice) -> list[Array]:
         parts = [image[strip] for image in images]
         return [run(formula, np.empty(parts[0].shape[:2], np.float32), *parts)]
 

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from PIL import Image as Pillow
 from PIL import ImageColor
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.image.conversion import as_array
 from tonewright.image.quantise import Colour, Quantiser
@@ -26,11 +26,11 @@ def as_image(array: ArrayLike | Rows) -> Image:
     return array if isinstance(array, Rows) else np.atleast_3d(as_array(array))
 
 
-def as_pillow(pixels: Pixels) -> Pillow.Image:
+def as_pillow(pixels: Array) -> Pillow.Image:
     return Pillow.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def as_light(picture: Floats, gamut: str) -> Floats:
+def as_light(picture: Array, gamut: str) -> Array:
     """The linear Rec. 709 light that a float picture shows, with premultiplied alpha."""
     light = picture.astype(np.float32)
     light[..., :3] = srgb_to_linear(light[..., :3])
@@ -71,7 +71,7 @@ def parse_colour(text: str, gamut: str = "srgb") -> Colour:
     return red, green, blue
 
 
-def as_levels(pixels: Pixels, white: np.float32, background: Colour | None) -> Floats:
+def as_levels(pixels: Array, white: np.float32, background: Colour | None) -> Array:
     """The pixels as floats from 0 to 1, laid over the background if there is one."""
     levels = np.divide(pixels, white, dtype=np.float32, order="C").clip(0, 1)
     if background is None or levels.shape[2] != 4:
@@ -94,7 +94,7 @@ def stored(picture: Image, *, deep: bool, background: Colour | None) -> Image:
 
     quantiser = Quantiser(dtype, width)
 
-    def convert(strip: slice) -> Pixels:
+    def convert(strip: slice) -> Array:
         return quantiser(cv2.split(as_levels(picture[strip], white, background)), strip)
 
     return Rows((height, width, 3 if flatten else channels), dtype, convert)

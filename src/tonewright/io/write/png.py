@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image.rows import Image
 from tonewright.image.strips import in_order, strips_of
 from tonewright.io.containers import FileBytes
@@ -49,7 +49,7 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
     file.writelines([PNG_SIGNATURE, header, *chunks, *metadata.remarks])
     checksum = zlib.adler32(b"")
 
-    def encode(strip: slice) -> tuple[Pixels, bytes]:
+    def encode(strip: slice) -> tuple[Array, bytes]:
         """Deflate a strip alone, ending on a whole byte, so that all can be joined."""
         lines = _filtered(pixels, strip)
         # Grain packs best and fastest with no search for repeats, and a clean render with one.
@@ -58,7 +58,7 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
         data = _deflated(lines, strategy, last=strip.stop == height)
         return lines, _chunk(b"IDAT", data if strip.start else _ZLIB_HEADER + data)
 
-    def store(encoded: tuple[Pixels, bytes]) -> None:
+    def store(encoded: tuple[Array, bytes]) -> None:
         nonlocal checksum
         checksum = zlib.adler32(encoded[0].data, checksum)
         file.write(encoded[1])
@@ -67,13 +67,13 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
     file.writelines([_chunk(b"IDAT", struct.pack(">I", checksum)), _chunk(b"IEND", b"")])
 
 
-def _deflated(lines: Pixels, strategy: int, *, last: bool) -> bytes:
+def _deflated(lines: Array, strategy: int, *, last: bool) -> bytes:
     deflater = zlib.compressobj(_DEFLATE_LEVEL, wbits=-zlib.MAX_WBITS, strategy=strategy)
     ending = zlib.Z_FINISH if last else zlib.Z_SYNC_FLUSH
     return deflater.compress(lines.data) + deflater.flush(ending)
 
 
-def _filtered(pixels: Image, strip: slice) -> Pixels:
+def _filtered(pixels: Image, strip: slice) -> Array:
     """Scanlines with the filter that takes away the mean of the bytes to the left and above."""
     values = pixels[max(strip.start - 1, 0) : strip.stop]
     step = values.shape[2] * values.itemsize

@@ -5,7 +5,7 @@ from typing import BinaryIO
 import imagecodecs
 import numpy as np
 
-from tonewright.arrays import FLOAT_MAX, Floats
+from tonewright.arrays import FLOAT_MAX, Array
 from tonewright.io.metadata import exif, exposure
 from tonewright.io.metadata.output import Metadata
 from tonewright.io.write.record import Contents, record_lines, text_contents
@@ -16,7 +16,7 @@ _BRIGHTEST = 1.69e38
 _SOFTWARE, _RECORD = b"SOFTWARE=", b"TONEWRIGHT_RECORD="
 
 
-def write(file: BinaryIO, light: Floats, metadata: Metadata) -> None:
+def write(file: BinaryIO, light: Array, metadata: Metadata) -> None:
     """Write a Radiance file. It has no sign, so a negative channel becomes 0."""
     height, width = light.shape[:2]
     stated = exposure.to_text(metadata.exposure).encode()
@@ -38,7 +38,7 @@ def write(file: BinaryIO, light: Floats, metadata: Metadata) -> None:
         file.write(imagecodecs.rgbe_encode(rgb, header=False, rle=True, out=rgb.nbytes + 64))
 
 
-def write_pfm(file: BinaryIO, light: Floats, metadata: Metadata) -> None:
+def write_pfm(file: BinaryIO, light: Array, metadata: Metadata) -> None:
     """Write a PFM file, which has no place for the metadata."""
     height, width, channels = light.shape
     file.write(f"{'Pf' if channels == 1 else 'PF'}\n{width} {height}\n-1.0\n".encode())
@@ -53,6 +53,6 @@ def contents(file: BinaryIO) -> Contents:
     return text_contents(file, header, _RECORD, _SOFTWARE) if is_radiance else Contents()
 
 
-def as_float32(light: Floats) -> Floats:
+def as_float32(light: Array) -> Array:
     """Convert to float32. Doubles past its range stop at its end, not at infinity."""
     return (light.clip(-FLOAT_MAX, FLOAT_MAX) if light.itemsize > 4 else light).astype(np.float32)

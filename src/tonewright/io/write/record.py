@@ -20,7 +20,7 @@ from tonewright.io.metadata.ifd import Directory
 from tonewright.io.refusals import Unreadable
 from tonewright.io.write import FORMATS
 
-RENDERER = 6
+RENDERER = 7
 """Raise this in any release that gives other pixels for the same source and settings."""
 
 _LENGTH_DIGITS, _HASH_DIGITS = 12, 32

@@ -6,7 +6,7 @@ from typing import BinaryIO
 import imagecodecs
 import numpy as np
 
-from tonewright.arrays import Pixels
+from tonewright.arrays import Array
 from tonewright.image.rows import Image
 from tonewright.image.strips import KERNEL_STRIP_PIXELS, in_order, split
 from tonewright.io.metadata import exif, ifd, xmp
@@ -39,7 +39,7 @@ def write(file: BinaryIO, pixels: Image, metadata: Metadata, quality: int) -> No
     if channels == 4:
         tags[_EXTRA_SAMPLES] = Field.of(SHORT, _STRAIGHT_ALPHA)
 
-    def predicted(group: slice) -> list[Pixels]:
+    def predicted(group: slice) -> list[Array]:
         values = pixels[group]
         differences = values.astype(values.dtype.newbyteorder("<"), order="C")
         np.subtract(values[:, 1:], values[:, :-1], out=differences[:, 1:])
@@ -70,7 +70,7 @@ def write_blocks(
     file: BinaryIO,
     tags: Directory,
     groups: Sequence[slice],
-    blocks_of: Callable[[slice], list[Pixels]],
+    blocks_of: Callable[[slice], list[Array]],
 ) -> None:
     """Deflate each group of rows' strips or tiles, and add the directory. From 4 GB, as BigTIFF."""
     file.write(bytes(len(BIG.header(0))))

@@ -37,18 +37,21 @@ _METERED = {
 def separately(
     workers: WorkerPool, jobs: Sequence[Job], lock: Lock | None = None
 ) -> Iterator[Outcome]:
+    """Map each job on its own, under the `lock` if there is one."""
     return zip(jobs, workers(Mapper.map_file, ((job, lock) for job in jobs)), strict=True)
 
 
 def matched(
     workers: WorkerPool, mapper: Mapper, jobs: Sequence[Job], reference: Job
 ) -> Iterator[Outcome]:
+    """Map every job with the reference's metering."""
     if not jobs:
         return iter(())
     return separately(workers, jobs, lock_to(reference, mapper))
 
 
 def lock_to(reference: Job, mapper: Mapper) -> Lock:
+    """Meter the reference, for other pictures to keep to."""
     if (survey := mapper.survey(reference)) is None:
         raise FileError(reference.source, "is all black, so there is nothing to match")
     name = _digest_of_metered({reference: mapper.source_digest(reference)}, mapper.settings)
@@ -129,7 +132,9 @@ def _in_sequence(workers: WorkerPool, mapper: Mapper, jobs: Sequence[Job]) -> It
 
     def meter(index: int) -> Metering:
         survey = next(workers(Mapper.survey, [(surveyed[index], levelled)]))
-        if not isinstance(survey, Survey) or survey.metering is None:
+        if isinstance(survey, TonewrightError):
+            raise survey
+        if survey is None or survey.metering is None:
             raise FileError(surveyed[index].source, "the file changed while it was being read")
         return survey.metering
 
@@ -154,4 +159,5 @@ def _digest_of_metered(sources: Mapping[Job, str], settings: Settings) -> str:
 
 
 def frame_order(path: Path) -> list[list[str | int]]:
+    """A sort key: by folder, and then by frame number."""
     return [counting_order(str(path.absolute().parent)), counting_order(path.stem.casefold())]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.image.rgb import LUMINANCE_WEIGHTS
 from tonewright.image.scene import Scene
@@ -67,13 +67,13 @@ _SETTLED = 1e-6
 class Traits(NamedTuple):
     """In display values from 0 to 1."""
 
-    tones: Floats
+    tones: Array
     """Luma at `QUANTILES`."""
     texture: float
     colour: float
 
 
-def measure(picture: Floats) -> Traits | None:
+def measure(picture: Array) -> Traits | None:
     """The traits of float sRGB, with or without straight alpha. None if it shows nothing."""
     picture = with_area(picture[inside_border(picture)], _SIDE)
     rgb = picture[..., :3]
@@ -94,7 +94,7 @@ def measure(picture: Floats) -> Traits | None:
     )
 
 
-def _colour(rgb: Floats, luma: Floats) -> float:
+def _colour(rgb: Array, luma: Array) -> float:
     """Mean chroma, less what luma alone explains: a cast or a sepia tone is not saturation."""
     red, green, blue = rgb[::5].T.astype(np.float64)
     chroma = np.stack([red - green, (red + green) / 2 - blue], axis=1)
@@ -103,7 +103,7 @@ def _colour(rgb: Floats, luma: Floats) -> float:
     return float(np.hypot(*rest.T).mean())
 
 
-def with_area(image: Floats, side: int) -> Floats:
+def with_area(image: Array, side: int) -> Array:
     """The image resized to the area of a square of this side."""
     height, width = image.shape[:2]
     scale = side / math.sqrt(height * width)
@@ -123,7 +123,7 @@ class Rendition:
         operator = load_operator()
         return cls(scene, operator(reduce(scene, operator.spec)))
 
-    def picture(self, look: Look) -> Floats:
+    def picture(self, look: Look) -> Array:
         field = look.finish(self.field)
         return apply(self.scene.rgb, self.scene.alpha, field, Controls(), np.dtype(np.float32))
 
@@ -132,7 +132,7 @@ def fit_look(photographs: Sequence[Traits], renditions: Sequence[Rendition]) -> 
     """Fit the curve, then detail and saturation, and then the curve again to allow for those."""
     wanted_tones, wanted_texture, wanted_colour = _summary(photographs)
 
-    def traits_with(look: Look, step: int) -> tuple[Floats, float, float]:
+    def traits_with(look: Look, step: int) -> tuple[Array, float, float]:
         report("Learning", step, 3)
         measured = [traits for each in renditions if (traits := measure(each.picture(look)))]
         if not measured:
@@ -158,7 +158,7 @@ def fit_look(photographs: Sequence[Traits], renditions: Sequence[Rendition]) -> 
     return replace(look, curve=fit_tone_curve(tones, wanted_tones))
 
 
-def _summary(pictures: Sequence[Traits]) -> tuple[Floats, float, float]:
+def _summary(pictures: Sequence[Traits]) -> tuple[Array, float, float]:
     """Every picture's tones, the typical texture, and the typical colour of those in colour."""
     tones, texture, colour = map(np.array, zip(*pictures, strict=True))
     colour = colour[colour >= _GREY]
@@ -171,7 +171,7 @@ def _style_factor(wanted: float, present: float, chance: float) -> float:
     return float(np.exp(_beyond_chance(change, chance)))
 
 
-def fit_tone_curve(tones: Floats, wanted: Floats) -> tuple[float, ...]:
+def fit_tone_curve(tones: Array, wanted: Array) -> tuple[float, ...]:
     """The curve at `LUMAS`. Both arguments hold one row of luma quantiles for each picture.
 
     Where the wanted pictures disagree, or are few, the curve stays closer to no change.
@@ -183,7 +183,7 @@ def fit_tone_curve(tones: Floats, wanted: Floats) -> tuple[float, ...]:
     floor = np.quantile(wanted[:, 0], _DARKEST_SHARE)
     black = float(np.clip(floor - _NEAR_BLACK, 0, _MOST_FADED))
 
-    def residuals(log_slopes: Floats) -> Floats:
+    def residuals(log_slopes: Array) -> Array:
         reached = _typical(np.interp(tones, LUMAS, _curve(black, log_slopes)))
         return np.concatenate([
             (reached - target) / error, _SMOOTHNESS * np.diff(log_slopes), _RESTRAINT * log_slopes
@@ -196,7 +196,7 @@ def fit_tone_curve(tones: Floats, wanted: Floats) -> tuple[float, ...]:
     return tuple(_curve(black, fitted).round(5).tolist())
 
 
-def _curve(black: float, log_slopes: Floats) -> Floats:
+def _curve(black: float, log_slopes: Array) -> Array:
     rises = np.exp(np.interp((LUMAS[:-1] + LUMAS[1:]) / 2, _KNOTS, log_slopes)) * LUMAS[1]
     curve = np.concatenate([[0], rises.cumsum()])
     curve = black + curve * min((LUMAS[_HIGHLIGHT] - black) / curve[_HIGHLIGHT], 1)
@@ -204,20 +204,20 @@ def _curve(black: float, log_slopes: Floats) -> Floats:
     return curve
 
 
-def _typical(values: Floats) -> Floats:
+def _typical(values: Array) -> Array:
     """The mean down the first axis, without the tenth at either end, such as a stray screenshot."""
     stray = len(values) // 10
     return np.sort(values, axis=0)[stray : len(values) - stray].mean(axis=0)
 
 
-def _beyond_chance(change: Floats, chance: Floats | float) -> Floats:
+def _beyond_chance(change: Array, chance: Array | float) -> Array:
     """Nearly all of a change that is much larger than chance, and little of a smaller one."""
     return change**3 / (change**2 + chance**2)
 
 
 def least_squares(
-    residuals: Callable[[Floats], Floats], start: Floats, low: float, high: Floats | float
-) -> Floats:
+    residuals: Callable[[Array], Array], start: Array, low: float, high: Array | float
+) -> Array:
     """Levenberg-Marquardt from `start`, with each unknown held between `low` and `high`."""
     point, errors, damping = start, residuals(start), 1.0
     nudges = _DIFFERENCE * np.eye(len(start))

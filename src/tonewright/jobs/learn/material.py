@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import FileError
 from tonewright.image.panorama import perspective_view, settle_panorama
 from tonewright.image.reframe import each_image
@@ -75,7 +75,7 @@ def with_shipped_scenes(scenes: list[Scene]) -> list[Scene]:
     return [*scenes, _small(read(SAMPLE)), *map(Scene, views)]
 
 
-def view_of(panorama: Floats, yaw: float = 0, pitch: float = 0) -> Floats:
+def view_of(panorama: Array, yaw: float = 0, pitch: float = 0) -> Array:
     """What a camera would see of a panorama, whose own poles and floor are like no photograph."""
     light = _thinned(panorama, 4 * VIEW_SIDE)
     small = cv2.resize(light, (4 * VIEW_SIDE, 2 * VIEW_SIDE), interpolation=cv2.INTER_AREA)
@@ -144,7 +144,7 @@ def _small(scene: Scene) -> Scene:
     return each_image(light, lambda image: with_area(_thinned(image, 4 * VIEW_SIDE), VIEW_SIDE))
 
 
-def _thinned(image: Floats, side: int = _PHOTOGRAPH_SIDE) -> Floats:
+def _thinned(image: Array, side: int = _PHOTOGRAPH_SIDE) -> Array:
     """Every nth pixel as float32, leaving at least the area of a square of this side."""
     step = max(1, int(math.sqrt(image.shape[0] * image.shape[1]) / side))
     return np.ascontiguousarray(image[::step, ::step], np.float32)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import FileError
 from tonewright.io.atomic import atomic_path, make_folder
 from tonewright.io.write.record import Record
@@ -69,5 +69,5 @@ def _write_sheet(path: Path, look: Look, renditions: Sequence[Rendition]) -> Non
     write(path, np.asarray(sheet), record=vars(record))
 
 
-def _image(picture: Floats) -> Image.Image:
+def _image(picture: Array) -> Image.Image:
     return Image.fromarray(np.rint(255 * picture).astype(np.uint8))

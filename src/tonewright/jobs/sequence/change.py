@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.tone.reduce import Reduced
 
 # In pixels: the side of a block that is compared as one, and of a sketch.
@@ -51,13 +51,13 @@ class Change(NamedTuple):
     """The share of the textured area whose structure is new."""
 
 
-def sketch_of(scene: Reduced) -> Floats:
+def sketch_of(scene: Reduced) -> Array:
     """A small square of log luminance, which is all that a comparison needs."""
     light = np.log(np.maximum(scene.luminance, np.finfo(np.float32).tiny))
     return cv2.resize(light, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
 
 
-def change_between(before: Floats, after: Floats) -> Change:
+def change_between(before: Array, after: Array) -> Change:
     """Compare the sketches of two frames in a row."""
     if np.array_equal(before, after):
         return Change(0.0, 0.0)
@@ -74,7 +74,7 @@ def change_between(before: Floats, after: Floats) -> Change:
     )[1]
 
 
-def _aligned_change(light: list[Floats], structure: list[Floats]) -> tuple[float, Change]:
+def _aligned_change(light: list[Array], structure: list[Array]) -> tuple[float, Change]:
     """For two aligned sketches and their structures: how uneven the change is, and the change."""
     gains = light[1] - light[0]
     gain = _median(gains)
@@ -93,16 +93,16 @@ def _aligned_change(light: list[Floats], structure: list[Floats]) -> tuple[float
     return spread, Change(gain, novelty)
 
 
-def _median(plane: Floats) -> float:
+def _median(plane: Array) -> float:
     """The upper of two middle values. NumPy's own takes several times as long."""
     return float(np.partition(plane, plane.size // 2, axis=None)[plane.size // 2])
 
 
-def _without_grain(plane: Floats) -> Floats:
+def _without_grain(plane: Array) -> Array:
     return cv2.medianBlur(cv2.medianBlur(plane, 5), 5)
 
 
-def _is_lost_in_grain(bright: Floats, dark: Floats, novelty: float) -> bool:
+def _is_lost_in_grain(bright: Array, dark: Array, novelty: float) -> bool:
     """Whether `dark` is mostly grain, or is `bright` with more grain, as at the end of a fade."""
     bright_forms, dark_forms = _without_grain(bright), _without_grain(dark)
     grain = _median(np.abs(dark - dark_forms))
@@ -112,13 +112,13 @@ def _is_lost_in_grain(bright: Floats, dark: Floats, novelty: float) -> bool:
     return bool(alike and novelty < 0.8 and grain > 1.2 * _median(np.abs(bright - bright_forms)))
 
 
-def _structure(sketch: Floats) -> Floats:
+def _structure(sketch: Array) -> Array:
     """The sketch's fine detail over its local strength, which is the same under any light."""
     detail = sketch - cv2.GaussianBlur(sketch, (0, 0), 2)
     return detail / (np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), 2)) + _FAINTEST_TEXTURE)
 
 
-def _overlap(before: Floats, after: Floats, down: int, right: int) -> list[Floats]:
+def _overlap(before: Array, after: Array, down: int, right: int) -> list[Array]:
     """The parts of two sketches that show the same things, after the view moved so far."""
 
     def kept(shift: int) -> slice:
@@ -127,7 +127,7 @@ def _overlap(before: Floats, after: Floats, down: int, right: int) -> list[Float
     return [before[kept(-down), kept(-right)], after[kept(down), kept(right)]]
 
 
-def _novelty(old: Floats, new: Floats) -> float:
+def _novelty(old: Array, new: Array) -> float:
     """The share of the textured blocks of `old` that `new` does not show nearby."""
     padded = np.pad(new, _DRIFT)
     changed = []
@@ -165,12 +165,12 @@ class Tracker:
         self._flow.setPatchSize(12)
         self._flow.setPatchStride(8)
         self._count = self._repeats = 0
-        self._before: tuple[Floats, Floats, Floats] | None = None
+        self._before: tuple[Array, Array, Array] | None = None
         # Earlier structures, newest first, each with where the newest one's pixels lay in it.
-        self._earlier: deque[tuple[Floats, Floats]] = deque(maxlen=_AGES[-1] // _INTERVAL)
-        self._in_newest: Floats = np.empty(0)
+        self._earlier: deque[tuple[Array, Array]] = deque(maxlen=_AGES[-1] // _INTERVAL)
+        self._in_newest: Array = np.empty(0)
 
-    def __call__(self, sketch: Floats) -> Trace:
+    def __call__(self, sketch: Array) -> Trace:
         smooth = cv2.GaussianBlur(sketch, (0, 0), 1)
         is_repeat = self._before is not None and np.array_equal(smooth, self._before[0])
         self._repeats = self._repeats + 1 if is_repeat else 0
@@ -195,7 +195,7 @@ class Tracker:
         self._before, self._count = (smooth, structure, guide), self._count + 1
         return Trace(float(sketch.mean()), drift, likeness, speed, renewed_within)
 
-    def _look_back(self, structure: Floats) -> int:
+    def _look_back(self, structure: Array) -> int:
         """Carry the earlier structures to this frame, and find `Trace.renewed_within`."""
         for index, (old, places) in enumerate(list(self._earlier)):
             self._earlier[index] = (old, _sampled(places, self._in_newest))
@@ -207,13 +207,13 @@ class Tracker:
         return 0
 
 
-def _sampled(plane: Floats, places: Floats, border: int = cv2.BORDER_CONSTANT) -> Floats:
+def _sampled(plane: Array, places: Array, border: int = cv2.BORDER_CONSTANT) -> Array:
     """The plane's values at those places; by default, a large negative number outside it."""
     outside = (_OUTSIDE, _OUTSIDE)
     return cv2.remap(plane, places, None, cv2.INTER_LINEAR, None, border, outside)
 
 
-def _likeness(structure: Floats, old: Floats, places: Floats) -> float | None:
+def _likeness(structure: Array, old: Array, places: Array) -> float | None:
     """The correlation with an old structure at those places. None if too little is in view."""
     old = _sampled(old, places)
     shared = old > -10
@@ -226,7 +226,7 @@ def _likeness(structure: Floats, old: Floats, places: Floats) -> float | None:
     return float(np.mean(new * old) / np.sqrt(energies[0] * energies[1]))
 
 
-def find_dissolves(traces: Floats, cuts: list[int]) -> list[slice]:
+def find_dissolves(traces: Array, cuts: list[int]) -> list[slice]:
     """The frames that lie between two shots, given each frame's `Trace` as a row.
 
     A dissolve into a far brighter shot begins like a cut, so cuts are candidates too.
@@ -261,7 +261,7 @@ def find_dissolves(traces: Floats, cuts: list[int]) -> list[slice]:
     return sorted(found, key=lambda frames: frames.start)
 
 
-def _run_of_high_drift(drift: Floats, window: slice) -> slice | None:
+def _run_of_high_drift(drift: Array, window: slice) -> slice | None:
     """The frames around the window's largest drift, for as long as it stands out."""
     peak = window.start + int(drift[window].argmax())
     ends = []
@@ -272,7 +272,7 @@ def _run_of_high_drift(drift: Floats, window: slice) -> slice | None:
     return slice(peak - ends[0], peak + ends[1] + 1)
 
 
-def _settling_times(side: Floats, peak: float) -> Iterator[int]:
+def _settling_times(side: Array, peak: float) -> Iterator[int]:
     """The distances from the peak at which the drift is that of a calm shot."""
     if len(side) < CALM_FRAMES - 1:
         return iter(())

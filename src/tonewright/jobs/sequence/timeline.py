@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.jobs.sequence.change import (
     CALM_FRAMES,
     Change,
@@ -49,7 +49,7 @@ class Survey(NamedTuple):
 
     metering: Metering | None
     """None if the frame was only sketched."""
-    sketch: Floats
+    sketch: Array
     wraps: bool = False
     shape: tuple[int, ...] = ()
 
@@ -83,7 +83,7 @@ class Timeline:
 
     def __init__(self) -> None:
         self._tracker = Tracker()
-        self._sketch: Floats | None = None
+        self._sketch: Array | None = None
         self._lit = bytearray()
         # These two have an entry for each frame with light: a `Change` and a `Trace`; a metering.
         self._changes = array("d")
@@ -92,7 +92,7 @@ class Timeline:
     def __len__(self) -> int:
         return len(self._lit)
 
-    def add(self, sketch: Floats, metering: Metering | Callable[[], Metering]) -> None:
+    def add(self, sketch: Array, metering: Metering | Callable[[], Metering]) -> None:
         """Add a frame. A function for its metering is called only for one frame in a few, and at
         a cut: an average this long barely shows the rest."""
         change = Change(0, 0) if self._sketch is None else change_between(self._sketch, sketch)
@@ -152,7 +152,7 @@ def steadied_ahead(
         foreseen = plan[block:]
 
 
-def _steadied(meterings: list[Metering | None], changes: Floats, start: int) -> Iterator[Metering]:
+def _steadied(meterings: list[Metering | None], changes: Array, start: int) -> Iterator[Metering]:
     """Divide the frames into shots, and give each frame's metering from `start` on."""
     (gains, novelty), traces = changes[:, :2].T, changes[:, 2:]
     cuts = _cuts(novelty)
@@ -176,7 +176,7 @@ def _steadied(meterings: list[Metering | None], changes: Floats, start: int) -> 
             yield from islice(between, max(start - shot.stop, 0), None)
 
 
-def _cuts(novelty: Floats) -> list[int]:
+def _cuts(novelty: Array) -> list[int]:
     """The frames after a cut. Each must stand out, since a time-lapse's clouds renew every one."""
 
     def usual(frame: int) -> float:
@@ -188,7 +188,7 @@ def _cuts(novelty: Floats) -> list[int]:
 
 
 def _dissolved(
-    meterings: list[Metering | None], levels: Floats, drifts: Floats
+    meterings: list[Metering | None], levels: Array, drifts: Array
 ) -> Iterator[Metering]:
     """The meterings of a dissolve: a short average that meets the first and last, the shots'."""
     metered = [frame for frame, each in enumerate(meterings) if each is not None]
@@ -203,7 +203,7 @@ def _dissolved(
 
 
 def _steady_shot(
-    meterings: list[Metering | None], shot: range, light: Floats
+    meterings: list[Metering | None], shot: range, light: Array
 ) -> Callable[[int], Metering]:
     """A function from a frame of the shot to its metering, given each frame's log `light`.
 
@@ -225,7 +225,7 @@ def _steady_shot(
     return metering_of
 
 
-def _adapted_light(light: Floats) -> Floats:
+def _adapted_light(light: Array) -> Array:
     """The log light that each frame is exposed for: the shot's brightest, less part of any fall.
 
     It moves only while the light does, so the picture never brightens as the light falls.
@@ -241,7 +241,7 @@ def _adapted_light(light: Floats) -> Floats:
     return adapted
 
 
-def _without_flashes(light: Floats) -> Floats:
+def _without_flashes(light: Array) -> Array:
     """A morphological opening: it levels brief peaks, and keeps ramps and steps as they are."""
     # The middle of a short shot that fades in and out is no flash.
     longest = min(_LONGEST_FLASH, len(light) // 3)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tonewright.arrays import Floats, Pixels
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.extras import needs_extra
 from tonewright.image.conversion import Finish, as_array, as_scene, finish_of, marked
@@ -61,7 +61,7 @@ def tonemap_frames(
     device: str = "auto",
     dtype: DTypeLike = np.uint8,
     **adjustments: Unpack[Adjustments],
-) -> Iterator[Pixels]:
+) -> Iterator[Array]:
     """`tonemap` for each frame of a series, kept steady through pans, cuts and dissolves.
 
     A clip is steadied as by the command, and a list or an array whole. Anything else is read once:
@@ -79,7 +79,7 @@ def tonemap_frames(
     loaded = load_operator(operator, model, device=device, view=view, ocio=ocio)
     mapper = FrameMapper(loaded, settings, None)
 
-    def pictures() -> Iterator[Pixels]:
+    def pictures() -> Iterator[Array]:
         for steadied in _steadied(mapper, frames, look_ahead):
             rows, scene = mapper.render(*steadied, dtype)
             picture = whole(rows)
@@ -129,7 +129,7 @@ def _check_iterable(frames: Any) -> None:
         raise InputError(f"expected a series of frames, not {type(frames).__name__}")
 
 
-def _display_rgb(picture: Any, behind: Colour) -> Floats:
+def _display_rgb(picture: Any, behind: Colour) -> Array:
     if isinstance(picture, Scene):
         raise InputError("a video holds pictures, not scenes; use tonemap_frames first")
     if (finish := finish_of(picture)) is not None and finish.gamut != "srgb":

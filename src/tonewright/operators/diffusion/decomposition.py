@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import cv2
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 
 # The sigma and radius of the 7x7 window of Mittal et al. 2012.
 WINDOW = (7 / 6, 3)
@@ -28,18 +28,18 @@ class Decomposition(NamedTuple):
 class Conditions(NamedTuple):
     """All that the model is told about the picture to make: its structure and its blurred luma."""
 
-    structure: Floats
-    luma: Floats
+    structure: Array
+    luma: Array
 
 
 @singledispatch
-def blur(image: Any, sigma: float, radius: int | None = None) -> Floats:
+def blur(image: Any, sigma: float, radius: int | None = None) -> Array:
     """A Gaussian blur, with the edges repeated. `model.py` registers one for tensors."""
     side = 2 * (radius or math.ceil(3 * sigma)) + 1
     return cv2.GaussianBlur(image, (side, side), sigma, borderType=cv2.BORDER_REPLICATE)
 
 
-def local_moments(image: Floats) -> tuple[Floats, Floats]:
+def local_moments(image: Array) -> tuple[Array, Array]:
     """The mean and the variance under the 7x7 window. Rounding can make a variance negative."""
     mean = blur(image, *WINDOW)
     return mean, blur(image**2, *WINDOW) - mean**2
@@ -53,6 +53,6 @@ def decompose(image: Any) -> Decomposition:
     return Decomposition(mean + 0.5, deviation, (centred - mean) / deviation)
 
 
-def conditions_of(photograph: Floats, sigma: float) -> Conditions:
+def conditions_of(photograph: Array, sigma: float) -> Conditions:
     """A photograph's structure, and its luma blurred by `sigma`."""
     return Conditions(decompose(photograph).structure, blur(photograph, sigma))

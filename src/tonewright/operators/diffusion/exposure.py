@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.operators.base import Operator
 from tonewright.tone.coverage import Ranks, brightest_luma
 from tonewright.tone.reduce import Reduced, working_shape
@@ -37,11 +37,11 @@ _DEEPEST_SHADOWS = 1e-4
 class ExposedScene(NamedTuple):
     scene: Reduced
     """With the curve that was used."""
-    luma: Floats
+    luma: Array
     """The fitted curve, stretched and metered. Blurred, it is the luma condition."""
-    light: Floats
+    light: Array
     """The same curve in natural-log units, from which the structure comes."""
-    noise: Floats
+    noise: Array
     """The deviation of `light` that noise explains."""
     is_stated: bool
     """`luma` is what the file states."""
@@ -75,7 +75,7 @@ def expose(scene: Reduced, meter: Operator | None = None) -> ExposedScene:
     return ExposedScene(scene, luma, light, noise / (level + toe), stated is not None)
 
 
-def _metered_key(meter: Operator, scene: Reduced, weight: Floats) -> float:
+def _metered_key(meter: Operator, scene: Reduced, weight: Array) -> float:
     """The weighted mean luma of the meter's picture of the scene."""
     # A network tells lamps and stars only at the size that it learned them at.
     height, width = weight.shape
@@ -89,24 +89,24 @@ def _metered_key(meter: Operator, scene: Reduced, weight: Floats) -> float:
     return float(np.average(luma, weights=weight))
 
 
-def _with_raised_lambda(scene: Reduced, counted: Floats) -> Reduced:
+def _with_raised_lambda(scene: Reduced, counted: Array) -> Reduced:
     """Raise lambda until the shadows lie above the curve's toe, so that they keep structure."""
     shadows = float(np.quantile(scene.luminance[counted], _SHADOW_SHARE)) / scene.curve.white
     lam = max(scene.curve.lam, 2 / max(shadows, _DEEPEST_SHADOWS))
     return replace(scene, curve=replace(scene.curve, lam=lam))
 
 
-def _measure_shadows(linear: Floats, level: Floats, counted: Floats) -> tuple[float, float]:
+def _measure_shadows(linear: Array, level: Array, counted: Array) -> tuple[float, float]:
     """The shadows' noise and median light. Noise is read where they are smoothest."""
     roughness = cv2.blur(np.abs(linear - cv2.blur(linear, (3, 3))), (5, 5))
     shadows = counted & (level <= np.quantile(level[counted], _SHADOW_SHARE))
     return max(float(np.quantile(roughness[shadows], 0.25)), 0), float(np.median(level[shadows]))
 
 
-def _bent_to_key(luma: Floats, weight: Floats, key: float | None) -> Floats:
+def _bent_to_key(luma: Array, weight: Array, key: float | None) -> Array:
     """Bend the luma until its mean nears `key`. Black and white stay where they are."""
 
-    def curve(values: Floats, log_slope: float) -> Floats:
+    def curve(values: Array, log_slope: float) -> Array:
         raised = values * math.exp(log_slope)
         return raised / (raised + 1 - values)
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 
 # A tie is the weight of smoothing between neighbours. In even light it reaches some 170 px.
 _STIFFNESS = 3e4
@@ -14,7 +14,7 @@ _PASSES = 4
 _MARGIN = 100.0
 
 
-def flatten_where_even(change: Floats, *lights: Floats) -> Floats:
+def flatten_where_even(change: Array, *lights: Array) -> Array:
     """Smooth `change` between neighbours that differ only by noise or by a smooth gradient.
 
     That takes halos and blotches out of a sky at every scale, and leaves edges and texture alone.
@@ -32,7 +32,7 @@ def flatten_where_even(change: Floats, *lights: Floats) -> Floats:
     return change.astype(np.float32)
 
 
-def _in_even_areas(across: Floats, down: Floats) -> Floats:
+def _in_even_areas(across: Array, down: Array) -> Array:
     """For each pixel, the weakest tie of the most even 3x3 square that holds it.
 
     A thin line is even along its length but lies in no such square, so a flaw in it stays local.
@@ -44,14 +44,14 @@ def _in_even_areas(across: Floats, down: Floats) -> Floats:
     return cv2.dilate(squares, np.ones((3, 3)))
 
 
-def _ties_along_rows(light: Floats) -> Floats:
+def _ties_along_rows(light: Array) -> Array:
     """How strongly each pixel is smoothed with the next: fully where the light is even."""
     detail = np.abs(light - cv2.GaussianBlur(light, (0, 0), 1.5))
     step = np.minimum(np.abs(np.diff(light)), 2 * np.maximum(detail[:, 1:], detail[:, :-1]))
     return _STIFFNESS * np.exp(np.maximum(-step.astype(np.float64) / _LOOSENING_STEP, -30))
 
 
-def _smooth_rows(plane: Floats, ties: Floats) -> Floats:
+def _smooth_rows(plane: Array, ties: Array) -> Array:
     """Minimise the squared departure from `plane` plus each tie times its squared step."""
     # The Thomas algorithm, on all rows at once.
     values, links = plane.T.astype(np.float64, order="C"), np.ascontiguousarray(ties.T)

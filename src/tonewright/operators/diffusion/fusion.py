@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats, Planes
+from tonewright.arrays import Array, Planes
 from tonewright.errors import InputError
 from tonewright.image.kernels.loop import run
 from tonewright.image.rgb import luminance, luminance_of
@@ -27,7 +27,7 @@ _OPPOSED = -0.3
 _LUMA_PER_LOG_UNIT = 0.2
 
 
-def fuse(visible: Image, infrared: Floats, operator: DiffusionOperator) -> Rows:
+def fuse(visible: Image, infrared: Array, operator: DiffusionOperator) -> Rows:
     """Fuse an HxWx3 sRGB picture with an aligned HxW one. All are float32, from 0 to 1."""
     height, width = visible.shape[:2]
     if (height, width) != infrared.shape:
@@ -45,14 +45,14 @@ def fuse(visible: Image, infrared: Floats, operator: DiffusionOperator) -> Rows:
     change = _painted_change(small_luma, small_ir, share, sign, operator)
     enlarged = _enlarged([change, share, share * sign, small_luma, small_ir], height, width)
 
-    def make(rows: slice) -> Floats:
+    def make(rows: slice) -> Array:
         rgb, planes = visible[rows], enlarged[rows].swapaxes(0, 1)
         return run(_fused, np.empty(rgb.shape, np.float32), rgb, infrared[rows], *planes)
 
     return Rows(visible.shape, visible.dtype, make)
 
 
-def _fused(rgb: Planes, infrared: Floats, *enlarged: Floats) -> list[Floats]:
+def _fused(rgb: Planes, infrared: Array, *enlarged: Array) -> list[Array]:
     """One pixel. Detail too fine for the working size is shared out as the structure was."""
     change, share, signed_share, small_luma, small_ir = enlarged
     finest = signed_share * (infrared - small_ir) - share * (luminance_of(rgb) - small_luma)
@@ -61,8 +61,8 @@ def _fused(rgb: Planes, infrared: Floats, *enlarged: Floats) -> list[Floats]:
 
 
 def _painted_change(
-    small_luma: Floats, small_ir: Floats, share: Floats, sign: Floats, operator: DiffusionOperator
-) -> Floats:
+    small_luma: Array, small_ir: Array, share: Array, sign: Array, operator: DiffusionOperator
+) -> Array:
     """What the model adds to the visible luma at the working size, with no change of brightness."""
     design = operator.model.design
     own, other = (conditions_of(each, design.blur) for each in (small_luma, small_ir))
@@ -78,10 +78,10 @@ def _painted_change(
     return change
 
 
-def _enlarged(planes: list[Floats], height: int, width: int) -> Rows:
+def _enlarged(planes: list[Array], height: int, width: int) -> Rows:
     """The planes at this size, by cubic interpolation, as rows x planes x columns."""
 
-    def resized(plane: Floats, size: tuple[int, int]) -> Floats:
+    def resized(plane: Array, size: tuple[int, int]) -> Array:
         return cv2.resize(plane, size, interpolation=cv2.INTER_CUBIC)
 
     count = len(planes[0])
@@ -89,14 +89,14 @@ def _enlarged(planes: list[Floats], height: int, width: int) -> Rows:
     # Resizing the identity gives the weight of each working row in each full-size one.
     weights = resized(np.eye(count, dtype=np.float32), (count, height))
 
-    def make(rows: slice) -> Floats:
+    def make(rows: slice) -> Array:
         used = weights[rows].any(axis=0)
         return np.einsum("yt,tpx->ypx", weights[rows][:, used], wide[used])
 
     return Rows((height, *wide.shape[1:]), wide.dtype, make)
 
 
-def _infrared_share(visible: Floats, infrared: Floats) -> tuple[Floats, Floats]:
+def _infrared_share(visible: Array, infrared: Array) -> tuple[Array, Array]:
     """The infrared's share of the structure, and the sign that makes it agree with the visible."""
     first, second = (each - _blur(each, _DETAIL_SIGMA) for each in (visible, infrared))
     energies = [_blur(detail**2, _AREA_SIGMA) for detail in (first, second)]
@@ -116,5 +116,5 @@ def _infrared_share(visible: Floats, infrared: Floats) -> tuple[Floats, Floats]:
     return _blur(share, _DETAIL_SIGMA), np.tanh(10 * (correlation - _OPPOSED))
 
 
-def _blur(plane: Floats, sigma: float) -> Floats:
+def _blur(plane: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(plane, (0, 0), sigma)

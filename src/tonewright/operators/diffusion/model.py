@@ -12,7 +12,7 @@ import torch
 from diffusers import ControlNetModel, UNet2DConditionModel
 from torch import Tensor, nn
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import FileError
 from tonewright.operators.diffusion import decomposition
 from tonewright.operators.diffusion.bases import compact_base, stable_diffusion_base
@@ -105,7 +105,7 @@ class StructureDiffusion(nn.Module):
         return outputs if part == "hints" else (outputs,)
 
     @torch.inference_mode()
-    def run(self, part: str, *inputs: Floats) -> list[Floats]:
+    def run(self, part: str, *inputs: Array) -> list[Array]:
         """The same, from arrays to arrays."""
         tensors = (torch.from_numpy(each).to(self.signal_shares.device) for each in inputs)
         return [each.cpu().numpy() for each in self(part, *tensors)]

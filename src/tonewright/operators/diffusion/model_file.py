@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import FileError
 from tonewright.extras import needs_extra
 from tonewright.io.checksum import verify_checksum
@@ -28,7 +28,7 @@ PARTS = {
 # An ONNX graph runs the part that this input numbers, and ignores the inputs of the others.
 SELECTOR = "part"
 PLANES = ("structure", "luma", "latent", "structure_hint", "luma_hint")
-UNUSED_INPUTS: dict[str, Floats] = {
+UNUSED_INPUTS: dict[str, Array] = {
     **dict.fromkeys(PLANES, np.zeros((1, 1, 1, 1), np.float32)),
     "timestep": np.zeros(1, np.int64),
     "gamma": np.zeros(1, np.float32),
@@ -85,13 +85,13 @@ class Model(Protocol):
     """A trained model, in ONNX Runtime or in PyTorch."""
 
     design: Design
-    signal_shares: Floats
+    signal_shares: Array
     """The clean latent's share of a latent's variance, at each timestep."""
 
     def latent_shape(self, height: int, width: int) -> tuple[int, int, int]:
         """The channels, rows and columns of the latent of a picture of this size."""
 
-    def run(self, part: str, *inputs: Floats) -> list[Floats]:
+    def run(self, part: str, *inputs: Array) -> list[Array]:
         """Run one of `PARTS` on a batch of one."""
 
 
@@ -102,12 +102,12 @@ class _OnnxModel:
     path: Path
     session: Any
     design: Design
-    signal_shares: Floats
+    signal_shares: Array
 
     def latent_shape(self, height: int, width: int) -> tuple[int, int, int]:
         return self.design.latent_channels, height // COMPACT_SHRINK, width // COMPACT_SHRINK
 
-    def run(self, part: str, *inputs: Floats) -> list[Floats]:
+    def run(self, part: str, *inputs: Array) -> list[Array]:
         feed = UNUSED_INPUTS | dict(zip(PARTS[part], inputs, strict=True))
         feed[SELECTOR] = np.array(list(PARTS).index(part), np.int64)
         try:

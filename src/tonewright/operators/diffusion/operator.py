@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.image.panorama import across_seam
 from tonewright.operators.base import Operator
@@ -71,7 +71,7 @@ class DiffusionOperator:
         luma = _resized(luma, scene.luminance.shape)
         return ToneField(replace(scene, curve=curve), luma * 0, luma, np.asarray, (0.0, 1.0))
 
-    def paint(self, conditions: Conditions, *, wraps: bool) -> Floats:
+    def paint(self, conditions: Conditions, *, wraps: bool) -> Array:
         """Sample the luma of a picture that meets these conditions."""
         return generate(self.model, conditions, self.sampling, wraps=wraps)
 
@@ -87,7 +87,7 @@ def load_diffusion(
 def scene_conditions(exposed: ExposedScene, design: Design) -> Conditions:
     """The variant's conditions: structure, faded where noise explains it, and blurred luma."""
 
-    def structure(light: Floats, noise: Floats) -> Floats:
+    def structure(light: Array, noise: Array) -> Array:
         _, deviation, coefficients = decompose(_PHOTOGRAPH_CONTRAST * light)
         variance = (deviation - STABILISER) ** 2
         floor = _PHOTOGRAPH_CONTRAST**2 * ((_NOISE_MARGIN * noise) ** 2 + _GRAIN**2)
@@ -98,7 +98,7 @@ def scene_conditions(exposed: ExposedScene, design: Design) -> Conditions:
     return Conditions(across_seam(structure, margin, exposed.light, exposed.noise), luma)
 
 
-def lift_sample(exposed: ExposedScene, sampled: Floats) -> ToneField:
+def lift_sample(exposed: ExposedScene, sampled: Array) -> ToneField:
     """The tone field of the sampled luma, which changes the curve only where there is structure."""
     scene, luma = exposed.scene, exposed.luma
     change = across_seam(flatten_where_even, _seam_margin(scene), sampled - luma, exposed.light)
@@ -119,7 +119,7 @@ def published_shape(height: int, width: int) -> tuple[int, ...]:
     return tuple(round(side / SIDE_MULTIPLE) * SIDE_MULTIPLE for side in sides)
 
 
-def published_conditions(luminance: Floats, curve: Curve) -> Conditions:
+def published_conditions(luminance: Array, curve: Curve) -> Conditions:
     """The paper's conditions: the MSCN map of linear luminance, and the blurred log curve."""
     # In float32, the rounding error of a local variance would be far above the stabiliser.
     relative = luminance.astype(np.float64) / (luminance.max() or 1)
@@ -134,13 +134,13 @@ def _seam_margin(scene: Reduced) -> int:
     return scene.luminance.shape[1] // 2 if scene.wraps else 0
 
 
-def _rolled_off(luma: Floats) -> Floats:
+def _rolled_off(luma: Array) -> Array:
     """The luma with a soft toe and shoulder, which keep it between 0 and 1."""
     over, under = np.maximum(luma - (1 - _SHOULDER), 0), np.maximum(_TOE - luma, 0)
     return luma - over * over / (over + _SHOULDER) + under * under / (under + _TOE)
 
 
-def _resized(plane: Floats, shape: tuple[int, ...]) -> Floats:
+def _resized(plane: Array, shape: tuple[int, ...]) -> Array:
     """Bilinear when enlarging, and by area when shrinking, which would otherwise alias."""
     method = cv2.INTER_AREA if shape[0] < len(plane) else cv2.INTER_LINEAR
     return cv2.resize(plane, shape[::-1], interpolation=method)

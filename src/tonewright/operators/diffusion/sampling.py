@@ -8,7 +8,7 @@ from numbers import Integral
 
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import InputError, TonewrightError
 from tonewright.operators.diffusion.decomposition import Conditions
 from tonewright.operators.diffusion.model_file import Model
@@ -36,11 +36,11 @@ class Sampling:
             raise InputError(f"seed must be from 0 to {2**32 - 1}, not {self.seed}")
 
 
-def pure_noise(channels: int, rows: int, columns: int, seed: int) -> Floats:
+def pure_noise(channels: int, rows: int, columns: int, seed: int) -> Array:
     return np.random.default_rng(seed).standard_normal((1, channels, rows, columns), np.float32)
 
 
-def timesteps(levels: int, steps: int) -> Floats:
+def timesteps(levels: int, steps: int) -> Array:
     """Evenly spaced from the noisiest down, whatever spacing the checkpoint names.
 
     Only there is a latent pure noise. This is the `trailing` spacing of Lin et al. 2024.
@@ -51,10 +51,10 @@ def timesteps(levels: int, steps: int) -> Floats:
 def sample(
     model: Model,
     conditions: Conditions,
-    latent: Floats,
+    latent: Array,
     sampling: Sampling,
     on_step: Callable[[], None] = lambda: None,
-) -> Floats:
+) -> Array:
     """The picture's luma, from a `latent` of pure noise."""
     planes = [each[None, None] for each in conditions]
     hints = model.run("hints", *planes)
@@ -71,7 +71,7 @@ def sample(
     return model.run("finish", latent, *planes)[0][0, 0]
 
 
-def spans(length: int, tile: int) -> list[tuple[slice, Floats]]:
+def spans(length: int, tile: int) -> list[tuple[slice, Array]]:
     """Each tile's place along one side, and its weights there. The last tile may be short."""
     stride = tile // 2
     rising = np.arange(stride, dtype=np.float32) / stride
@@ -86,7 +86,7 @@ def spans(length: int, tile: int) -> list[tuple[slice, Floats]]:
     return placed
 
 
-def blend_tiles(make: Callable[[Window], Floats], shape: tuple[int, int], tile: int) -> Floats:
+def blend_tiles(make: Callable[[Window], Array], shape: tuple[int, int], tile: int) -> Array:
     """Make one tile at a time, so that memory does not grow with their number."""
     whole = np.zeros(shape, np.float32)
     for (rows, down), (columns, across) in itertools.product(*(spans(n, tile) for n in shape)):
@@ -101,7 +101,7 @@ def generate(
     *,
     wraps: bool = False,
     tile: int | None = None,
-) -> Floats:
+) -> Array:
     """Sample the luma of one picture, whose sides are multiples of `SIDE_MULTIPLE`.
 
     `tile` is by default the model's own.
@@ -115,13 +115,13 @@ def generate(
     total = sampling.steps * len(spans(shape[0], tile)) * len(spans(shape[1], tile))
     done = itertools.count(1)
 
-    def cut(plane: Floats, window: Window, scale: int = 1) -> Floats:
+    def cut(plane: Array, window: Window, scale: int = 1) -> Array:
         rows, columns = window
         around = np.arange(columns.start - margin, columns.stop - margin, scale) % width
         part = plane[..., rows.start // scale : rows.stop // scale, around // scale]
         return np.ascontiguousarray(part, np.float32)
 
-    def make(window: Window) -> Floats:
+    def make(window: Window) -> Array:
         luma = sample(
             model,
             Conditions(*(cut(plane, window) for plane in conditions)),

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from tonewright.arrays import Floats, smoothstep
+from tonewright.arrays import Array, smoothstep
 from tonewright.errors import InputError
 from tonewright.image.panorama import perspective_view
 from tonewright.image.rgb import luminance, srgb_to_linear
@@ -62,12 +62,12 @@ class AdversarialData:
     """The `Data` of an adversarial run."""
 
     recipe: AdversarialRecipe
-    scenes: list[Floats]
+    scenes: list[Array]
     """Linear luminance."""
-    photographs: list[Floats]
+    photographs: list[Array]
     """8-bit luma."""
-    validation: list[Floats]
-    left_out: Sequence[Floats] = ()
+    validation: list[Array]
+    left_out: Sequence[Array] = ()
     """The images that the recipe names as nights."""
 
     def batch(self, step: int, process: int = 0) -> Batch:
@@ -96,10 +96,10 @@ class AdversarialData:
         aside, photographs = len(self.validation), len(self.photographs)
         return f"{len(self.scenes)} scenes, {aside} set aside, {photographs} photographs"
 
-    def _reduced(self, light: Floats) -> Reduced:
+    def _reduced(self, light: Array) -> Reduced:
         return Reduced.fit(light, self.recipe.generator.spec)
 
-    def _scene_view(self, rng: np.random.Generator) -> Floats:
+    def _scene_view(self, rng: np.random.Generator) -> Array:
         """A square of a random scene, with its range in stops scaled by `range_power`."""
         scene, size = self.scenes[rng.integers(len(self.scenes))], self.recipe.data.view_size
         if is_panorama(scene):
@@ -111,20 +111,20 @@ class AdversarialData:
         mean = view.mean() or 1
         return mean * (view / mean) ** np.float32(rng.uniform(*self.recipe.data.range_power))
 
-    def _view_with_opening(self, rng: np.random.Generator) -> Floats:
+    def _view_with_opening(self, rng: np.random.Generator) -> Array:
         """A view, which may have a window on another."""
         view = self._scene_view(rng)
         has_opening = rng.random() < self.recipe.data.opening_share
         return _with_opening(view, self._scene_view(rng), rng) if has_opening else view
 
-    def _light_of(self, photograph: Floats, rng: np.random.Generator) -> Floats:
+    def _light_of(self, photograph: Array, rng: np.random.Generator) -> Array:
         """A photograph as a scene: linearised, or else with its tone mapping undone."""
         share = self.recipe.data.undone_share
         if share and rng.random() < share:
             return _with_mapping_undone(photograph, rng)
         return srgb_to_linear(photograph.astype(np.float32))
 
-    def _photograph_crop(self, rng: np.random.Generator) -> Floats:
+    def _photograph_crop(self, rng: np.random.Generator) -> Array:
         photograph = self.photographs[rng.integers(len(self.photographs))]
         return random_crop(photograph, self.recipe.data.view_size, rng)
 
@@ -141,7 +141,7 @@ def load_data(
     def is_night(path: Path) -> bool:
         return any(word in path.stem for word in settings.nights)
 
-    def by_day(images: dict[Path, Floats]) -> list[Floats]:
+    def by_day(images: dict[Path, Array]) -> list[Array]:
         if not (kept := [image for path, image in images.items() if not is_night(path)]):
             raise InputError("the recipe's nights match a whole folder; some must be by day")
         return _halves(kept, settings.view_size) if settings.halves else kept
@@ -152,7 +152,7 @@ def load_data(
     return AdversarialData(recipe, by_day(scenes), by_day(photographs), validation, nights)
 
 
-def _with_opening(room: Floats, outside: Floats, rng: np.random.Generator) -> Floats:
+def _with_opening(room: Array, outside: Array, rng: np.random.Generator) -> Array:
     """Cut a window into one view and show another through it, much brighter, with lens glare."""
     size = len(room)
     height, width = (rng.uniform(0.15, 0.6, 2) * size).astype(int)
@@ -165,18 +165,18 @@ def _with_opening(room: Floats, outside: Floats, rng: np.random.Generator) -> Fl
     return room * (1 - opening) + daylight + glare
 
 
-def _with_noise(view: Floats, rng: np.random.Generator) -> Floats:
+def _with_noise(view: Array, rng: np.random.Generator) -> Array:
     """Add sensor noise that is as strong as the darkest part of the view."""
     deviation = 0.4 * float(np.quantile(view, rng.uniform(0.02, 0.5)))
     return np.maximum(view + deviation * rng.standard_normal(view.shape, np.float32), 0)
 
 
-def _typical_light(view: Floats) -> float:
+def _typical_light(view: Array) -> float:
     """A mean of the light that its highlights do not dominate."""
     return float(np.sqrt(view).mean() ** 2) + 1e-12
 
 
-def _with_mapping_undone(photograph: Floats, rng: np.random.Generator) -> Floats:
+def _with_mapping_undone(photograph: Array, rng: np.random.Generator) -> Array:
     """Light that a camera might have turned into this luma: brighter regions and highlights."""
     size = len(photograph)
     luma = photograph.astype(np.float32)
@@ -189,7 +189,7 @@ def _with_mapping_undone(photograph: Floats, rng: np.random.Generator) -> Floats
     return (srgb_to_linear(luma) * stretch * 2 ** (stops * bright)).astype(np.float32)
 
 
-def _halves(images: list[Floats], size: int) -> list[Floats]:
+def _halves(images: list[Array], size: int) -> list[Array]:
     """Each image cut in two across its long side, and each half rescaled to a square."""
     return [
         cv2.resize(half, (size, size), interpolation=cv2.INTER_AREA)

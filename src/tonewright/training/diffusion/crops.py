@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.operators.diffusion.decomposition import Conditions, blur, decompose
 from tonewright.training.data import (
     OnProgress,
@@ -47,9 +47,9 @@ class CropData:
     """The `Data` of a diffusion run."""
 
     recipe: DiffusionRecipe
-    photographs: list[Floats]
+    photographs: list[Array]
     """8-bit luma."""
-    validation: list[Floats]
+    validation: list[Array]
 
     def batch(self, step: int, process: int = 0) -> Crops:
         rng = np.random.default_rng([self.recipe.seed, step, process])
@@ -73,12 +73,12 @@ class CropData:
     def summary(self) -> str:
         return f"{len(self.photographs)} photographs, {len(self.validation)} images to validate on"
 
-    def _example(self, photograph: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
+    def _example(self, photograph: Array, rng: np.random.Generator) -> tuple[Array, ...]:
         levels = self.recipe.data.even_contrast
         target = _with_even_contrast(photograph, levels / 255) if levels else photograph
         return target, *self._conditions(photograph, rng)
 
-    def _conditions(self, photograph: Floats, rng: np.random.Generator) -> Conditions:
+    def _conditions(self, photograph: Array, rng: np.random.Generator) -> Conditions:
         """The photograph's conditions, with texture flattened at random as a log curve would.
 
         Exact conditions can be inverted, and a model that learns that only returns the curve.
@@ -91,7 +91,7 @@ class CropData:
         luma = blur(base + (photograph - base) / flattening, self.recipe.model.blur)
         return Conditions(decompose(gain * photograph).structure, luma)
 
-    def _crop(self, side: int, rng: np.random.Generator) -> Floats:
+    def _crop(self, side: int, rng: np.random.Generator) -> Array:
         photograph = self.photographs[rng.integers(len(self.photographs))]
         cut = min(math.ceil(side / rng.uniform(*self.recipe.data.zoom)), *photograph.shape)
         top, left = (rng.integers(extent - cut + 1) for extent in photograph.shape)
@@ -100,7 +100,7 @@ class CropData:
         return crop[:, ::-1] if rng.random() < 0.5 else crop
 
 
-def _with_even_contrast(photograph: Floats, deviation: float) -> Floats:
+def _with_even_contrast(photograph: Array, deviation: float) -> Array:
     """Bring each area's fine texture toward this deviation, so that the model learns to."""
     fine = photograph - blur(photograph, _FINE_SIGMA)
     strength = np.sqrt(blur(fine * fine, _FINE_SIGMA / 2))
@@ -109,7 +109,7 @@ def _with_even_contrast(photograph: Floats, deviation: float) -> Floats:
     return (photograph + (cv2.resize(gain, fine.shape[::-1]) - 1) * fine).clip(0, 1)
 
 
-def _without_texture(photograph: Floats) -> Floats:
+def _without_texture(photograph: Array) -> Array:
     """A bilateral filter, at a small size since only its blur is used."""
     small = cv2.resize(photograph, None, fx=1 / 4, fy=1 / 4, interpolation=cv2.INTER_AREA)
     small = cv2.bilateralFilter(small, -1, _TEXTURE_HEIGHT, _TEXTURE_SIGMA / 4)

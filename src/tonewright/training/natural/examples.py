@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import InputError
 from tonewright.image.rgb import linear_to_srgb, luminance
 from tonewright.metrics.tmqi import block_deviation
@@ -25,11 +25,12 @@ from tonewright.tone.curve import (
     SHOULDER,
     bin_edges,
 )
-from tonewright.training.adversarial.views import is_panorama, random_crop
 from tonewright.training.data import (
     Folders,
     OnProgress,
     digest_of,
+    is_panorama,
+    random_crop,
     read_folders,
     stack_planes,
 )
@@ -69,11 +70,11 @@ class Batch(NamedTuple):
 @dataclass(frozen=True)
 class NaturalData:
     recipe: NaturalRecipe
-    scenes: dict[Path, Floats]
+    scenes: dict[Path, Array]
     """Linear RGB."""
-    photographs: dict[Path, Floats]
+    photographs: dict[Path, Array]
     """8-bit sRGB."""
-    validation: list[Floats]
+    validation: list[Array]
     device: torch.device
 
     def batch(self, step: int, process: int = 0) -> int:
@@ -148,7 +149,7 @@ class NaturalData:
     def _hdr_banks(self) -> tuple[Tensor | None, Tensor | None]:
         """The log luminance of the panoramas, and of crops of the other HDR images."""
         size, panoramas = self.recipe.data.view_size, []
-        crops: list[Floats] = []
+        crops: list[Array] = []
         for rgb in self.scenes.values():
             light = luminance(rgb) + np.float32(1e-30)
             light = np.minimum(light / np.median(light), 1e9)
@@ -179,7 +180,7 @@ class NaturalData:
             raise InputError("no photograph is well exposed with the recipe's photo_contrast")
         return torch.from_numpy(np.stack(crops)[:, None]).to(self.device)
 
-    def _crops(self, image: Floats, count: int) -> Iterator[Floats]:
+    def _crops(self, image: Array, count: int) -> Iterator[Array]:
         rng = np.random.default_rng([self.recipe.seed, *image.shape])
         return (random_crop(image, self.recipe.data.view_size, rng, 0.5) for _ in range(count))
 
@@ -206,7 +207,7 @@ def compressed(weights: Tensor, lambda_factor: float, *lights: Tensor) -> list[T
 def load_natural_data(
     recipe: NaturalRecipe, folders: Folders, device: torch.device, on_progress: OnProgress
 ) -> NaturalData:
-    def encoded(linear: Floats) -> Floats:
+    def encoded(linear: Array) -> Array:
         return np.rint(255 * linear_to_srgb(linear.clip(0, 1))).astype(np.uint8)
 
     images = read_folders(folders, recipe.data, (np.asarray, encoded), on_progress)

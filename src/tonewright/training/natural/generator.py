@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tonewright.operators.layers import interpolate, zeroed
 from tonewright.tone.aim import RANK_LOGITS
 from tonewright.training.adversarial.losses import NATURAL_CONTRAST
 
@@ -37,12 +38,12 @@ class Generator(nn.Module):
             nn.SiLU(),
             nn.Linear(128, 128),
             nn.SiLU(),
-            _zeroed(nn.Linear(128, _CODE + _SLOPES)),
+            zeroed(nn.Linear(128, _CODE + _SLOPES)),
         )
         self.down = nn.ModuleList(map(_Block, [2, *widths[:-1]], widths))
         self.narrow = nn.ModuleList(map(nn.Conv2d, widths[1:], widths, [1] * len(widths)))
         self.up = nn.ModuleList(_Block(2 * each, each) for each in widths[:-1])
-        self.head = _zeroed(nn.Conv2d(widths[0], 1, 1))
+        self.head = zeroed(nn.Conv2d(widths[0], 1, 1))
 
     def forward(self, light: Tensor, ranks: Tensor, aim: Tensor) -> tuple[Tensor, Tensor]:
         """Luma, and the curve's contrast over that of a plain exposure.
@@ -78,6 +79,7 @@ class Generator(nn.Module):
         return curve + shift, code
 
     def _local_change(self, features: Tensor, code: Tensor) -> Tensor:
+        """Run the U-Net, which gives what to add to the curve's logits at each pixel."""
         if self.training:  # Much faster in PyTorch, and of no use in an export.
             features = features.contiguous(memory_format=torch.channels_last)
         skips: list[Tensor] = []
@@ -105,17 +107,9 @@ class _Block(nn.Module):
 
 
 def _look_up(curve: Tensor, light: Tensor) -> Tensor:
+    """The curve's value at each pixel's light."""
     # This is asinh, up to the last knot. ONNX Runtime's own takes five times as long.
     held = light.clamp(-math.sinh(_KNOT_REACH), math.sinh(_KNOT_REACH))
     bent = (held + (held * held + 1).sqrt()).log()
     place = ((bent / _KNOT_REACH + 1) * ((_KNOTS - 1) / 2)).clamp(0.0, _KNOTS - 1.001)
-    knot = place.floor()
-    index, rises = knot.long().flatten(1), curve[:, 1:] - curve[:, :-1]
-    start, rise = (each.gather(1, index).view_as(light) for each in (curve, rises))
-    return start + rise * (place - knot)
-
-
-def _zeroed(layer: nn.Module) -> nn.Module:
-    for weight in layer.parameters():
-        nn.init.zeros_(weight)
-    return layer
+    return interpolate(curve, place)

@@ -7,13 +7,13 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.errors import FileError
 from tonewright.operators.onnx_model import METADATA_KEY
+from tonewright.operators.weights import load_part, read_weights
 from tonewright.tone.spec import OperatorSpec
 from tonewright.training.natural.generator import Generator
 from tonewright.training.natural.meter import Meter
-from tonewright.training.weights import load_part, read_weights
 
 
 class NaturalModel(nn.Module):
@@ -29,15 +29,15 @@ class NaturalModel(nn.Module):
         return self.meter(thumbnails, ranks, stars), *self.generator(light, ranks, aim)
 
     @torch.no_grad()
-    def key(self, thumbnails: Floats, ranks: Floats, stars: Floats) -> float:
+    def key(self, thumbnails: Array, ranks: Array, stars: Array) -> float:
         return self.meter(*self._tensors(thumbnails, ranks, stars)).item()
 
     @torch.no_grad()
-    def render(self, light: Floats, ranks: Floats, aim: Floats) -> tuple[Floats, float]:
+    def render(self, light: Array, ranks: Array, aim: Array) -> tuple[Array, float]:
         luma, contrast = self.generator(*self._tensors(light, ranks, aim))
         return luma.cpu().numpy(), contrast.item()
 
-    def _tensors(self, *arrays: Floats) -> list[Tensor]:
+    def _tensors(self, *arrays: Array) -> list[Tensor]:
         device = next(self.parameters()).device
         return [torch.from_numpy(each).to(device) for each in arrays]
 

@@ -10,15 +10,14 @@ import cv2
 import numpy as np
 import torch
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.panorama import perspective_view
 from tonewright.image.rgb import LUMINANCE_WEIGHTS, linear_to_srgb, luminance, srgb_to_linear
 from tonewright.image.scene import Scene
 from tonewright.tone.aim import quantiles_of, stars_of, thumbnails_of
 from tonewright.tone.metering import Metering
 from tonewright.tone.reduce import reduce
-from tonewright.training.adversarial.views import is_panorama
-from tonewright.training.data import OnProgress
+from tonewright.training.data import OnProgress, is_panorama
 from tonewright.training.natural import scenes
 from tonewright.training.natural.examples import NaturalData
 from tonewright.training.natural.meter import Meter, Readings
@@ -43,13 +42,13 @@ def take_readings(data: NaturalData, meter: Meter, on_progress: OnProgress) -> R
     return Readings(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def _examples(data: NaturalData) -> Iterator[tuple[Floats, Floats, Floats, float, bool]]:
+def _examples(data: NaturalData) -> Iterator[tuple[Array, Array, Array, float, bool]]:
     """A thumbnail, its ranks and stars; its key, or NaN; and whether it is a night."""
     recipe, rng = data.recipe, np.random.default_rng(data.recipe.seed)
     size, spec = recipe.data.view_size, recipe.generator.spec
     small = replace(spec, working_size=size, trim=False)
     turns = [*data.photographs, *_VIEWS * [*data.scenes]]
-    stars: dict[Path, Floats] = {}
+    stars: dict[Path, Array] = {}
     while True:
         for path in (turns[index] for index in rng.permutation(len(turns))):
             if path in data.photographs:
@@ -71,7 +70,7 @@ def _examples(data: NaturalData) -> Iterator[tuple[Floats, Floats, Floats, float
             yield thumbnail, ranks, stars[path] * rng.uniform(0.6, 1.2), key, is_night
 
 
-def _crop(image: Floats, size: int, rng: np.random.Generator) -> Floats:
+def _crop(image: Array, size: int, rng: np.random.Generator) -> Array:
     """Most of the image, in any shape, squeezed into a square as a thumbnail is."""
     height, width = (math.ceil(side * rng.uniform(0.6, 1)) for side in image.shape[:2])
     top, left = rng.integers(len(image) - height + 1), rng.integers(image.shape[1] - width + 1)
@@ -79,7 +78,7 @@ def _crop(image: Floats, size: int, rng: np.random.Generator) -> Floats:
     return cv2.resize(part, (size, size), interpolation=cv2.INTER_AREA)
 
 
-def _undone(rgb: Floats, rng: np.random.Generator) -> tuple[Floats, float]:
+def _undone(rgb: Array, rng: np.random.Generator) -> tuple[Array, float]:
     shown = luminance(rgb)
     luma = linear_to_srgb(np.minimum(shown, 1))
     if rng.random() > _PLAIN_SHARE:
@@ -88,7 +87,7 @@ def _undone(rgb: Floats, rng: np.random.Generator) -> tuple[Floats, float]:
     return rgb, float(luma.mean())
 
 
-def _view(rgb: Floats, size: int, rng: np.random.Generator) -> Floats:
+def _view(rgb: Array, size: int, rng: np.random.Generator) -> Array:
     if is_panorama(rgb) and rng.random() < _WHOLE_PANORAMA_SHARE:
         whole = cv2.resize(rgb, (2 * size, size), interpolation=cv2.INTER_AREA)
         view = np.roll(whole, rng.integers(2 * size), 1)
@@ -103,11 +102,11 @@ def _view(rgb: Floats, size: int, rng: np.random.Generator) -> Floats:
     return np.maximum(view, 0) * level ** np.float32(rng.uniform(-0.15, 0.4))
 
 
-def _relit(rgb: Floats, by_night: bool, rng: np.random.Generator) -> Floats:
+def _relit(rgb: Array, by_night: bool, rng: np.random.Generator) -> Array:
     """The image under a skyline, by daylight or by lamps. Real nights are too few to learn from."""
     size, rgb = len(rgb), rgb / (np.median(rgb) + np.float32(1e-30))
 
-    def clouds(cells: int, channels: int = 1) -> Floats:
+    def clouds(cells: int, channels: int = 1) -> Array:
         noise = rng.standard_normal((cells, cells, channels), np.float32)
         return np.atleast_3d(cv2.resize(noise, (size, size), interpolation=cv2.INTER_CUBIC))
 
@@ -128,7 +127,7 @@ def _relit(rgb: Floats, by_night: bool, rng: np.random.Generator) -> Floats:
     return (np.where(below > 0, rgb, sky) + cores + 0.1 * glows).astype(np.float32)
 
 
-def _varied(rgb: Floats, rng: np.random.Generator) -> Floats:
+def _varied(rgb: Array, rng: np.random.Generator) -> Array:
     """With changes that must not move the key: of colour, by a glint or noise, or by a turn."""
     level = luminance(rgb)[..., None] + np.float32(1e-30)
     colour = (rgb / level + 1e-4) ** rng.uniform(0.7, 1.05) * rng.lognormal(0, 0.08, 3)

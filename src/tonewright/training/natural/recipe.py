@@ -20,7 +20,7 @@ from tonewright.training.sections import (
 )
 
 
-class GeneratorRecipe(Section):
+class GeneratorSection(Section):
     widths: Annotated[tuple[Width, ...], Field(min_length=2, max_length=6)] = (16, 16, 32, 32, 48)
     working_size: Side = 512
     downscale: Literal[1, 2] = 1
@@ -39,17 +39,17 @@ class GeneratorRecipe(Section):
         )
 
 
-class MeterRecipe(Section):
+class MeterSection(Section):
     backbone: str = "timm/mobilenetv3_large_100.ra_in1k"
     examples: Annotated[int, Field(ge=0)] = 12000
 
 
-class DataRecipe(ViewsRecipe):
+class DataSection(ViewsRecipe):
     photo_contrast: Weight = 15.0
     window_share: Share = 0.3
 
 
-class LossRecipe(Section):
+class LossSection(Section):
     adversarial: Weight = 1.0
     structure: Weight = 1.5
     slopes: Weight = 50.0
@@ -65,7 +65,7 @@ class LossRecipe(Section):
     view: Weight = 2.0
 
 
-class ScheduleRecipe(Section):
+class ScheduleSection(Section):
     steps: Annotated[int, Field(ge=0)] = 3000
     batch_size: Count = 16
     learning_rate: Positive = 1e-3
@@ -78,8 +78,8 @@ class ScheduleRecipe(Section):
 class NaturalRecipe(StartingRecipe):
     format_version: Literal[3]
     method: Literal["natural"]
-    generator: GeneratorRecipe = GeneratorRecipe()
-    meter: MeterRecipe = MeterRecipe()
-    data: DataRecipe = DataRecipe()
-    loss: LossRecipe = LossRecipe()
-    schedule: ScheduleRecipe = ScheduleRecipe()
+    generator: GeneratorSection = GeneratorSection()
+    meter: MeterSection = MeterSection()
+    data: DataSection = DataSection()
+    loss: LossSection = LossSection()
+    schedule: ScheduleSection = ScheduleSection()

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tonewright.errors import FileError, InputError
+from tonewright.operators.weights import load_part, read_weights
 from tonewright.training.adversarial import losses as paper
-from tonewright.training.adversarial.contest import Contest
 from tonewright.training.adversarial.networks import DiscriminatorEnsemble
 from tonewright.training.data import OnProgress
 from tonewright.training.natural import losses
@@ -20,7 +20,7 @@ from tonewright.training.natural.generator import RANKS, Generator
 from tonewright.training.natural.meter import Meter
 from tonewright.training.natural.readings import take_readings
 from tonewright.training.natural.recipe import NaturalRecipe
-from tonewright.training.weights import load_part, read_weights
+from tonewright.training.step import Contest
 
 _BETAS = (0.5, 0.99)
 _DISCRIMINATOR_RATE_FACTOR = 1.5

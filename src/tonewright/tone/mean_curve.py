@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from tonewright.arrays import Floats
+from tonewright.arrays import Array
 from tonewright.image.rgb import luminance
 from tonewright.tone.adjust import adjust_field
 from tonewright.tone.apply import apply
@@ -24,7 +24,7 @@ _LEAST_SLOPE = 0.1
 _BLOCK = 3
 
 
-class GlobalCurve:
+class MeanCurve:
     """The mean tone that the field gives each level of light."""
 
     def __init__(self, field: ToneField, controls: Controls) -> None:
@@ -38,7 +38,7 @@ class GlobalCurve:
         self._levels = np.linspace(0, 2 * brightest + 4 / curve.span, _BINS)
         self._tones = _mean_tones(field, self._levels)
 
-    def __call__(self, colours: Floats, primaries: Floats | None = None) -> Floats:
+    def __call__(self, colours: Array, primaries: Array | None = None) -> Array:
         """Display RGB for an HxWx3 array of light, rendered by `apply` itself."""
         light = colours.astype(np.float32).repeat(_BLOCK, axis=0).repeat(_BLOCK, axis=1)
         brightness = luminance(light)
@@ -51,14 +51,14 @@ class GlobalCurve:
         return picture[1::_BLOCK, 1::_BLOCK]
 
 
-def _mean_tones(field: ToneField, levels: Floats) -> Floats:
+def _mean_tones(field: ToneField, levels: Array) -> Array:
     """A rising curve. Past the scene's darkest and brightest light, it keeps their own slope."""
     weights, compressed = field.scene.coverage.ravel() + 1e-12, field.scene.compressed.ravel()
     bins = np.searchsorted(levels, compressed)
     totals = np.bincount(bins, weights)
     seen = totals > _LEAST_SHARE * totals.sum()
 
-    def means(values: Floats) -> Floats:
+    def means(values: Array) -> Array:
         return np.bincount(bins, weights * values)[seen] / totals[seen]
 
     slopes = np.broadcast_to(field.slope, field.scene.coverage.shape).ravel()

@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.image.development import AUTO, Geometry  # noqa: F401

@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.image.scene import Sensor  # noqa: F401

@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.io.metadata.output import has_position  # noqa: F401

@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.io.metadata.exposure import from_note  # noqa: F401

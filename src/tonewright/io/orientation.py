@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.io.metadata.exif import is_upright, upright  # noqa: F401

@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.io import SAMPLE  # noqa: F401

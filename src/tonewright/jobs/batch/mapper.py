@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.jobs.convert import Lock, Mapper  # noqa: F401

@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.operators.diffusion.operator import load_diffusion  # noqa: F401

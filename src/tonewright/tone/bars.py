@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.tone.framing import inside_border  # noqa: F401

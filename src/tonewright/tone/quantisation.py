@@ -1,5 +1,0 @@
-# SHIM
-from tonewright.tone.coverage import (
-    brightest_luma,  # noqa: F401
-    code_step,  # noqa: F401
-)

@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.tone.apply import shade  # noqa: F401

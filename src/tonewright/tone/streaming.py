@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.tone.reduce import settle_and_reduce  # noqa: F401

@@ -1,2 +1,0 @@
-# SHIM
-from tonewright.training.step import Contest  # noqa: F401
