@@ -10,8 +10,8 @@ from tonewright.image.rows import Rows
 from tonewright.image.strips import KERNEL_STRIP_PIXELS, thread_count
 from tonewright.io.refusals import decoding
 
-# For each thread of the decoder.
-_BAND_PIXELS = 350_000
+# For each thread of the decoder. Larger bands are no quicker, and leave more memory behind.
+_BAND_PIXELS = 180_000
 # The JPEG encoder's strips.
 _TALLEST_STRIP = 64
 
