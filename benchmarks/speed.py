@@ -193,6 +193,8 @@ def main(
         rewrite(page, "library", in_new_process(library_table, hdr_file, quick))
         rewrite(page, "command", command_table(hdr_file, source, quick))
         if not quick:
+            # The last table's TIFF source lies where these runs write.
+            source.with_suffix(".tif").unlink()
             rows.append(by_size(hdr_file, source, page.with_suffix(".png")))
             rewrite(page, "size", table(rows[-1:]))
     if not all(row.holds for row in rows):
