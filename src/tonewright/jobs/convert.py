@@ -93,7 +93,7 @@ class Mapper:
         return vars(self) | {"_loaded": {}, "_digests": {}, "_hashing": {}}
 
     def load(self, job: Job) -> Path | Scene:
-        """What the job's picture is made from. A file is left for `convert` to read or stream."""
+        """What the job's picture is made from. A file is given as a path, still unread."""
         return job.source
 
     def map_file(self, job: Job, lock: Lock | None = None) -> bool:
@@ -164,7 +164,7 @@ class Mapper:
     def camera_exposure(self, job: Job) -> float | None:
         """The exposure that scales a raw file's light. None for a merge, whose unit is fixed."""
         tags = read_exif(job.source)
-        is_ours = exif.text(exif.parse(tags), exif.SOFTWARE).startswith("Tonewright")
+        is_ours = exif.text(exif.parse(tags), exif.SOFTWARE).startswith(exif.PROGRAM_NAME)
         return None if is_ours else Shot.of(tags).exposure
 
     def would_write(self, job: Job, source_digest: str, lock: Lock) -> bool:

@@ -10,7 +10,9 @@ from tonewright.arrays import Array
 from tonewright.io.metadata import ifd
 from tonewright.io.metadata.ifd import EXIF_POINTER, GPS_POINTER, Directory, Field
 
-PROGRAM = f"Tonewright {__version__}"
+PROGRAM_NAME = "Tonewright"
+"""How the Software tag of every release's files begins."""
+PROGRAM = f"{PROGRAM_NAME} {__version__}"
 """What an output's Software tag says."""
 PREFIX = b"Exif\0\0"
 DESCRIPTION, MAKE, MODEL, SOFTWARE = 0x010E, 0x010F, 0x0110, 0x0131

@@ -188,7 +188,7 @@ def exposure_of(
     if recorded := exposure.from_text(_text(parts[0], exposure.EXR_ATTRIBUTE)):
         return recorded, None
     # Tonewright's own software text quotes the names of its inputs.
-    if _text(parts[0], "Software").startswith("Tonewright"):
+    if _text(parts[0], "Software").startswith(exif.PROGRAM_NAME):
         return None, None
     if any(layer.is_render_pass for layer in layers):
         return StatedExposure("render"), None

@@ -9,7 +9,7 @@ import numpy as np
 
 from tonewright.arrays import Array
 from tonewright.operators.base import Operator
-from tonewright.tone.coverage import Ranks, brightest_luma
+from tonewright.tone.coverage import Ranks
 from tonewright.tone.reduce import Reduced, working_shape
 from tonewright.tone.stated import read_stated, stated_luma
 
@@ -67,9 +67,7 @@ def expose(scene: Reduced, meter: Operator | None = None) -> ExposedScene:
     # A noise floor does not meter, or a dark scene's subject would burn out.
     weight = weight * (1 - floor * toe / (level + toe))
     key = None if meter is None else _metered_key(meter, original, weight)
-    luma = _bent_to_key(stretched, weight, key)
-    if scene.code:
-        luma = np.minimum(luma, brightest_luma(scene.luminance, scene.code))
+    luma = scene.within_codes(_bent_to_key(stretched, weight, key))
     if stated := read_stated(original):
         luma = stated_luma(original, stated)
     return ExposedScene(scene, luma, light, noise / (level + toe), stated is not None)
